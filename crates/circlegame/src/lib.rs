@@ -51,11 +51,11 @@ pub use circlegame_client::{
 pub use circlegame_client::{Board, Identities, IdentitiesError, PinError, TrustZonePin};
 #[cfg(feature = "client")]
 pub use circlegame_client::{Client, ClientBuilder, blocking};
+pub use circlegame_core::Shard;
 pub use circlegame_core::header::DictionaryError;
 #[cfg(feature = "provider")]
 pub use circlegame_provider::{
-    BuildError, Builder, HashList, KeyFileError, ListError, Progress, Report, Row, SecretKey,
-    Signer,
+    BuildError, Builder, KeyFileError, Progress, Report, SecretKey, Signer, lists,
 };
 #[cfg(feature = "sgx")]
 pub use circlegame_sgx::{Collateral, Sgx};

@@ -23,6 +23,7 @@ pub struct Policy {
     max_age: Option<Duration>,
     pub(crate) verifiers: Vec<Arc<dyn Verifier>>,
     allow_simulated: bool,
+    pub(crate) allow_paged: bool,
 }
 
 impl Policy {
@@ -36,6 +37,7 @@ impl Policy {
             max_age: None,
             verifiers: Vec::new(),
             allow_simulated: false,
+            allow_paged: false,
         }
     }
 
@@ -66,6 +68,13 @@ impl Policy {
     /// Accepts the evidence that this verifier accepts.
     pub fn verifier(mut self, verifier: impl Verifier + 'static) -> Self {
         self.verifiers.push(Arc::new(verifier));
+        self
+    }
+
+    /// Accepts [`Engine::PAGED`](crate::Engine::PAGED), which is there for comparison with the
+    /// paper. **A host that can watch the cache or the branches can read every query.**
+    pub fn allow_paged(mut self) -> Self {
+        self.allow_paged = true;
         self
     }
 

@@ -100,7 +100,7 @@ impl Served {
     ) -> Result<Self, Untrusted> {
         let dictionary = DictionaryInfo::new(SignedHeader::parse(&offered.header)?);
         policy.judge_dictionary(&dictionary, now)?;
-        if !offered.oblivious {
+        if !(offered.oblivious || policy.allow_paged && offered.engine == Engine::PAGED) {
             return Err(Untrusted::LeakyEngine(offered.engine));
         }
         policy.min_version = dictionary.version();

@@ -7,10 +7,10 @@ use ring::digest::{SHA256, digest};
 use ring::signature::{ED25519, UnparsedPublicKey};
 use serde::{Deserialize, Serialize};
 
-use crate::UnixTime;
 use crate::identifier::is_label;
 use crate::key::{KEY_LEN, check_name};
 use crate::layout::Layout;
+use crate::{Shard, UnixTime};
 
 const MAGIC: &[u8; 8] = b"CIRCLEGD";
 
@@ -68,7 +68,7 @@ pub struct Header {
 /// A field that a reader may not know.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Extension {
-    /// An open code. None is assigned yet.
+    /// An open code.
     pub code: u16,
     /// Whether a reader that does not know the code must refuse the dictionary.
     pub critical: bool,
@@ -126,17 +126,24 @@ impl Header {
             .then(|| [MAGIC, numbers.as_flattened(), signing_key, &fields].concat())
     }
 
+    /// The contents of the first extension with this code.
+    pub fn extension(&self, code: u16) -> Option<&[u8]> {
+        self.extensions.iter().find(|extension| extension.code == code).map(|found| &found.data[..])
+    }
+
     fn check(&self) -> Result<(), DictionaryError> {
         let entries = self.kinds.iter().try_fold(0u64, |sum, (_, count)| sum.checked_add(*count));
         let sound = check_name(&self.name).is_ok()
             && self.kinds.iter().all(|(label, _)| is_label(label))
             && self.kinds.len().max(self.extensions.len()) <= MAX_LIST_LEN
             && entries.is_some()
-            && self.layout.is_valid();
+            && self.layout.is_valid()
+            && self.extension(Shard::EXTENSION).is_none_or(|data| Shard::decode(data).is_some());
         if !sound {
             return Err(DictionaryError::Malformed);
         }
-        match self.extensions.iter().find(|extension| extension.critical) {
+        let is_known = |code| code == Shard::EXTENSION;
+        match self.extensions.iter().find(|found| found.critical && !is_known(found.code)) {
             Some(extension) => Err(DictionaryError::UnknownExtension(extension.code)),
             None => Ok(()),
         }

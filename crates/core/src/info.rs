@@ -1,7 +1,7 @@
 //! What users can learn about a dictionary.
 
 use crate::header::SignedHeader;
-use crate::{Kind, UnixTime};
+use crate::{Kind, Shard, UnixTime};
 
 /// What a dictionary's signed header says.
 #[derive(Clone, Debug)]
@@ -62,6 +62,11 @@ impl DictionaryInfo {
     /// of at most two to the minus this.
     pub fn fpr_bits(&self) -> u8 {
         self.0.fields().fpr_bits
+    }
+
+    /// Its place in its set, if it holds only part of a list.
+    pub fn shard(&self) -> Option<Shard> {
+        self.0.fields().extension(Shard::EXTENSION).and_then(Shard::decode)
     }
 
     /// The size of the dictionary's file in bytes.

@@ -15,9 +15,11 @@ mod info;
 pub mod key;
 pub mod layout;
 pub mod routed;
+mod shard;
 mod time;
 
 pub use engine::Engine;
 pub use identifier::{DIGEST_LEN, Digest, Identifier, IdentifierError, Kind};
 pub use info::DictionaryInfo;
+pub use shard::Shard;
 pub use time::UnixTime;

@@ -14,8 +14,14 @@ use crate::{Backend, Dictionary, HostError, Link, MAX_CALL_LEN};
 pub struct Pump {
     link: Link,
     attestation: Attestation,
+    serving: Option<Tagged>,
+    staged: Option<Tagged>,
+}
+
+/// A dictionary that the application has been shown, in part or whole.
+struct Tagged {
     dictionary: Dictionary,
-    /// Every chunk's tag, end to end.
+    /// The chunks' tags, end to end.
     tags: Vec<u8>,
 }
 
@@ -30,17 +36,39 @@ impl Pump {
     ) -> Result<Self, HostError> {
         let mut link = Link::start(backend)?;
         let attestation = link.attest()?;
-        link.call(Call::Load(engine), [dictionary.info().header().bytes(), &[]])?;
-        let (mut tags, mut next) = (Vec::new(), 0);
-        while let Some(count) = run_len(&dictionary, next) {
-            tags.extend(link.call(Call::Tag(count), [dictionary.chunks(next, count), &[]])?);
-            next += u64::from(count);
-        }
-        if tags.len() as u64 != next * TAG_LEN as u64 {
+        let mut pump = Self { link, attestation, serving: None, staged: None };
+        pump.stage(dictionary, engine)?;
+        while !pump.load_some()? {}
+        pump.switch()?;
+        Ok(pump)
+    }
+
+    /// Starts to load a dictionary beside the one in service, in place of any other such load.
+    pub fn stage(&mut self, dictionary: Dictionary, engine: Engine) -> Result<(), HostError> {
+        self.staged = None;
+        self.link.call(Call::Load(engine), [dictionary.info().header().bytes(), &[]])?;
+        self.staged = Some(Tagged { dictionary, tags: Vec::new() });
+        Ok(())
+    }
+
+    /// Loads a little more of the staged dictionary. True once there is nothing left to load.
+    pub fn load_some(&mut self) -> Result<bool, HostError> {
+        let Tagged { dictionary, tags } = self.staged.as_mut().ok_or(Fault::OutOfOrder)?;
+        let next = (tags.len() / TAG_LEN) as u64;
+        let Some(count) = run_len(dictionary, next) else { return Ok(true) };
+        let reply = self.link.call(Call::Tag(count), [dictionary.chunks(next, count), &[]])?;
+        if reply.len() != usize::from(count) * TAG_LEN {
             return Err(HostError::BadReply);
         }
-        link.call(Call::Switch, [&[], &[]])?;
-        Ok(Self { link, attestation, dictionary, tags })
+        tags.extend(reply);
+        Ok(false)
+    }
+
+    /// Serves the staged dictionary, which must be loaded whole. No query may be in flight.
+    pub fn switch(&mut self) -> Result<(), HostError> {
+        self.link.call(Call::Switch, [&[], &[]])?;
+        self.serving = self.staged.take();
+        Ok(())
     }
 
     /// The application's key, evidence and kernel.
@@ -93,9 +121,11 @@ impl Pump {
         let reply = match self.status().next {
             Next::Idle => &[],
             Next::Turn(first) => {
-                let count = run_len(&self.dictionary, first).ok_or(HostError::BadReply)?;
-                let tags = &self.tags[first as usize * TAG_LEN..][..usize::from(count) * TAG_LEN];
-                self.link.call(Call::Turn(count), [tags, self.dictionary.chunks(first, count)])?
+                let Tagged { dictionary, tags } =
+                    self.serving.as_ref().ok_or(HostError::BadReply)?;
+                let count = run_len(dictionary, first).ok_or(HostError::BadReply)?;
+                let tags = &tags[first as usize * TAG_LEN..][..usize::from(count) * TAG_LEN];
+                self.link.call(Call::Turn(count), [tags, dictionary.chunks(first, count)])?
             }
             Next::Collect => self.link.call(Call::Collect, [&[], &[]])?,
         };

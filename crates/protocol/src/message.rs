@@ -132,6 +132,8 @@ impl Reason {
     pub const BUSY: Self = Self(1);
     /// The trusted application is not running, or failed during the cycle.
     pub const FAILED: Self = Self(2);
+    /// The server is shutting down, and takes no new work.
+    pub const DRAINING: Self = Self(3);
     /// A message was malformed, forged or replayed.
     pub const BAD_MESSAGE: Self = Self(100);
     /// A frame has more queries than a batch.
@@ -150,6 +152,7 @@ impl fmt::Display for Reason {
         f.write_str(match *self {
             Self::BUSY => "it is busy",
             Self::FAILED => "its trusted application failed",
+            Self::DRAINING => "it is shutting down",
             Self::BAD_MESSAGE => "it received a damaged message",
             Self::TOO_LARGE => "the request is too large",
             Self::NO_COMMON_VERSION => "it speaks none of this client's protocol versions",

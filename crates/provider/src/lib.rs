@@ -7,11 +7,10 @@ mod atomic;
 mod builder;
 mod error;
 mod key;
-mod list;
+pub mod lists;
 mod placement;
 mod table;
 
 pub use builder::{Builder, Progress, Report};
 pub use error::{BuildError, KeyFileError};
 pub use key::{SecretKey, Signer};
-pub use list::{HashList, ListError, Row};

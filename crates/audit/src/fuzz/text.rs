@@ -1,7 +1,8 @@
 //! The parsers of text: lists and key files.
 
 use circlegame_client::{Identifier, ProviderKey};
-use circlegame_provider::{HashList, SecretKey};
+use circlegame_provider::SecretKey;
+use circlegame_provider::lists::HashList;
 
 use crate::fixtures::key;
 

@@ -1,9 +1,12 @@
 //! The product as its users meet it: through the library's API, and through the command.
 
 mod answers;
+mod asking;
 mod command;
 mod files;
+mod fleet;
 mod network;
 mod policy;
 mod real_lists;
+mod service;
 mod support;

@@ -109,9 +109,14 @@ impl Desk {
         Serving { target: format!("--server {url} --provider apps.pub --allow-simulated"), child }
     }
 
-    fn spawn(&self, words: &str) -> Child {
+    pub(crate) fn command(&self, words: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_circlegame"));
         command.args(words.split_whitespace()).current_dir(self.0.path());
+        command
+    }
+
+    pub(crate) fn spawn(&self, words: &str) -> Child {
+        let mut command = self.command(words);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }
 }

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use circlegame::{Builder, HashList, Kind, Report, SecretKey, UnixTime};
+use circlegame::lists::HashList;
+use circlegame::{Builder, Kind, Report, SecretKey, UnixTime};
 use indicatif::{HumanBytes, HumanCount, ProgressBar};
 use jiff::{Span, Timestamp, civil, tz::TimeZone};
 use serde_json::json;

@@ -7,8 +7,11 @@ mod demo;
 mod enrol;
 mod inspect;
 mod keygen;
+mod load;
 mod options;
+mod password;
 mod query;
+mod scan;
 mod serve;
 mod target;
 mod terminal;
@@ -26,7 +29,7 @@ enum Command {
     Demo,
     /// Make a signing key: NAME.key for the provider, and NAME.pub for clients
     Keygen(keygen::Args),
-    /// Compile lists of hashes into a signed dictionary
+    /// Compile lists and feeds into a signed dictionary
     Build(build::Args),
     /// Check a dictionary, and show what its header says
     Inspect(inspect::Args),
@@ -37,6 +40,12 @@ enum Command {
     Enrol(enrol::Args),
     /// Ask whether items are listed. Exits 0 if all are clear, 1 if any is listed, 2 on any error
     Query(query::Args),
+    /// Ask whether files are listed, by their hashes. Exits as `query` does
+    Scan(scan::Args),
+    /// Ask whether a password is listed. It comes from a prompt or standard input. Exits as `query` does
+    Password(password::Args),
+    /// Send queries to a server at a fixed rate, and report its latency
+    Load(load::Args),
     /// Time one cycle of the carousel on one thread
     Bench(bench::Args),
 }
@@ -53,7 +62,10 @@ fn main() -> ExitCode {
         Command::Inspect(args) => inspect::run(&args).map(done),
         Command::Serve(args) => serve::run(&args).map(done),
         Command::Enrol(args) => enrol::run(&args).map(done),
-        Command::Query(args) => query::run(&args).map(|worst| ExitCode::from(worst as u8)),
+        Command::Query(args) => query::run(&args),
+        Command::Scan(args) => scan::run(&args),
+        Command::Password(args) => password::run(&args),
+        Command::Load(args) => load::run(&args).map(done),
         Command::Bench(args) => bench::run(&args).map(done),
     };
     outcome.unwrap_or_else(|error| {

@@ -16,12 +16,21 @@ pub(crate) enum EngineName {
     /// Leaks nothing
     #[default]
     Routed,
+    /// The paper's algorithm, which leaks queries to a host that sees within a page
+    Paged,
+    /// Path ORAM, with our best settings. Leaks nothing
+    Oram,
+    /// Path ORAM, with the paper's 4 KiB blocks. Leaks nothing
+    OramPaper,
 }
 
 impl From<EngineName> for Engine {
     fn from(name: EngineName) -> Self {
         match name {
             EngineName::Routed => Self::ROUTED,
+            EngineName::Paged => Self::PAGED,
+            EngineName::Oram => Self::ORAM,
+            EngineName::OramPaper => Self::ORAM_PAPER,
         }
     }
 }

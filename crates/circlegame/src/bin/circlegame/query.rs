@@ -4,7 +4,8 @@ use std::io::{self, BufWriter, StdoutLock, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use circlegame::{Error, HashList, Identifier, IdentifierError, Kind};
+use circlegame::lists::HashList;
+use circlegame::{Error, Identifier, IdentifierError, Kind};
 use serde_json::json;
 
 use crate::options::{self, input_name, is_stdin, kind_name};
@@ -60,7 +61,11 @@ struct Run<'a> {
     worst: Option<Status>,
 }
 
-pub(crate) fn run(args: &Args) -> Result<Status> {
+pub(crate) fn run(args: &Args) -> Result<std::process::ExitCode> {
+    worst_status(args).map(|worst| (worst as u8).into())
+}
+
+fn worst_status(args: &Args) -> Result<Status> {
     let target = Target::open(&args.target).map_err(report).ok();
     let out = BufWriter::new(io::stdout().lock());
     let mut run = Run { args, target, slice: Vec::new(), slice_bytes: 0, out, worst: None };

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use circlegame::{
-    Answer, Client, DictionaryInfo, Error, Identifier, Local, Policy, Sim, Untrusted, blocking,
+    Answer, Client, DictionaryInfo, Engine, Error, Identifier, Local, Policy, Sim, Untrusted,
+    blocking,
 };
 use jiff::{Span, SpanRelativeTo};
 
@@ -46,6 +47,9 @@ pub(crate) struct Args {
     /// Accept a server that no hardware protects. Its host can read every query
     #[arg(long)]
     allow_simulated: bool,
+    /// Accept the paged engine. A host that sees within a page can read every query
+    #[arg(long)]
+    allow_paged: bool,
     /// Give up on the server after this long
     #[arg(long, value_name = "SPAN", value_parser = parse_span, default_value = "30s")]
     timeout: Duration,
@@ -70,7 +74,8 @@ impl Target {
         if let Some(path) = &args.dictionary {
             let dictionary = open_dictionary(path)?;
             let policy = pinned.unwrap_or_else(|| Local::trusting(&dictionary));
-            let (policy, engine) = (args.refine(policy).allow_simulated(), args.engine);
+            let (policy, engine) =
+                (args.refine(policy).allow_simulated().allow_paged(), args.engine);
             let local =
                 Local::start(dictionary, &Sim::new(), engine.unwrap_or_default().into(), policy);
             let local = local.with_context(|| format!("cannot query {}", path.display()))?;
@@ -84,6 +89,9 @@ impl Target {
         let client = client.connect_blocking().map_err(|error| match error {
             Error::Untrusted(Untrusted::Simulated) => {
                 anyhow!("{error} (--allow-simulated accepts that)")
+            }
+            Error::Untrusted(Untrusted::LeakyEngine(Engine::PAGED)) => {
+                anyhow!("{error} (--allow-paged accepts that)")
             }
             Error::Untrusted(Untrusted::NoVerifier(_)) => anyhow!("{error} (see --policy)"),
             error => error.into(),
@@ -116,6 +124,9 @@ impl Args {
         }
         if self.allow_simulated {
             policy = policy.allow_simulated();
+        }
+        if self.allow_paged {
+            policy = policy.allow_paged();
         }
         policy.min_version(self.min_version)
     }

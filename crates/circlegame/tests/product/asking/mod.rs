@@ -1,0 +1,1 @@
+//! Lists in, and questions asked, through the command.

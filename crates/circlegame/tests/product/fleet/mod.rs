@@ -1,0 +1,1 @@
+//! Clients of several servers: replicas, shards and proxies.
