@@ -1,8 +1,169 @@
 //! `circlegame load`
+//!
+//! The loop is open: each request has its moment, whatever became of the earlier ones, and its
+//! latency counts from then. So a server that stalls cannot hide it by slowing the sender down.
+
+mod pool;
+mod schedule;
+mod tally;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use circlegame::{Client, ClientBuilder};
+use clap::value_parser;
+use tokio::task::JoinSet;
+use tokio::time::sleep_until;
+
+use crate::target::{self, Target};
+use crate::terminal;
+use pool::Pool;
+use schedule::Schedule;
+use tally::Tally;
+
+/// The most that may be unanswered, which bounds the memory. What falls due beyond that fails.
+const MAX_OPEN_QUERIES: u64 = 1 << 22;
+const MAX_OPEN_REQUESTS: u64 = 1 << 16;
+
+/// Few enough that no handshake runs into a server's time limit.
+const HANDSHAKES_AT_ONCE: usize = 16;
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    /// Queries to send each second
+    #[arg(long, value_name = "R", value_parser = parse_amount)]
+    rate: f64,
+    /// How long to send for
+    #[arg(long, value_name = "S", value_parser = parse_amount)]
+    seconds: f64,
+    /// Items that must be listed. Its first rows make up half of the queries
+    #[arg(long, value_name = "LIST")]
+    members: Option<PathBuf>,
+    /// Connections to each server [default: one for each 100,000 queries a second, from 4 to 64]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    #[arg(conflicts_with = "dictionary")]
+    clients: Option<u16>,
+    /// Queries in one request [default: a millisecond's worth, up to 4,000]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1 << 16))]
+    per_request: Option<u32>,
+    /// Print the results as one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    target: target::Args,
+}
 
-pub(crate) fn run(_: &Args) -> anyhow::Result<()> {
-    anyhow::bail!("`load` is not built yet")
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let per_request = args.per_request.map_or((args.rate as u64 / 1000).clamp(1, 4000), u64::from);
+    let schedule = Schedule::new(args.rate, args.seconds, per_request);
+    let tally = match args.target.client()? {
+        Some(settings) => load_servers(args, settings, schedule)?,
+        None => load_local(args, schedule)?,
+    };
+    tally.print(args.json)?;
+    tally.verdict()
+}
+
+/// One thread, so that the other cores are the server's.
+#[tokio::main(flavor = "current_thread")]
+async fn load_servers(args: &Args, settings: ClientBuilder, schedule: Schedule) -> Result<Tally> {
+    let count = args.clients.map_or((args.rate as usize / 100_000).clamp(4, 64), usize::from);
+    let clients = connect(&args.target, &settings, count).await?;
+    let dictionary = clients[0].dictionary().await;
+    let pool = Arc::new(Pool::new(&dictionary, args.members.as_deref(), schedule)?);
+    let mut tally = Tally::new(schedule, pool.clone(), count);
+    tally.note_promise(&dictionary);
+
+    let _spinner = terminal::spinner("Sending");
+    let (start, mut next, mut open) = (Instant::now(), 0, JoinSet::new());
+    while next < schedule.requests() || !open.is_empty() {
+        let due = schedule.due_by(start.elapsed());
+        let sent = due.min(next + max_open(schedule) - open.len() as u64);
+        for request in next..sent {
+            let (client, pool) = (clients[request as usize % count].clone(), pool.clone());
+            open.spawn(async move {
+                let answers = client.query_all(pool.request(request)).await;
+                (request, answers, start.elapsed())
+            });
+        }
+        tally.skip(sent..due);
+        next = due;
+
+        let wake = sleep_until((start + schedule.moment(next)).into());
+        let mut done = tokio::select! {
+            () = wake, if next < schedule.requests() => None,
+            Some(done) = open.join_next() => Some(done),
+            else => None,
+        };
+        while let Some(joined) = done.take().or_else(|| open.try_join_next()) {
+            match joined? {
+                (request, Ok(answers), at) => tally.answer(request, &answers, at),
+                (request, Err(error), _) => tally.fail(request, &error.into()),
+            }
+        }
+    }
+    tally.note_promise(&clients[0].dictionary().await);
+    Ok(tally)
+}
+
+async fn connect(
+    target: &target::Args,
+    settings: &ClientBuilder,
+    count: usize,
+) -> Result<Vec<Client>> {
+    let _spinner = terminal::spinner("Connecting");
+    let (mut clients, mut opening) = (Vec::new(), JoinSet::new());
+    loop {
+        while opening.len() < HANDSHAKES_AT_ONCE.min(count - clients.len()) {
+            opening.spawn(settings.clone().connect());
+        }
+        let Some(opened) = opening.join_next().await else { return Ok(clients) };
+        match opened?.map_err(|error| target.explain(error)) {
+            Ok(client) => clients.push(client),
+            Err(error) if clients.is_empty() => return Err(error),
+            Err(error) => {
+                return Err(
+                    error.context(format!("{} of {count} clients connected", clients.len()))
+                );
+            }
+        }
+    }
+}
+
+/// All that is due when a cycle ends makes up the next batch, as it would on a server.
+fn load_local(args: &Args, schedule: Schedule) -> Result<Tally> {
+    let mut target = Target::open(&args.target)?;
+    let dictionary = target.dictionary();
+    let pool = Arc::new(Pool::new(&dictionary, args.members.as_deref(), schedule)?);
+    let mut tally = Tally::new(schedule, pool.clone(), 1);
+    tally.note_promise(&dictionary);
+
+    let _spinner = terminal::spinner("Sending");
+    let (start, mut next) = (Instant::now(), 0);
+    while next < schedule.requests() {
+        std::thread::sleep(schedule.moment(next).saturating_sub(start.elapsed()));
+        let due = schedule.due_by(start.elapsed());
+        let sent = next..due.min(next + max_open(schedule));
+        tally.skip(sent.end..due);
+        next = due;
+
+        let batch: Vec<_> = sent.clone().flat_map(|n| pool.request(n)).cloned().collect();
+        let (answers, at) = (target.query_all(&batch)?, start.elapsed());
+        for (request, answers) in sent.zip(answers.chunks(schedule.per_request() as usize)) {
+            tally.answer(request, answers, at);
+        }
+    }
+    Ok(tally)
+}
+
+fn max_open(schedule: Schedule) -> u64 {
+    MAX_OPEN_REQUESTS.min(MAX_OPEN_QUERIES / schedule.per_request())
+}
+
+fn parse_amount(text: &str) -> Result<f64> {
+    let amount = text.parse().ok().context("give a number")?;
+    ensure!((1e-3..=1e9).contains(&amount), "give a number from 0.001 to 1e9");
+    Ok(amount)
 }

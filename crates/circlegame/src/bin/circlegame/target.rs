@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use circlegame::{
-    Answer, Client, DictionaryInfo, Engine, Error, Identifier, Local, Policy, Sim, Untrusted,
-    blocking,
+    Answer, Client, ClientBuilder, DictionaryInfo, Engine, Error, Identifier, Local, Policy, Sim,
+    Untrusted, blocking,
 };
 use jiff::{Span, SpanRelativeTo};
 
@@ -62,41 +62,18 @@ pub(crate) enum Target {
 
 impl Target {
     pub(crate) fn open(args: &Args) -> Result<Self> {
-        let mut pinned: Option<Policy> = None;
-        for path in &args.provider {
-            let key = parse_file("key", path)?;
-            pinned = Some(match pinned {
-                Some(policy) => policy.provider(key),
-                None => Policy::new(key),
-            });
+        if let Some(settings) = args.client()? {
+            return settings.connect_blocking().map(Self::Server).map_err(|e| args.explain(e));
         }
-
-        if let Some(path) = &args.dictionary {
-            let dictionary = open_dictionary(path)?;
-            let policy = pinned.unwrap_or_else(|| Local::trusting(&dictionary));
-            let (policy, engine) =
-                (args.refine(policy).allow_simulated().allow_paged(), args.engine);
-            let local =
-                Local::start(dictionary, &Sim::new(), engine.unwrap_or_default().into(), policy);
-            let local = local.with_context(|| format!("cannot query {}", path.display()))?;
-            return Ok(Self::Local(Box::new(local)));
-        }
-        let (url, mut policy) = args.server.as_ref().zip(pinned).context("no target was given")?;
-        for path in &args.policy {
-            policy = policy.identities(parse_file("policy", path)?);
-        }
-        let client = Client::builder(url, args.refine(policy)).timeout(args.timeout);
-        let client = client.connect_blocking().map_err(|error| match error {
-            Error::Untrusted(Untrusted::Simulated) => {
-                anyhow!("{error} (--allow-simulated accepts that)")
-            }
-            Error::Untrusted(Untrusted::LeakyEngine(Engine::PAGED)) => {
-                anyhow!("{error} (--allow-paged accepts that)")
-            }
-            Error::Untrusted(Untrusted::NoVerifier(_)) => anyhow!("{error} (see --policy)"),
-            error => error.into(),
-        });
-        Ok(Self::Server(client.with_context(|| format!("cannot query {url}"))?))
+        let (path, pinned) =
+            (args.dictionary.as_ref().context("no target was given")?, args.pinned()?);
+        let dictionary = open_dictionary(path)?;
+        let policy = pinned.unwrap_or_else(|| Local::trusting(&dictionary));
+        let policy = args.refine(policy).allow_simulated().allow_paged();
+        let engine = args.engine.unwrap_or_default().into();
+        let local = Local::start(dictionary, &Sim::new(), engine, policy);
+        let local = local.with_context(|| format!("cannot query {}", path.display()))?;
+        Ok(Self::Local(Box::new(local)))
     }
 
     pub(crate) fn dictionary(&self) -> DictionaryInfo {
@@ -115,6 +92,37 @@ impl Target {
 }
 
 impl Args {
+    /// The settings for a client, unless the target is in this process.
+    pub(crate) fn client(&self) -> Result<Option<ClientBuilder>> {
+        let Some(url) = &self.server else { return Ok(None) };
+        let mut policy = self.pinned()?.context("--server needs --provider")?;
+        for path in &self.policy {
+            policy = policy.identities(parse_file("policy", path)?);
+        }
+        Ok(Some(Client::builder(url, self.refine(policy)).timeout(self.timeout)))
+    }
+
+    /// Adds the server to a failure to connect, and the flag that would mend it.
+    pub(crate) fn explain(&self, error: Error) -> anyhow::Error {
+        let error = match error {
+            Error::Untrusted(Untrusted::Simulated) => {
+                anyhow!("{error} (--allow-simulated accepts that)")
+            }
+            Error::Untrusted(Untrusted::LeakyEngine(Engine::PAGED)) => {
+                anyhow!("{error} (--allow-paged accepts that)")
+            }
+            Error::Untrusted(Untrusted::NoVerifier(_)) => anyhow!("{error} (see --policy)"),
+            error => error.into(),
+        };
+        error.context(format!("cannot query {}", self.server.as_deref().unwrap_or_default()))
+    }
+
+    fn pinned(&self) -> Result<Option<Policy>> {
+        let mut keys = self.provider.iter().map(|path| parse_file("key", path));
+        let Some(first) = keys.next() else { return Ok(None) };
+        keys.try_fold(Policy::new(first?), |policy, key| Ok(policy.provider(key?))).map(Some)
+    }
+
     fn refine(&self, mut policy: Policy) -> Policy {
         if let Some(name) = &self.name {
             policy = policy.name(name);

@@ -1,1 +1,3 @@
 //! Clients of several servers: replicas, shards and proxies.
+
+mod load;

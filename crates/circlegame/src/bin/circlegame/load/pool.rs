@@ -1,0 +1,100 @@
+//! The identifiers that are sent. They are made beforehand, and used round and round.
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use circlegame::lists::HashList;
+use circlegame::{DictionaryInfo, Identifier, Kind};
+
+use super::schedule::Schedule;
+use crate::options::{input_name, open_input};
+use crate::terminal::note;
+
+/// The most places in one round.
+const MAX_LEN: u64 = 1 << 18;
+
+/// Members have the even places, if there are any. The other places hold made-up items.
+pub(super) struct Pool {
+    /// One round, and the start of the next, so that each request is one slice.
+    identifiers: Vec<Identifier>,
+    len: usize,
+    has_members: bool,
+    schedule: Schedule,
+}
+
+impl Pool {
+    pub(super) fn new(
+        dictionary: &DictionaryInfo,
+        members: Option<&Path>,
+        schedule: Schedule,
+    ) -> Result<Self> {
+        let len = schedule.queries().min(MAX_LEN).next_multiple_of(2) as usize;
+        let read = |path| {
+            read_members(path, len / 2).with_context(|| format!("cannot use {}", input_name(path)))
+        };
+        let members = members.map_or(Ok(Vec::new()), read)?;
+        // A checked header's labels are valid, and the built-in kinds are among them.
+        let kinds = dictionary.kinds().map(|(label, _)| Kind::custom(String::from(label).leak()));
+        let kind = kinds.into_iter().find(|kind| made_up(*kind, 0).is_some());
+        let kind = kind.context("cannot make up items of any kind that the dictionary holds")?;
+
+        let seed = RandomState::new().hash_one(());
+        let identifiers =
+            (0..len).cycle().take(len + schedule.per_request() as usize).map(|place| match members
+                .len()
+            {
+                count @ 1.. if place % 2 == 0 => Some(members[place / 2 % count].clone()),
+                _ => made_up(kind, seed.wrapping_add(place as u64)),
+            });
+        let identifiers = identifiers.collect::<Option<_>>().context("cannot make up an item")?;
+        Ok(Self { identifiers, len, has_members: !members.is_empty(), schedule })
+    }
+
+    pub(super) fn request(&self, request: u64) -> &[Identifier] {
+        let len = self.schedule.queries_in(request..request + 1);
+        &self.identifiers[self.first_place(request)..][..len as usize]
+    }
+
+    /// The places of a request's identifiers, and of those after them.
+    pub(super) fn places(&self, request: u64) -> impl Iterator<Item = usize> + use<> {
+        (self.first_place(request)..self.len).chain((0..self.len).cycle())
+    }
+
+    pub(super) fn is_member(&self, place: usize) -> bool {
+        self.has_members && place.is_multiple_of(2)
+    }
+
+    /// The number of distinct made-up items.
+    pub(super) fn others(&self) -> usize {
+        if self.has_members { self.len / 2 } else { self.len }
+    }
+
+    fn first_place(&self, request: u64) -> usize {
+        (self.schedule.queries_before(request) % self.len as u64) as usize
+    }
+}
+
+/// The first `most` items of a list. Hashing spreads them over the table like any others.
+fn read_members(path: &Path, most: usize) -> Result<Vec<Identifier>> {
+    let (mut list, mut members, mut rejected) = (HashList::new(open_input(path)?, None), vec![], 0);
+    while members.len() < most
+        && let Some(row) = list.next_row()?
+    {
+        match row.identifier {
+            Ok(identifier) => members.push(identifier),
+            Err(_) => rejected += 1u64,
+        }
+    }
+    ensure!(!members.is_empty(), "it has no identifier");
+    if rejected > 0 {
+        note(format_args!("warning: skipped {rejected} bad rows of {}", input_name(path)));
+    }
+    Ok(members)
+}
+
+/// An item that no real list holds, in the first length that suits the kind.
+fn made_up(kind: Kind, number: u64) -> Option<Identifier> {
+    let text = format!("{number:016x}.made-up.invalid");
+    [32, 20, 16].into_iter().find_map(|len| Identifier::new(kind, &text.as_bytes()[..len]).ok())
+}

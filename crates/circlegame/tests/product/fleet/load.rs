@@ -1,0 +1,60 @@
+//! `circlegame load`
+
+use serde_json::json;
+
+use crate::support::{Desk, builder, dictionary, hex, key, resigned};
+
+/// With the first 1,000 items in `d` and in `members`, and their key in `apps.pub`.
+fn desk() -> Desk {
+    let desk = Desk::new();
+    desk.write("members", (0..1000).map(|n| hex(n) + "\n").collect::<String>());
+    desk.write("apps.pub", key().public_key().to_string());
+    desk.write("d", builder(1000).version(4).into_bytes(&key()).unwrap());
+    desk
+}
+
+#[test]
+fn every_query_is_sent_and_checked() {
+    let desk = desk();
+    let server = desk.serve("d");
+    let flags = "--rate 10000 --seconds 0.3 --per-request 7 --members members --json";
+    for target in [&format!("{} --clients 3", server.target), "--dictionary d"] {
+        let report = &desk.run(&format!("load {target} {flags}")).exits(0).json()[0];
+        let counts = ["queries", "answered", "failed", "wrong"].map(|name| report[name].clone());
+        assert_eq!((json!(counts), &report["versions"]), (json!([3000, 3000, 0, 0]), &json!([4])));
+        let ms = |name: &str| report["latency_ms"][name].as_f64().unwrap();
+        assert!(0.0 < ms("p50") && ms("p50") <= ms("p99") && ms("p99") <= ms("max"));
+    }
+}
+
+#[test]
+fn a_member_that_is_not_listed_is_a_wrong_answer() {
+    let desk = desk();
+    desk.write("members", format!("{}\n{}\n", hex(1), hex(1000)));
+    let outcome =
+        desk.run("load --dictionary d --rate 1000 --seconds 0.1 --members members --json");
+    assert_eq!(outcome.fails_with("a member was not listed").json()[0]["wrong"], 25);
+}
+
+#[test]
+fn false_positives_are_held_to_the_promise() {
+    let (desk, loose) = (desk(), dictionary(builder(1000).fpr_bits(10)));
+    let run = |fpr_bits| {
+        let bytes = resigned(&loose, |header| header.fpr_bits = fpr_bits);
+        desk.write("d", bytes);
+        desk.run("load --dictionary d --rate 1e6 --seconds 0.1 --json")
+    };
+    assert_ne!(run(10).exits(0).json()[0]["false_positives"], 0);
+    run(30).fails_with("made-up items were listed");
+}
+
+#[test]
+fn bad_arguments_name_their_fault() {
+    let desk = desk();
+    desk.write("empty", "# nothing\n");
+    let run = |flags: &str| desk.run(&format!("load --dictionary d --seconds 1 {flags}"));
+    run("--rate 0").fails_with("--rate");
+    run("--rate NaN").fails_with("--rate");
+    run("--rate 1 --per-request 0").fails_with("--per-request");
+    run("--rate 1 --members empty").fails_with("cannot use empty");
+}
