@@ -6,8 +6,8 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use circlegame_client::Policy;
-use circlegame_core::cuckoo::Cuckoo;
-use circlegame_core::{Identifier, UnixTime};
+use circlegame_core::encoding::{Encoding, Grid};
+use circlegame_core::{Identifier, Representation, UnixTime};
 use circlegame_host::Dictionary;
 use circlegame_provider::{Builder, SecretKey};
 
@@ -45,6 +45,13 @@ pub fn dictionary(numbers: Range<u64>, version: u64, fpr_bits: u8) -> Dictionary
     Dictionary::from_bytes(&dictionary_bytes(numbers, version, fpr_bits)).unwrap()
 }
 
+/// Version 1, in any representation.
+pub fn represented(entries: u64, representation: Representation, fpr_bits: u8) -> Dictionary {
+    let builder = Builder::with_seed([1; 32]).version(1).fpr_bits(fpr_bits);
+    let builder = builder.representation(representation).add_all((0..entries).map(item));
+    Dictionary::from_bytes(&builder.unwrap().into_bytes(&key()).unwrap()).unwrap()
+}
+
 /// Versions 0, 1 and 2. They have one size and no entry in common, so that only cryptography tells
 /// their chunks apart, and a mix-up changes answers.
 pub fn versions() -> &'static [Dictionary; 3] {
@@ -53,15 +60,21 @@ pub fn versions() -> &'static [Dictionary; 3] {
     &VERSIONS
 }
 
-/// A dictionary's table.
-pub fn cuckoo(dictionary: &Dictionary) -> Cuckoo {
-    Cuckoo::from_header(dictionary.info().header().fields()).unwrap()
+/// A dictionary's encoding.
+pub fn encoding(dictionary: &Dictionary) -> Encoding {
+    Encoding::from_header(dictionary.info().header().fields()).unwrap()
 }
 
-/// The right answer, by the plain look-up.
-pub fn contains(dictionary: &Dictionary, identifier: &Identifier) -> bool {
-    let cuckoo = cuckoo(dictionary);
-    cuckoo.vartime_contains(dictionary.body(), cuckoo.spreader().key(identifier.digest()))
+/// Where the slots of a cuckoo table or a Bloom filter are.
+pub fn grid(dictionary: &Dictionary) -> Grid {
+    let Encoding::Probed(table) = encoding(dictionary) else { panic!("it has no grid") };
+    *table.grid()
+}
+
+/// The right answers, by the plain look-up.
+pub fn contains(dictionary: &Dictionary, identifiers: &[Identifier]) -> Vec<bool> {
+    encoding(dictionary)
+        .vartime_contains(dictionary.body(), identifiers.iter().map(Identifier::digest))
 }
 
 /// A moment at which the collateral of [`sgx_sample`] was current.

@@ -53,6 +53,8 @@ pub struct Stage {
     /// Every dictionary that was loaded.
     known: Vec<Dictionary>,
     guests: u8,
+    /// The engine that loads ask for.
+    pub engine: Engine,
     /// All that the host could observe, but for ciphertext.
     pub log: Vec<String>,
 }
@@ -62,7 +64,8 @@ impl Stage {
     pub fn new(backend: &dyn Backend, policy: Policy) -> Self {
         let mut link = Link::start(backend).unwrap();
         let attestation = link.attest().unwrap();
-        Self { link, policy, attestation, known: Vec::new(), guests: 0, log: Vec::new() }
+        let (known, log) = Default::default();
+        Self { link, policy, attestation, known, guests: 0, engine: Engine::ROUTED, log }
     }
 
     /// Makes one call. The application must survive it.
@@ -86,7 +89,7 @@ impl Stage {
     /// Starts a load, and returns the dictionary's chunks with no tags yet.
     pub fn begin(&mut self, dictionary: &Dictionary) -> Result<Vec<Chunk>, Fault> {
         let header = dictionary.info().header();
-        self.call(Call::Load(Engine::ROUTED), [header.bytes(), &[]])?;
+        self.call(Call::Load(self.engine), [header.bytes(), &[]])?;
         if self.known.iter().all(|known| known.info().header().digest() != header.digest()) {
             self.known.push(dictionary.clone());
         }
@@ -184,7 +187,7 @@ impl Stage {
                 let questions = guest.asked.remove(&request).expect("answered twice");
                 let version = answers[0].dictionary_version();
                 let source = self.known.iter().find(|known| known.info().version() == version);
-                let right = questions.iter().map(|question| contains(source.unwrap(), question));
+                let right = contains(source.unwrap(), &questions);
                 assert!(answers.iter().map(|answer| answer.is_listed()).eq(right), "wrong answer");
                 assert!(version >= guest.session.dictionary().version(), "a client stepped back");
                 Heard::Answers(version)

@@ -1,7 +1,7 @@
 //! What users can learn about a dictionary.
 
 use crate::header::SignedHeader;
-use crate::{Kind, Shard, UnixTime};
+use crate::{Kind, Representation, Shard, UnixTime};
 
 /// What a dictionary's signed header says.
 #[derive(Clone, Debug)]
@@ -62,6 +62,11 @@ impl DictionaryInfo {
     /// of at most two to the minus this.
     pub fn fpr_bits(&self) -> u8 {
         self.0.fields().fpr_bits
+    }
+
+    /// How it encodes its entries, unless only a later release knows that.
+    pub fn representation(&self) -> Option<Representation> {
+        Representation::from_code(self.0.fields().representation)
     }
 
     /// Its place in its set, if it holds only part of a list.

@@ -7,13 +7,16 @@
 
 extern crate alloc;
 
-pub mod cuckoo;
+pub mod encoding;
 mod engine;
+pub mod hashing;
 pub mod header;
 mod identifier;
 mod info;
 pub mod key;
 pub mod layout;
+pub mod paged;
+mod representation;
 pub mod routed;
 mod shard;
 mod time;
@@ -21,5 +24,6 @@ mod time;
 pub use engine::Engine;
 pub use identifier::{DIGEST_LEN, Digest, Identifier, IdentifierError, Kind};
 pub use info::DictionaryInfo;
+pub use representation::Representation;
 pub use shard::Shard;
 pub use time::UnixTime;

@@ -1,18 +1,21 @@
-//! The routed engine: one oblivious gather for each cuckoo region.
+//! The routed engine: one oblivious gather for each region.
+
+use core::iter::repeat_n;
 
 use circlegame_oblivious::{Gather, Kernel, Line, OutOfMemory, SecretVec, Verdict};
 
 use crate::Digest;
-use crate::cuckoo::{Cuckoo, Key, REGIONS};
+use crate::encoding::Probed;
+use crate::hashing::Key;
 
 /// A batch of queries on its way through one cycle.
 ///
-/// [`admit`](Self::admit) queries, [`scan`](Self::scan) every chunk in order, read the
-/// [`verdicts`](Self::verdicts), and [`clear`](Self::clear).
+/// [`admit`](Self::admit) queries, [`scan`](Self::scan) every chunk in order, take each
+/// [`answer`](Self::answer), and [`clear`](Self::clear).
 ///
 /// The digests and verdicts are secret. An observer learns how many there are.
 pub struct Routed {
-    cuckoo: Cuckoo,
+    table: Probed,
     capacity: usize,
     gather: Gather,
     keys: SecretVec<Key>,
@@ -20,26 +23,33 @@ pub struct Routed {
     region: usize,
     /// The lines of that region that have come past.
     scanned: usize,
+    answered: usize,
 }
 
 impl Routed {
     /// An engine with the largest batch that fits in `budget` bytes.
-    pub fn new(kernel: Kernel, cuckoo: Cuckoo, budget: usize) -> Result<Self, OutOfMemory> {
+    pub fn new(kernel: Kernel, table: Probed, budget: usize) -> Result<Self, OutOfMemory> {
         const PER_QUERY: usize = size_of::<Key>() + size_of::<Verdict>();
         let fit = |batch: usize| {
-            let spare = budget.saturating_sub(Gather::least_memory(cuckoo.region(), batch));
+            let spare = budget.saturating_sub(Gather::least_memory(table.grid().region(), batch));
             batch.min(spare / PER_QUERY)
         };
         let capacity = (0..=Gather::MAX_BATCH.ilog2()).map(|power| fit(1 << power)).max();
         let capacity = capacity.filter(|&capacity| capacity > 0).ok_or(OutOfMemory)?;
         Ok(Self {
-            cuckoo,
+            table,
             capacity,
-            gather: Gather::new(kernel, cuckoo.region(), capacity, budget - capacity * PER_QUERY)?,
+            gather: Gather::new(
+                kernel,
+                table.grid().region(),
+                capacity,
+                budget - capacity * PER_QUERY,
+            )?,
             keys: SecretVec::with_capacity(capacity)?,
             verdicts: SecretVec::with_capacity(capacity)?,
             region: 0,
             scanned: 0,
+            answered: 0,
         })
     }
 
@@ -51,7 +61,7 @@ impl Routed {
     /// Adds queries before the first chunk, up to the capacity.
     #[inline(never)]
     pub fn admit(&mut self, digests: &[Digest]) {
-        let spreader = self.cuckoo.spreader();
+        let spreader = self.table.grid().spreader();
         self.keys.extend(digests.iter().map(|digest| spreader.key(digest)));
     }
 
@@ -62,7 +72,7 @@ impl Routed {
         }
         self.gather.scan(chunk);
         self.scanned += chunk.len();
-        if self.scanned == self.cuckoo.region().lines() {
+        if self.scanned == self.table.grid().region().lines() {
             self.finish_region();
         }
     }
@@ -71,32 +81,31 @@ impl Routed {
     fn start_region(&mut self) {
         if self.region == 0 {
             self.gather.prepare(self.keys.len());
-            self.verdicts.reset(self.keys.len());
+            self.verdicts.extend(repeat_n(self.table.presumption(), self.keys.len()));
         }
-        let (cuckoo, region) = (self.cuckoo, self.region);
+        let (grid, region) = (*self.table.grid(), self.region);
         self.gather.plan(|positions| {
             for (position, key) in positions.iter_mut().zip(self.keys.iter()) {
-                *position = cuckoo.position(*key, region);
+                *position = grid.position(*key, region);
             }
         });
     }
 
     #[inline(never)]
     fn finish_region(&mut self) {
-        let (cuckoo, slots) = (self.cuckoo, self.gather.finish());
-        for ((verdict, key), slot) in self.verdicts.iter_mut().zip(self.keys.iter()).zip(slots) {
-            *verdict |= Verdict::equal(*slot, cuckoo.fingerprint(*key));
-        }
+        self.table.judge(self.region, &self.keys, self.gather.finish(), &mut self.verdicts);
         (self.region, self.scanned) = (self.region + 1, 0);
-        if self.region == REGIONS {
+        if self.region == self.table.grid().regions() {
             self.gather.wipe();
             self.keys.clear();
         }
     }
 
-    /// Whether each query is listed, in the order of admission, once the cycle is whole.
-    pub fn verdicts(&mut self) -> Option<&mut [Verdict]> {
-        (self.region == REGIONS).then_some(&mut self.verdicts)
+    /// Once the cycle is whole, takes out the oldest queries, one for each of `verdicts`.
+    pub fn answer(&mut self, verdicts: &mut [Verdict]) {
+        assert!(self.region == self.table.grid().regions(), "the cycle is not whole");
+        verdicts.copy_from_slice(&self.verdicts[self.answered..][..verdicts.len()]);
+        self.answered += verdicts.len();
     }
 
     /// Erases the batch, at any point of its cycle.
@@ -104,6 +113,6 @@ impl Routed {
         self.gather.wipe();
         self.keys.clear();
         self.verdicts.clear();
-        (self.region, self.scanned) = (0, 0);
+        (self.region, self.scanned, self.answered) = (0, 0, 0);
     }
 }

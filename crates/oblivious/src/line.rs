@@ -56,4 +56,31 @@ impl SlotWidth {
     pub const fn lines(self, slots: u32) -> usize {
         (slots / Self::GROUP) as usize * (self.bits() / 4) as usize
     }
+
+    /// The inverse of [`Self::lines`].
+    pub const fn slots(self, lines: usize) -> u32 {
+        // Constant divisors, so that no division is left in the code.
+        let groups = match self {
+            Self::Bits12 => lines / 3,
+            Self::Bits16 => lines >> 2,
+            Self::Bits32 => lines >> 3,
+        };
+        groups as u32 * Self::GROUP
+    }
+
+    /// Unpacks as many whole groups as `lines` has and `slots` holds. Returns the number of lines
+    /// used, and their slots. No branch or address depends on what they hold.
+    pub fn unpack<'a>(self, lines: &[Line], slots: &'a mut [u32]) -> (usize, &'a [u32]) {
+        let count = self.slots(lines.len()).min(slots.len() as u32 / Self::GROUP * Self::GROUP);
+        let slots = &mut slots[..count as usize];
+        for (field, slots) in slots.chunks_exact_mut(LANES).enumerate() {
+            let bit = field * self.bits() as usize;
+            let (low, high) = (&lines[bit / 32].0, &lines[(bit + self.bits() as usize - 1) / 32].0);
+            for ((slot, low), high) in slots.iter_mut().zip(low).zip(high) {
+                *slot =
+                    ((u64::from(*high) << 32 | u64::from(*low)) >> (bit % 32)) as u32 & self.max();
+            }
+        }
+        (self.lines(count), slots)
+    }
 }

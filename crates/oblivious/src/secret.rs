@@ -4,7 +4,7 @@
 
 use alloc::vec::Vec;
 use core::hint::black_box;
-use core::ops::{BitOrAssign, Deref, DerefMut};
+use core::ops::{BitAndAssign, BitOrAssign, Deref, DerefMut};
 
 use bytemuck::{Pod, Zeroable};
 
@@ -14,11 +14,24 @@ use bytemuck::{Pod, Zeroable};
 pub struct Verdict(u8);
 
 impl Verdict {
+    /// No.
+    pub const NO: Self = Self(0);
+
+    /// Yes.
+    pub const YES: Self = Self(1);
+
     /// Whether two secret words are equal.
     #[inline(always)]
     pub fn equal(a: u32, b: u32) -> Self {
         // Only zero borrows from the upper half.
         Self((u64::from(a ^ b).wrapping_sub(1) >> 63) as u8)
+    }
+}
+
+impl BitAndAssign for Verdict {
+    #[inline(always)]
+    fn bitand_assign(&mut self, other: Self) {
+        self.0 &= other.0;
     }
 }
 

@@ -34,16 +34,21 @@ impl Draft {
         self.file.as_file_mut().write_all(bytes)
     }
 
+    /// Makes sure that the disk has room for all that was written.
+    pub(crate) fn sync(&self) -> io::Result<()> {
+        self.file.as_file().sync_all()
+    }
+
     /// Puts the file in place, over any that is there.
     pub(crate) fn replace(self) -> io::Result<()> {
-        self.file.as_file().sync_all()?;
+        self.sync()?;
         self.file.persist(&self.destination)?;
         sync_folder(&self.destination)
     }
 
     /// Puts the file in place, unless one is there.
     pub(crate) fn create(self) -> io::Result<()> {
-        self.file.as_file().sync_all()?;
+        self.sync()?;
         self.file.persist_noclobber(&self.destination)?;
         sync_folder(&self.destination)
     }

@@ -1,29 +1,37 @@
 //! Collects identifiers, and compiles them into a signed dictionary.
 
 use std::borrow::Borrow;
-use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use circlegame_core::cuckoo::{self, Cuckoo, Key, Spreader};
-use circlegame_core::header::{Header, MAX_LIST_LEN, SignedHeader, sha256};
+use circlegame_core::hashing::Spreader;
+use circlegame_core::header::{Hash, Header, SignedHeader};
 use circlegame_core::key::check_name;
-use circlegame_core::{DictionaryInfo, Identifier, Kind, UnixTime};
-use circlegame_oblivious::Line;
-use rayon::slice::ParallelSliceMut;
+use circlegame_core::{DictionaryInfo, Identifier, Representation, Shard, UnixTime};
+use ring::digest::{Context, SHA256};
 use ring::rand::{SystemRandom, generate};
 
-use crate::atomic::Draft;
-use crate::{BuildError, Signer, table};
+use crate::compiled::Compiled;
+use crate::encode::Job;
+use crate::keys::{Census, Keys, RUN_KEYS};
+use crate::scratch::Scratch;
+use crate::{BuildError, Signer};
 
-/// Compiles a list into a dictionary. It holds 16 bytes for each identifier added.
+/// Compiles a list into a dictionary, on all cores.
+///
+/// However long the list, it needs about 300 MB of memory, and up to 100 MB more for each core. The
+/// rest goes to [scratch space](Self::scratch_folder): 16 bytes for each identifier added, and a
+/// copy of the dictionary.
 pub struct Builder {
     name: Option<String>,
     version: Option<u64>,
     expires_at: Option<UnixTime>,
+    representation: Representation,
     fpr_bits: u8,
     seed: [u8; 32],
-    keys: BTreeMap<Kind, Vec<Key>>,
+    scratch_folder: PathBuf,
+    /// Made for the first identifier.
+    keys: Option<Keys>,
     progress: Box<dyn Fn(Progress) + Send + Sync>,
 }
 
@@ -43,13 +51,16 @@ pub struct Progress {
 pub struct Report {
     /// The signed header.
     pub info: DictionaryInfo,
-    /// The identifiers that had been added before.
+    /// The identifiers that had been added before, in the whole list.
     pub duplicates: u64,
 }
 
 impl Builder {
     /// The default for [`Self::fpr_bits`].
     pub const DEFAULT_FPR_BITS: u8 = 30;
+
+    /// The most shards in a set.
+    pub const MAX_SHARDS: u16 = 256;
 
     /// An empty builder, with a fresh random seed.
     pub fn new() -> Result<Self, BuildError> {
@@ -66,7 +77,9 @@ impl Builder {
             expires_at: None,
             fpr_bits: Self::DEFAULT_FPR_BITS,
             seed,
-            keys: BTreeMap::new(),
+            representation: Representation::default(),
+            scratch_folder: std::env::temp_dir(),
+            keys: None,
             progress: Box::new(|_| ()),
         }
     }
@@ -92,11 +105,24 @@ impl Builder {
 
     /// Promises a false-positive rate of at most 2^-`bits`, for `bits` from 1 to 30.
     ///
-    /// An entry takes 12.4 bits up to 10, 16.5 bits up to 14, and 33 bits above. Think before you
-    /// lower it: a client that confirms each hit in the clear gives away just the queries that
-    /// matter.
+    /// In a cuckoo table an entry takes 12.4 bits up to 10, 16.5 bits up to 14, and 33 bits above.
+    /// Think before you lower it: a client that confirms each hit in the clear gives away just the
+    /// queries that matter.
     pub fn fpr_bits(mut self, bits: u8) -> Self {
         self.fpr_bits = bits;
+        self
+    }
+
+    /// Sets how the entries are encoded.
+    pub fn representation(mut self, representation: Representation) -> Self {
+        self.representation = representation;
+        self
+    }
+
+    /// Sets where a long list is kept while it is built, in files that have no name. Set it before
+    /// you add to the list. The default is the system's temporary folder, which may lie in memory.
+    pub fn scratch_folder(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.scratch_folder = folder.into();
         self
     }
 
@@ -108,12 +134,10 @@ impl Builder {
 
     /// Adds an identifier. Repeats are counted and left out.
     pub fn add(&mut self, identifier: &Identifier) -> Result<(), BuildError> {
-        if self.keys.len() == MAX_LIST_LEN && !self.keys.contains_key(&identifier.kind()) {
-            return Err(BuildError::TooManyKinds);
-        }
-        let key = Spreader::new(&self.seed).key(identifier.digest());
-        self.keys.entry(identifier.kind()).or_default().push(key);
-        Ok(())
+        let keys = self
+            .keys
+            .get_or_insert_with(|| Keys::new(Scratch::new(&self.scratch_folder), RUN_KEYS));
+        keys.add(identifier.kind(), Spreader::new(&self.seed).key(identifier.digest()))
     }
 
     /// Adds many identifiers.
@@ -127,65 +151,92 @@ impl Builder {
 
     /// Builds the dictionary into a file. The file is replaced in one step, or not at all.
     pub fn write(self, path: impl AsRef<Path>, signer: &dyn Signer) -> Result<Report, BuildError> {
-        let (report, body) = self.compile(signer)?;
-        let write = || {
-            let mut draft = Draft::new(path.as_ref(), 0o666)?;
-            draft.write(report.info.header().bytes())?;
-            draft.write(bytemuck::cast_slice(&body))?;
-            draft.replace()
-        };
-        write().map_err(|source| BuildError::Write { path: path.as_ref().into(), source })?;
-        Ok(report)
+        let (compiled, mut reports) = self.compile(&[None], signer)?;
+        Compiled::write_all(&compiled, &[path.as_ref().into()])?;
+        Ok(reports.remove(0))
     }
 
     /// Builds the dictionary in memory, as the bytes of its file.
     pub fn into_bytes(self, signer: &dyn Signer) -> Result<Vec<u8>, BuildError> {
-        let (report, body) = self.compile(signer)?;
-        Ok([report.info.header().bytes(), bytemuck::cast_slice(&body)].concat())
+        self.compile(&[None], signer)?.0[0].to_bytes()
     }
 
-    fn compile(mut self, signer: &dyn Signer) -> Result<(Report, Vec<Line>), BuildError> {
-        let width = Cuckoo::width_for(self.fpr_bits).ok_or(BuildError::FprBits(self.fpr_bits))?;
-        let public_key = signer.public_key();
-        let name = self.name.unwrap_or_else(|| public_key.name().into());
-        check_name(&name)?;
+    /// Splits the list by hash into `count` dictionaries, which clients ask together. They go to
+    /// the [`shard_paths`](Self::shard_paths) for `path`. No file is replaced until all are written.
+    pub fn write_shards(
+        self,
+        count: u16,
+        path: impl AsRef<Path>,
+        signer: &dyn Signer,
+    ) -> Result<Vec<Report>, BuildError> {
+        let (compiled, reports) = self.compile(&new_set(count)?, signer)?;
+        Compiled::write_all(&compiled, &Self::shard_paths(count, path))?;
+        Ok(reports)
+    }
 
-        let (mut entries, mut added) = (0, 0);
-        for keys in self.keys.values_mut() {
-            added += keys.len() as u64;
-            keys.par_sort_unstable();
-            keys.dedup();
-            entries += keys.len() as u64;
-        }
-        if entries == 0 {
-            return Err(BuildError::NoEntries);
-        }
-        let runs: Vec<&[Key]> = self.keys.values().map(Vec::as_slice).collect();
-        let progress = |placed| (self.progress)(Progress { placed, entries });
-        let table = table::build(&runs, width, self.seed, &progress)?;
+    /// Splits the list into `count` dictionaries in memory.
+    pub fn into_shards(self, count: u16, signer: &dyn Signer) -> Result<Vec<Vec<u8>>, BuildError> {
+        self.compile(&new_set(count)?, signer)?.0.iter().map(Compiled::to_bytes).collect()
+    }
 
-        let built_at = UnixTime::now();
-        let count = |(kind, keys): (&Kind, &Vec<Key>)| (kind.label().into(), keys.len() as u64);
-        let header = Header {
-            name,
-            version: self.version.unwrap_or(built_at.0),
-            built_at,
-            expires_at: self.expires_at,
-            kinds: self.keys.iter().map(count).collect(),
-            fpr_bits: self.fpr_bits,
-            value_len: 0,
-            representation: cuckoo::REPRESENTATION,
-            parameters: table.cuckoo.parameters(),
-            seed: table.seed,
-            build_id: random()?,
-            layout: table.cuckoo.layout(),
-            commitment: sha256(bytemuck::cast_slice(&table.body)),
-            extensions: Vec::new(),
+    /// The files of a set: `list.cgd` in two shards is `list.0-of-2.cgd` and `list.1-of-2.cgd`.
+    pub fn shard_paths(count: u16, path: impl AsRef<Path>) -> Vec<PathBuf> {
+        let path = path.as_ref();
+        let one = |index| {
+            let shard = path.with_extension(format!("{index}-of-{count}"));
+            shard.with_added_extension(path.extension().unwrap_or_default())
         };
-        let mut bytes = header.to_unsigned(public_key.ed25519()).ok_or(BuildError::TooManyKinds)?;
-        bytes.extend(signer.sign(&bytes).map_err(BuildError::Signer)?);
-        let header = SignedHeader::parse(&bytes).map_err(|_| BuildError::BadSignature)?;
-        Ok((Report { info: DictionaryInfo::new(header), duplicates: added - entries }, table.body))
+        (0..count).map(one).collect()
+    }
+
+    fn compile(
+        mut self,
+        shards: &[Option<Shard>],
+        signer: &dyn Signer,
+    ) -> Result<(Vec<Compiled>, Vec<Report>), BuildError> {
+        let name = self.name.take().unwrap_or_else(|| signer.public_key().name().into());
+        check_name(&name)?;
+        let mut keys = self.keys.take().ok_or(BuildError::NoEntries)?;
+        keys.flush()?;
+        let censuses = keys.census(shards[0])?;
+        let (entries, built_at) = (censuses.iter().map(Census::entries).sum(), UnixTime::now());
+
+        let (mut all, mut before) = (Vec::new(), 0);
+        for (&shard, census) in shards.iter().zip(&censuses) {
+            let (body, fpr_bits) = (Scratch::new(&self.scratch_folder), self.fpr_bits);
+            let progress = &|placed| (self.progress)(Progress { placed: before + placed, entries });
+            let mut job = Job {
+                keys: &keys,
+                shard,
+                census,
+                fpr_bits,
+                seed: self.seed,
+                body: &body,
+                progress,
+            };
+            let encoding = job.encode(self.representation)?;
+            let header = Header {
+                name: name.clone(),
+                version: self.version.unwrap_or(built_at.0),
+                built_at,
+                expires_at: self.expires_at,
+                kinds: census.kinds.iter().map(|(kind, n)| (kind.label().into(), *n)).collect(),
+                fpr_bits,
+                value_len: 0,
+                representation: encoding.representation().code(),
+                parameters: encoding.parameters(),
+                seed: job.seed,
+                build_id: random()?,
+                layout: encoding.layout(),
+                commitment: commit(&body, encoding.layout().body_len())?,
+                extensions: shard.into_iter().map(Shard::to_extension).collect(),
+            };
+            all.push(Compiled { info: sign(&header, signer)?, body });
+            before += census.entries();
+        }
+        let duplicates = keys.added() - entries;
+        let reports = all.iter().map(|one| Report { info: one.info.clone(), duplicates }).collect();
+        Ok((all, reports))
     }
 }
 
@@ -193,6 +244,30 @@ impl fmt::Debug for Builder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Builder").field("name", &self.name).finish_non_exhaustive()
     }
+}
+
+fn new_set(count: u16) -> Result<Vec<Option<Shard>>, BuildError> {
+    if !(2..=Builder::MAX_SHARDS).contains(&count) {
+        return Err(BuildError::Shards(count));
+    }
+    let set = random()?;
+    Ok((0..count).map(|index| Shard::new(index, count, set)).collect())
+}
+
+fn commit(body: &Scratch, len: u64) -> Result<Hash, BuildError> {
+    let mut hash = Context::new(&SHA256);
+    body.stream(len, |piece| {
+        hash.update(piece);
+        Ok(())
+    })?;
+    Ok(bytemuck::pod_read_unaligned(hash.finish().as_ref()))
+}
+
+fn sign(header: &Header, signer: &dyn Signer) -> Result<DictionaryInfo, BuildError> {
+    let mut bytes =
+        header.to_unsigned(signer.public_key().ed25519()).ok_or(BuildError::TooManyKinds)?;
+    bytes.extend(signer.sign(&bytes).map_err(BuildError::Signer)?);
+    SignedHeader::parse(&bytes).map(DictionaryInfo::new).map_err(|_| BuildError::BadSignature)
 }
 
 fn random<const N: usize>() -> Result<[u8; N], BuildError> {

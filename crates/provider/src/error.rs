@@ -13,7 +13,9 @@ pub enum BuildError {
     #[error("the list has no entry")]
     NoEntries,
     /// The table would be larger than the format allows.
-    #[error("the list has more entries than one dictionary holds (about four billion)")]
+    #[error(
+        "the list has more entries than one dictionary holds (about four billion), so split it into shards"
+    )]
     TooManyEntries,
     /// The header would be larger than the format allows.
     #[error("the list has more kinds than one dictionary holds (32)")]
@@ -21,6 +23,9 @@ pub enum BuildError {
     /// The false-positive promise is out of range.
     #[error("the false-positive bits must be from 1 to 30, not {0}")]
     FprBits(u8),
+    /// The number of shards is out of range.
+    #[error("a set has from 2 to 256 shards, not {0}")]
+    Shards(u16),
     /// The name breaks the rule for names.
     #[error(transparent)]
     Name(#[from] KeyError),
@@ -36,6 +41,14 @@ pub enum BuildError {
     /// The check before signing failed, which means a bug or faulty memory.
     #[error("an entry is missing from the finished table, so it was not signed")]
     LostEntry,
+    /// The scratch space could not be used. Most likely its disk is full.
+    #[error("cannot use scratch space in {}", .folder.display())]
+    Scratch {
+        /// Where it lies.
+        folder: PathBuf,
+        /// The cause.
+        source: io::Error,
+    },
     /// The output could not be written.
     #[error("cannot write {}", .path.display())]
     Write {

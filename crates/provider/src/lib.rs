@@ -5,11 +5,13 @@
 
 mod atomic;
 mod builder;
+mod compiled;
+mod encode;
 mod error;
 mod key;
+mod keys;
 pub mod lists;
-mod placement;
-mod table;
+mod scratch;
 
 pub use builder::{Builder, Progress, Report};
 pub use error::{BuildError, KeyFileError};

@@ -16,9 +16,10 @@ use crate::boundary::{
     label_delivery,
 };
 use crate::budget::Budget;
-use crate::carousel::{Carousel, Ticket};
+use crate::carousel::Carousel;
 use crate::load::Load;
 use crate::sessions::Sessions;
+use crate::tickets::Ticket;
 use crate::{Fault, Input, Kernel, Tee};
 
 /// Room for a frame, which is a little longer than a chunk.
@@ -181,7 +182,11 @@ impl<T: Tee> Ta<T> {
     }
 
     fn collect(&mut self) -> Result<(), Fault> {
-        serving(&mut self.carousel)?.collect(&mut self.sessions, &mut self.reply);
+        serving(&mut self.carousel)?.collect(
+            &mut self.scratch,
+            &mut self.sessions,
+            &mut self.reply,
+        );
         Ok(())
     }
 }

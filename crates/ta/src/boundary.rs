@@ -6,8 +6,8 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use circlegame_core::Engine;
 use circlegame_core::header::DictionaryError;
+use circlegame_core::{Engine, Representation};
 use circlegame_oblivious::OutOfMemory;
 use circlegame_protocol::{ChannelKey, Evidence, ProtocolError};
 use serde::de::DeserializeOwned;
@@ -117,6 +117,9 @@ pub enum Fault {
     /// The application has no such engine.
     #[error("the trusted application does not have {0}")]
     UnknownEngine(Engine),
+    /// The engine cannot look queries up in a dictionary of that representation.
+    #[error("the {0} engine cannot serve a {1} dictionary, but the {other} engine can", other = .1.engines()[0])]
+    Mismatch(Engine, Representation),
     /// The dictionary is damaged or unsupported.
     #[error(transparent)]
     Dictionary(#[from] DictionaryError),

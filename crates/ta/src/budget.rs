@@ -1,8 +1,8 @@
 //! How the memory budget is divided.
 
 use crate::Fault;
-use crate::carousel::Ticket;
 use crate::sessions::Sessions;
+use crate::tickets::Tickets;
 
 /// The buffers for a call and its reply, two headers, and what a handshake needs for a moment.
 const FIXED: usize = 192 << 10;
@@ -25,7 +25,7 @@ impl Budget {
         }
         Ok(Self {
             sessions: share / Sessions::COST,
-            frames: (share / size_of::<Ticket>()).min(circlegame_oblivious::Gather::MAX_BATCH),
+            frames: (share / Tickets::COST).min(circlegame_oblivious::Gather::MAX_BATCH),
             engine: free - 2 * share,
         })
     }

@@ -1,76 +1,57 @@
-//! One batch at a time: admitted, carried once round the dictionary, and answered.
+//! Carries each query once round the dictionary, and answers it.
 
 use alloc::vec::Vec;
 
-use circlegame_core::routed::Routed;
-use circlegame_oblivious::{Kernel, Line, classify};
+use circlegame_oblivious::{Kernel, Line, classify, wipe};
 use circlegame_protocol::channel::Channel;
-use circlegame_protocol::frame::{FrameType, MAX_QUERIES, RequestId, Target};
+use circlegame_protocol::frame::{FrameType, MAX_QUERIES, Target};
 use circlegame_protocol::message::{Description, Message};
 use subtle::ConstantTimeEq;
 
-use crate::boundary::{ChunkTag, LABEL_LEN, MAX_CHUNKS, MAX_REPLY_LEN, Next, SessionId, Status};
+use crate::boundary::{ChunkTag, LABEL_LEN, MAX_CHUNKS, MAX_REPLY_LEN, Next, Status};
 use crate::budget::Budget;
 use crate::load::Keyed;
+use crate::rider::Rider;
 use crate::sessions::Sessions;
+use crate::tickets::{Ticket, Tickets};
 use crate::{Fault, Input};
 
-/// Where the answers to one frame go. It is public.
-#[derive(Clone, Copy)]
-pub(crate) struct Ticket {
-    pub(crate) session: SessionId,
-    pub(crate) request: RequestId,
-    /// Wide, to leave no padding: the taint check cannot tell padding from a leftover secret.
-    pub(crate) count: usize,
-}
-
-/// A verified dictionary in service. It is replaced only while no query is in flight, so a batch
-/// meets one dictionary and one engine from its admission to its answers.
+/// A verified dictionary in service. It is replaced only while no query is in flight, so a query
+/// meets one dictionary and one engine from its admission to its answer.
 pub(crate) struct Carousel {
     dictionary: Keyed,
-    engine: Routed,
-    tickets: Vec<Ticket>,
-    max_tickets: usize,
-    queries: usize,
+    engine: Rider,
+    tickets: Tickets,
     /// The next chunk. The host has no say in it.
     cursor: u64,
-    /// The tickets that have been answered, and their queries.
-    answered: (usize, usize),
+    /// The chunks that have checked out since the carousel stood still.
+    turned: u64,
 }
 
 impl Carousel {
     pub(crate) fn new(dictionary: Keyed, kernel: Kernel, budget: Budget) -> Result<Self, Fault> {
-        let engine = Routed::new(kernel, dictionary.cuckoo, budget.engine)?;
-        let (mut tickets, max_tickets) = (Vec::new(), budget.frames.min(engine.capacity()));
-        tickets.try_reserve_exact(max_tickets).map_err(|_| Fault::OutOfMemory)?;
-        Ok(Self {
-            dictionary,
-            engine,
-            tickets,
-            max_tickets,
-            queries: 0,
-            cursor: 0,
-            answered: (0, 0),
-        })
+        let engine = Rider::new(dictionary.engine, dictionary.encoding, kernel, budget.engine)?;
+        let tickets = Tickets::new(budget.frames.min(engine.capacity()))?;
+        Ok(Self { dictionary, engine, tickets, cursor: 0, turned: 0 })
     }
 
     pub(crate) fn description(&self) -> Description {
         Description {
             header: self.dictionary.header.bytes().to_vec(),
             engine: self.dictionary.engine,
-            oblivious: true,
+            oblivious: self.engine.is_oblivious(),
             max_queries: self.engine.capacity().min(MAX_QUERIES) as u16,
         }
     }
 
     pub(crate) fn status(&self) -> Status {
-        let next = match self.cursor {
-            _ if self.tickets.is_empty() => Next::Idle,
-            cursor if cursor < self.dictionary.layout().chunks() => Next::Turn(cursor),
-            _ => Next::Collect,
+        let next = match self.tickets.due(self.turned) {
+            Some(_) => Next::Collect,
+            None if self.tickets.is_empty() => Next::Idle,
+            None => Next::Turn(self.cursor),
         };
-        let is_open = self.cursor == 0 && self.tickets.len() < self.max_tickets;
-        let room = if is_open { self.engine.capacity() - self.queries } else { 0 };
+        let is_open = self.turned == 0 || self.engine.joins_anywhere();
+        let room = if is_open { self.tickets.room(self.engine.capacity()) } else { 0 };
         Status { next, room: room as u32 }
     }
 
@@ -90,11 +71,10 @@ impl Carousel {
             return sessions.deliver(ticket, FrameType::Changed, &[&description], reply);
         };
         self.engine.admit(digests);
-        self.queries += digests.len();
-        self.tickets.push(ticket);
+        self.tickets.push(ticket, self.turned + self.dictionary.layout().chunks());
     }
 
-    /// Runs the next `count` chunks past the batch.
+    /// Runs the next `count` chunks past the queries. They must not run past the last chunk.
     pub(crate) fn turn(
         &mut self,
         count: u8,
@@ -119,32 +99,41 @@ impl Carousel {
                 self.clear();
                 return Err(Fault::BadChunk);
             }
-            self.cursor += 1;
+            (self.cursor, self.turned) = (self.cursor + 1, self.turned + 1);
+        }
+        if self.cursor == self.dictionary.layout().chunks() {
+            self.cursor = 0;
         }
         Ok(())
     }
 
-    /// Once the cycle is whole, seals as many answers as the reply has room for.
-    pub(crate) fn collect(&mut self, sessions: &mut Sessions, reply: &mut Vec<u8>) {
-        let (Next::Collect, Some(verdicts)) = (self.status().next, self.engine.verdicts()) else {
-            return;
-        };
-        for &ticket in &self.tickets[self.answered.0..] {
-            let count = ticket.count;
-            if reply.len() + LABEL_LEN + Channel::frame_len(1 + count) > MAX_REPLY_LEN {
+    /// Seals the answers that have seen a whole cycle, as many as the reply has room for.
+    pub(crate) fn collect(
+        &mut self,
+        scratch: &mut [Line],
+        sessions: &mut Sessions,
+        reply: &mut Vec<u8>,
+    ) {
+        while let Some(ticket) = self.tickets.due(self.turned) {
+            if reply.len() + LABEL_LEN + Channel::frame_len(1 + ticket.count) > MAX_REPLY_LEN {
                 return;
             }
-            let verdicts = bytemuck::cast_slice(&verdicts[self.answered.1..][..count]);
-            let value_len = [self.dictionary.header.fields().value_len];
-            sessions.deliver(ticket, FrameType::Answers, &[&value_len, verdicts], reply);
-            self.answered = (self.answered.0 + 1, self.answered.1 + count);
+            let verdicts = &mut bytemuck::cast_slice_mut(scratch)[..ticket.count];
+            self.engine.answer(verdicts);
+            let parts =
+                [&[self.dictionary.header.fields().value_len], bytemuck::cast_slice(verdicts)];
+            sessions.deliver(ticket, FrameType::Answers, &parts, reply);
+            wipe(verdicts);
+            self.tickets.pop();
         }
-        self.clear();
+        if self.tickets.is_empty() {
+            self.clear();
+        }
     }
 
     fn clear(&mut self) {
         self.engine.clear();
         self.tickets.clear();
-        (self.queries, self.cursor, self.answered) = (0, 0, (0, 0));
+        (self.cursor, self.turned) = (0, 0);
     }
 }

@@ -17,8 +17,10 @@ mod carousel;
 pub mod enclave;
 mod input;
 mod load;
+mod rider;
 mod sessions;
 mod tee;
+mod tickets;
 
 pub use application::Ta;
 pub use boundary::{Fault, MAX_REPLY_LEN};

@@ -1,7 +1,7 @@
 //! Checks a dictionary once against its signed header, and tags its chunks for the cycles to come.
 
 use circlegame_core::Engine;
-use circlegame_core::cuckoo::Cuckoo;
+use circlegame_core::encoding::Encoding;
 use circlegame_core::header::{DictionaryError, SignedHeader};
 use circlegame_core::layout::Layout;
 use circlegame_protocol::channel::noise_nonce;
@@ -18,7 +18,7 @@ use crate::{Fault, Tee};
 /// to its place.
 pub(crate) struct Keyed {
     pub(crate) header: SignedHeader,
-    pub(crate) cuckoo: Cuckoo,
+    pub(crate) encoding: Encoding,
     pub(crate) engine: Engine,
     key: LessSafeKey,
 }
@@ -62,15 +62,18 @@ pub(crate) struct Load {
 
 impl Load {
     pub(crate) fn start(header: &[u8], engine: Engine, tee: &mut impl Tee) -> Result<Self, Fault> {
-        if engine != Engine::ROUTED {
+        if !matches!(engine, Engine::ROUTED | Engine::PAGED) {
             return Err(Fault::UnknownEngine(engine));
         }
         let header = SignedHeader::parse(header)?;
-        let cuckoo = Cuckoo::from_header(header.fields())?;
+        let encoding = Encoding::from_header(header.fields())?;
+        if !encoding.representation().engines().contains(&engine) {
+            return Err(Fault::Mismatch(engine, encoding.representation()));
+        }
         let mut secret = Zeroizing::new([0; 16]);
         tee.fill_random(&mut *secret)?;
         let key = UnboundKey::new(&AES_128_GCM, &*secret).expect("the key has the right length");
-        let dictionary = Keyed { header, cuckoo, engine, key: LessSafeKey::new(key) };
+        let dictionary = Keyed { header, encoding, engine, key: LessSafeKey::new(key) };
         Ok(Self { dictionary, cursor: 0, hash: Context::new(&SHA256) })
     }
 

@@ -7,7 +7,7 @@ use circlegame_protocol::frame::FrameType;
 
 use crate::Fault;
 use crate::boundary::{SessionId, label_delivery};
-use crate::carousel::Ticket;
+use crate::tickets::Ticket;
 
 /// An id is a count that never repeats, followed by this many bits for the session's slot.
 const SLOT_BITS: u32 = 24;

@@ -13,7 +13,7 @@ use circlegame_client::Policy;
 use circlegame_core::Identifier;
 use circlegame_host::Backend;
 
-use crate::fixtures::{ENTRIES, cuckoo, item, versions};
+use crate::fixtures::{ENTRIES, encoding, grid, item, versions};
 use crate::stage::{Chunk, Guest, Heard, Mail, Stage};
 
 /// An attack's name, and the attack.
@@ -71,10 +71,10 @@ pub fn run((name, attack): &Attack, backend: &dyn Backend, policy: &Policy) {
 /// that only version 2 lists.
 fn question_sets() -> [Vec<Identifier>; 3] {
     const COUNT: usize = 20;
-    let cuckoo = cuckoo(&versions()[1]);
-    let chunk_slots = cuckoo.layout().chunk_len / 4;
+    let grid = grid(&versions()[1]);
+    let chunk_slots = encoding(&versions()[1]).layout().chunk_len / 4;
     let in_first =
-        |id: &Identifier| cuckoo.position(cuckoo.spreader().key(id.digest()), 0) < chunk_slots;
+        |id: &Identifier| grid.position(grid.spreader().key(id.digest()), 0) < chunk_slots;
     [
         (ENTRIES..).map(item).filter(in_first).take(COUNT).collect(),
         (3 * ENTRIES..).map(item).filter(|id| !in_first(id)).take(COUNT).collect(),

@@ -9,4 +9,5 @@ mod network;
 mod policy;
 mod real_lists;
 mod service;
+mod sizes;
 mod support;

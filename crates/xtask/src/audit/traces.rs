@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::{Result, bail, ensure};
-use circlegame_audit::fixtures::{cuckoo, dictionary, item};
+use circlegame_audit::fixtures::{dictionary, grid, item};
 use circlegame_audit::script::Script;
 use circlegame_core::Identifier;
 use circlegame_oblivious::{LANES, SlotWidth};
@@ -72,10 +72,10 @@ fn batches(size: usize) -> Vec<Batch> {
     let from = |first| (first..).map(item);
     let take =
         |items: &mut dyn Iterator<Item = Identifier>, len| items.take(len).collect::<Vec<_>>();
-    let cuckoo = cuckoo(&dictionary(0..ENTRIES, 1, 10));
+    let grid = grid(&dictionary(0..ENTRIES, 1, 10));
     // The narrowest row is one lane of a group, and wider ones hold it.
     let in_one_row = |id: &Identifier| {
-        let position = cuckoo.position(cuckoo.spreader().key(id.digest()), 0);
+        let position = grid.position(grid.spreader().key(id.digest()), 0);
         position < SlotWidth::GROUP && position as usize % LANES == 5
     };
     // A script gives the first half to the victim, and the second to the attacker.

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bytemuck::Zeroable;
-use circlegame::backend::Kernel;
+use circlegame::backend::{Fault, Kernel};
 use circlegame::{
     Assurance, Builder, ChannelKey, Dictionary, EvidenceType, Identifier, Local, Policy, Rejection,
     SecretKey, Sim, UnixTime, Verifier,
 };
-use circlegame_core::cuckoo::Cuckoo;
+use circlegame_core::Representation;
+use circlegame_core::encoding::Encoding;
 use circlegame_core::layout::MAX_CHUNK_LEN;
 use circlegame_oblivious::Line;
 use circlegame_protocol::channel::noise_nonce;
@@ -21,7 +22,7 @@ use indicatif::{HumanBytes, HumanCount};
 use ring::aead::{AES_128_GCM, Aad, LessSafeKey, UnboundKey};
 use serde_json::json;
 
-use crate::options::{self, EngineName, Representation};
+use crate::options::{self, EngineName};
 use crate::{backend, terminal};
 
 const ROUNDS: u64 = 5;
@@ -45,7 +46,7 @@ pub(crate) struct Args {
     engine: EngineName,
     /// How the entries are encoded
     #[arg(long, value_enum, default_value_t)]
-    representation: Representation,
+    representation: options::Representation,
     /// For sim: the vector instructions [default: the best that this processor has]
     #[arg(long, value_parser = PossibleValuesParser::new(Kernel::NAMES))]
     kernel: Option<String>,
@@ -63,12 +64,20 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let is_sim = args.backend.backend == backend::Name::Sim;
     ensure!(is_sim || args.kernel.is_none(), "--kernel needs --backend sim; a TEE picks its own");
     let backend = args.backend.open(Sim::new().kernel(kernel))?;
-    let dictionary =
-        made_up_dictionary(args.entries, args.fpr_bits, &SecretKey::generate("bench")?)?;
+    let (engine, representation) = (args.engine.into(), args.representation.into());
+    // Before the long build.
+    if !Representation::engines(representation).contains(&engine) {
+        return Err(Fault::Mismatch(engine, representation).into());
+    }
+    let builder = Builder::new()?.fpr_bits(args.fpr_bits).representation(representation);
+    let dictionary = fill(builder, args.entries, &SecretKey::generate("bench")?)?;
     let evidence = [EvidenceType::SIMULATED, EvidenceType::TRUSTZONE, EvidenceType::SGX];
-    let policy =
-        evidence.map(Anything).into_iter().fold(Local::trusting(&dictionary), Policy::verifier);
-    let mut local = Local::start(dictionary.clone(), &backend, args.engine.into(), policy)?;
+    let policy = evidence
+        .map(Anything)
+        .into_iter()
+        .fold(Local::trusting(&dictionary), Policy::verifier)
+        .allow_paged();
+    let mut local = Local::start(dictionary.clone(), &backend, engine, policy)?;
     ensure!(args.batch <= local.max_batch() as u64, "at most {} queries fit", local.max_batch());
 
     // In turns, so that a slow moment of the machine hits both.
@@ -121,8 +130,12 @@ pub(crate) fn made_up_dictionary(
     fpr_bits: u8,
     key: &SecretKey,
 ) -> Result<Dictionary> {
+    fill(Builder::new()?.fpr_bits(fpr_bits), entries, key)
+}
+
+fn fill(builder: Builder, entries: u64, key: &SecretKey) -> Result<Dictionary> {
     let bar = terminal::spinner("Making up entries");
-    let builder = Builder::new()?.fpr_bits(fpr_bits).add_all((0..entries).map(made_up))?;
+    let builder = builder.add_all((0..entries).map(made_up))?;
     let progress = move |now: circlegame::Progress| {
         terminal::advance(&bar, "Placing entries", now.placed, now.entries);
     };
@@ -143,10 +156,11 @@ fn time_cycle(
     let mut marks = Vec::new();
     let answers = local.query_watched(&queries, &mut || marks.push(ThreadTime::now()))?;
 
-    let cuckoo = Cuckoo::from_header(dictionary.info().header().fields())?;
-    for ((number, query), answer) in numbers.zip(&queries).zip(answers) {
-        let key = cuckoo.spreader().key(query.digest());
-        let expected = number < args.entries || cuckoo.vartime_contains(dictionary.body(), key);
+    let encoding = Encoding::from_header(dictionary.info().header().fields())?;
+    let found =
+        encoding.vartime_contains(dictionary.body(), queries.iter().map(Identifier::digest));
+    for ((number, is_found), answer) in numbers.zip(found).zip(answers) {
+        let expected = number < args.entries || is_found;
         ensure!(answer.is_listed() == expected, "the engine gave a wrong answer");
     }
     Ok(marks[1].duration_since(marks[0]))

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use circlegame::{DictionaryInfo, UnixTime};
-use circlegame_core::cuckoo::Cuckoo;
+use circlegame_core::encoding::Encoding;
 use circlegame_core::header::FORMAT;
 use serde_json::{Map, Value, json};
 
@@ -23,7 +23,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> Result<()> {
     let dictionary = open_dictionary(&args.file)?;
     let info = dictionary.info();
-    let cuckoo = Cuckoo::from_header(info.header().fields())?;
+    let encoding = Encoding::from_header(info.header().fields())?;
     let fields = [
         ("name", json!(info.name())),
         ("version", json!(info.version())),
@@ -33,10 +33,12 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         ("signing_key", json!(base16ct::lower::encode_string(info.signing_key()))),
         ("entries", json!(info.entries())),
         ("kinds", kinds(info)),
-        ("representation", json!("cuckoo")),
-        ("slot_bits", json!(cuckoo.region().width.bits())),
+        ("shard", json!(info.shard().map(|shard| shard.index()))),
+        ("shards", json!(info.shard().map_or(1, |shard| shard.count()))),
+        ("representation", json!(encoding.representation().name())),
+        ("slot_bits", json!(encoding.width().bits())),
         ("fpr_bits", json!(info.fpr_bits())),
-        ("false_positive_rate", json!(cuckoo.false_positive_rate(info.entries()))),
+        ("false_positive_rate", json!(encoding.false_positive_rate(info.entries()))),
         ("format", json!(FORMAT)),
         ("bytes", json!(info.file_len())),
     ];
@@ -45,7 +47,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     if args.json {
         return Ok(writeln!(out, "{}", Value::from_iter(fields))?);
     }
-    for (name, value) in fields {
+    let is_of_interest = |name: &str| info.shard().is_some() || !name.starts_with("shard");
+    for (name, value) in fields.into_iter().filter(|(name, _)| is_of_interest(name)) {
         writeln!(out, "{:<21}{}", name.replace('_', " "), plain(&value))?;
     }
     Ok(())

@@ -40,6 +40,20 @@ pub(crate) enum Representation {
     /// A 4-ary cuckoo table of fingerprints
     #[default]
     Cuckoo,
+    /// A Bloom filter, for the routed and paged engines
+    Bloom,
+    /// The differences between sorted hashes, for the paged engine
+    Differences,
+}
+
+impl From<Representation> for circlegame_core::Representation {
+    fn from(name: Representation) -> Self {
+        match name {
+            Representation::Cuckoo => Self::Cuckoo,
+            Representation::Bloom => Self::Bloom,
+            Representation::Differences => Self::Differences,
+        }
+    }
 }
 
 pub(crate) fn kind() -> impl TypedValueParser<Value = Kind> {

@@ -1,0 +1,91 @@
+//! Where an item's slots are, in a table of regions and segments.
+//!
+//! An item's key picks a segment. In each region it has one slot, inside that segment's part of
+//! the region. So segments can be built one at a time.
+
+use alloc::vec::Vec;
+
+use circlegame_oblivious::{SlotWidth, Table};
+
+use super::{MAX_FPR_BITS, width_of};
+use crate::hashing::{Key, Spreader, scale};
+use crate::header::sha256;
+
+/// The size and the hash functions of a table. Its hashes run in constant time.
+#[derive(Clone, Copy)]
+pub struct Grid {
+    /// One segment's part of one region.
+    part: Table,
+    segments: u32,
+    regions: u32,
+    spreader: Spreader,
+    /// One for each region, and one to spare.
+    salts: [Key; MAX_FPR_BITS as usize + 1],
+}
+
+impl Grid {
+    /// `None` unless the part is a multiple of [`SlotWidth::GROUP`] slots, a region has from one
+    /// slot up to [`Table::MAX_SLOTS`], and there are from 1 to 30 regions.
+    pub fn new(part: Table, segments: u32, regions: u8, seed: &[u8; 32]) -> Option<Self> {
+        let fits = (1..=Table::MAX_SLOTS).contains(&segments.checked_mul(part.slots)?)
+            && part.slots.is_multiple_of(SlotWidth::GROUP)
+            && (1..=MAX_FPR_BITS).contains(&regions);
+        let salts = core::array::from_fn(|i| {
+            bytemuck::pod_read_unaligned(&sha256(&[&seed[..], &[i as u8]].concat())[..16])
+        });
+        let (regions, spreader) = (regions.into(), Spreader::new(seed));
+        fits.then_some(Self { part, segments, regions, spreader, salts })
+    }
+
+    pub(super) fn from_parameters(parameters: &[u8], regions: u8, seed: &[u8; 32]) -> Option<Self> {
+        let [bits, segments, slots]: [u32; 3] =
+            bytemuck::try_pod_read_unaligned(parameters).ok()?;
+        Self::new(Table { width: width_of(bits.into())?, slots }, segments, regions, seed)
+    }
+
+    pub(super) fn parameters(&self) -> Vec<u8> {
+        bytemuck::bytes_of(&[self.part.width.bits(), self.segments, self.part.slots]).to_vec()
+    }
+
+    /// The number of regions, and of an item's slots.
+    #[inline(always)]
+    pub fn regions(&self) -> usize {
+        self.regions as usize
+    }
+
+    /// The size of each region.
+    #[inline(always)]
+    pub fn region(&self) -> Table {
+        Table { slots: self.segments * self.part.slots, ..self.part }
+    }
+
+    /// The size of one segment's part of a region.
+    #[inline(always)]
+    pub fn part(&self) -> Table {
+        self.part
+    }
+
+    /// Makes this table's keys.
+    pub fn spreader(&self) -> Spreader {
+        self.spreader
+    }
+
+    /// A key's slot in a region. It is in range for any key.
+    #[inline(always)]
+    pub fn position(&self, key: Key, region: usize) -> u32 {
+        let part = key.segment(self.segments).wrapping_mul(self.part.slots);
+        part.wrapping_add(self.offset(key, region))
+    }
+
+    /// A key's slot, counted from the start of its segment's part of a region.
+    #[inline(always)]
+    pub fn offset(&self, key: Key, region: usize) -> u32 {
+        scale(self.hash(key, region), self.part.slots)
+    }
+
+    /// Hash number `n`, up to the number of regions. An offset uses its upper bits.
+    #[inline(always)]
+    pub(super) fn hash(&self, key: Key, n: usize) -> u64 {
+        key.mix(self.salts[n])
+    }
+}

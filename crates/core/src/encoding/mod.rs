@@ -1,0 +1,223 @@
+//! How each representation lays a list out, and how an item is looked up in it.
+
+mod bloom;
+mod cuckoo;
+mod differences;
+mod grid;
+
+use alloc::vec::Vec;
+
+pub use bloom::Bloom;
+use circlegame_oblivious::{Gather, Line, SlotWidth, Verdict};
+pub use cuckoo::Cuckoo;
+pub use differences::Differences;
+pub use grid::Grid;
+
+use crate::hashing::{Key, Spreader};
+use crate::header::{DictionaryError, Header};
+use crate::layout::Layout;
+use crate::{Digest, Representation};
+
+/// Every full chunk is a multiple of this many bytes, so that no kernel meets a split tile. It is
+/// also the length that builders use, since such a chunk stays in the first cache.
+const CHUNK_UNIT: u32 = (Gather::PIECE_LINES * size_of::<Line>()) as u32;
+
+/// The greatest promise, in bits.
+pub const MAX_FPR_BITS: u8 = 30;
+
+/// A representation with its sizes and hash functions: all but the body.
+#[derive(Clone, Copy)]
+#[expect(clippy::large_enum_variant, reason = "there is one for each dictionary")]
+pub enum Encoding {
+    /// An item has one slot in each region.
+    Probed(Probed),
+    /// An item may be anywhere.
+    Differences(Differences),
+}
+
+/// A representation in which an item has one slot in each region.
+#[derive(Clone, Copy)]
+pub enum Probed {
+    /// One of the slots holds its fingerprint.
+    Cuckoo(Cuckoo),
+    /// Each of the slots has its bit.
+    Bloom(Bloom),
+}
+
+impl Encoding {
+    /// The encoding that a header describes.
+    pub fn from_header(header: &Header) -> Result<Self, DictionaryError> {
+        let representation = Representation::from_code(header.representation)
+            .ok_or(DictionaryError::UnknownRepresentation(header.representation))?;
+        if header.value_len != 0 {
+            return Err(DictionaryError::HasValues);
+        }
+        let Header { parameters, seed, layout, .. } = header;
+        let grid = || Grid::from_parameters(parameters, layout.regions, seed);
+        let encoding = match representation {
+            Representation::Cuckoo => grid().and_then(Cuckoo::new).map(Self::from),
+            Representation::Bloom => grid().and_then(Bloom::new).map(Self::from),
+            Representation::Differences => {
+                Differences::from_parameters(parameters, seed).map(Self::Differences)
+            }
+        };
+        encoding
+            .filter(|encoding| {
+                *layout == Layout { chunk_len: layout.chunk_len, ..encoding.layout() }
+            })
+            .filter(|_| layout.chunk_len.is_multiple_of(CHUNK_UNIT))
+            .ok_or(DictionaryError::Malformed)
+    }
+
+    /// Which representation this is.
+    pub fn representation(&self) -> Representation {
+        match self {
+            Self::Probed(Probed::Cuckoo(_)) => Representation::Cuckoo,
+            Self::Probed(Probed::Bloom(_)) => Representation::Bloom,
+            Self::Differences(_) => Representation::Differences,
+        }
+    }
+
+    /// The header's `parameters`.
+    pub fn parameters(&self) -> Vec<u8> {
+        match self {
+            Self::Probed(probed) => probed.grid().parameters(),
+            Self::Differences(differences) => differences.parameters(),
+        }
+    }
+
+    /// The header's `layout`.
+    pub fn layout(&self) -> Layout {
+        let (regions, lines) = match self {
+            Self::Probed(probed) => (probed.grid().regions(), probed.grid().region().lines()),
+            Self::Differences(differences) => (1, differences.lines()),
+        };
+        let region_len = lines as u64 * size_of::<Line>() as u64;
+        Layout { regions: regions as u8, region_len, chunk_len: CHUNK_UNIT }
+    }
+
+    /// The size of the body's slots.
+    pub fn width(&self) -> SlotWidth {
+        match self {
+            Self::Probed(probed) => probed.grid().region().width,
+            Self::Differences(differences) => differences.width(),
+        }
+    }
+
+    /// Makes this encoding's keys.
+    pub fn spreader(&self) -> Spreader {
+        match self {
+            Self::Probed(probed) => probed.grid().spreader(),
+            Self::Differences(differences) => differences.spreader(),
+        }
+    }
+
+    /// The chance that an item reads as listed when it is not among the `entries`.
+    pub fn false_positive_rate(&self, entries: u64) -> f64 {
+        match self {
+            Self::Probed(Probed::Cuckoo(cuckoo)) => cuckoo.false_positive_rate(entries),
+            Self::Probed(Probed::Bloom(bloom)) => bloom.false_positive_rate(entries),
+            Self::Differences(differences) => differences.false_positive_rate(entries),
+        }
+    }
+
+    /// Looks public items up the plain way: the reference for every engine.
+    pub fn vartime_contains<'a>(
+        &self,
+        body: &[Line],
+        digests: impl IntoIterator<Item = &'a Digest>,
+    ) -> Vec<bool> {
+        let keys = digests.into_iter().map(|digest| self.spreader().key(digest));
+        match self {
+            Self::Probed(probed) => keys.map(|key| probed.vartime_contains(body, key)).collect(),
+            Self::Differences(differences) => {
+                let values = differences.vartime_values(body);
+                keys.map(|key| values.binary_search(&differences.value(key)).is_ok()).collect()
+            }
+        }
+    }
+}
+
+impl From<Cuckoo> for Encoding {
+    fn from(cuckoo: Cuckoo) -> Self {
+        Self::Probed(Probed::Cuckoo(cuckoo))
+    }
+}
+
+impl From<Bloom> for Encoding {
+    fn from(bloom: Bloom) -> Self {
+        Self::Probed(Probed::Bloom(bloom))
+    }
+}
+
+impl Probed {
+    /// Where the slots are.
+    #[inline(always)]
+    pub fn grid(&self) -> &Grid {
+        match self {
+            Self::Cuckoo(cuckoo) => cuckoo.grid(),
+            Self::Bloom(bloom) => bloom.grid(),
+        }
+    }
+
+    /// The verdict before any slot has been seen.
+    #[inline(always)]
+    pub(crate) fn presumption(&self) -> Verdict {
+        match self {
+            Self::Cuckoo(_) => Verdict::NO,
+            Self::Bloom(_) => Verdict::YES,
+        }
+    }
+
+    /// Brings each key's verdict up to date with its slot in a region, in constant time.
+    #[inline(never)]
+    pub(crate) fn judge(
+        &self,
+        region: usize,
+        keys: &[Key],
+        slots: &[u32],
+        verdicts: &mut [Verdict],
+    ) {
+        let cases = keys.iter().zip(slots).zip(verdicts);
+        match self {
+            Self::Cuckoo(cuckoo) => cases.for_each(|((key, slot), verdict)| {
+                *verdict |= Verdict::equal(*slot, cuckoo.fingerprint(*key));
+            }),
+            Self::Bloom(bloom) => cases.for_each(|((key, slot), verdict)| {
+                *verdict &= Verdict::equal(!slot & bloom.bit(*key, region), 0);
+            }),
+        }
+    }
+
+    /// Whether a public key is listed, given a way to read a region's slot.
+    pub fn vartime_accepts(&self, key: Key, slot: impl Fn(usize) -> u32) -> bool {
+        let mut regions = 0..self.grid().regions();
+        match self {
+            Self::Cuckoo(cuckoo) => regions.any(|region| slot(region) == cuckoo.fingerprint(key)),
+            Self::Bloom(bloom) => regions.all(|region| slot(region) & bloom.bit(key, region) != 0),
+        }
+    }
+
+    fn vartime_contains(&self, body: &[Line], key: Key) -> bool {
+        let (grid, table) = (self.grid(), self.grid().region());
+        self.vartime_accepts(key, |region| {
+            let lines = &body[region * table.lines()..];
+            circlegame_oblivious::reference::vartime_get(
+                lines,
+                table.width,
+                grid.position(key, region),
+            )
+        })
+    }
+}
+
+/// The narrowest slot for a fingerprint or a difference that keeps a promise of 2^-`fpr_bits`.
+/// Both cost two bits more than the promise.
+pub fn width_for(fpr_bits: u8) -> Option<SlotWidth> {
+    let enough = |width: &SlotWidth| width.bits() >= u32::from(fpr_bits) + 2;
+    SlotWidth::ALL.into_iter().find(enough).filter(|_| fpr_bits > 0)
+}
+
+fn width_of(bits: u64) -> Option<SlotWidth> {
+    SlotWidth::ALL.into_iter().find(|width| u64::from(width.bits()) == bits)
+}

@@ -1,0 +1,60 @@
+//! The codes that name representations.
+
+use core::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Engine;
+
+/// How a dictionary encodes its entries. Clients need not know it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Representation {
+    /// A 4-ary cuckoo table of fingerprints. Every engine runs it.
+    #[default]
+    Cuckoo,
+    /// A Bloom filter, with one probe for each bit of the promise.
+    Bloom,
+    /// The differences between the sorted hashes. It is the smallest, but only
+    /// [`Engine::PAGED`] runs it.
+    Differences,
+}
+
+impl Representation {
+    /// Every representation in this release.
+    pub const ALL: &[Self] = &[Self::Cuckoo, Self::Bloom, Self::Differences];
+
+    /// Its name on the command line.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Cuckoo => "cuckoo",
+            Self::Bloom => "bloom",
+            Self::Differences => "differences",
+        }
+    }
+
+    /// The engines that can serve it.
+    pub const fn engines(self) -> &'static [Engine] {
+        match self {
+            Self::Cuckoo => &[Engine::ROUTED, Engine::PAGED, Engine::ORAM, Engine::ORAM_PAPER],
+            Self::Bloom => &[Engine::ROUTED, Engine::PAGED],
+            Self::Differences => &[Engine::PAGED],
+        }
+    }
+
+    /// Its number in a header.
+    #[doc(hidden)]
+    pub const fn code(self) -> u16 {
+        self as u16 + 1
+    }
+
+    pub(crate) fn from_code(code: u16) -> Option<Self> {
+        Self::ALL.iter().copied().find(|known| known.code() == code)
+    }
+}
+
+impl fmt::Display for Representation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

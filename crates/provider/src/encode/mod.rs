@@ -1,0 +1,50 @@
+//! From a list's keys to the body of a dictionary.
+
+mod differences;
+mod placement;
+mod probed;
+
+use std::ops::Range;
+
+use circlegame_core::encoding::{Encoding, MAX_FPR_BITS, width_for};
+use circlegame_core::hashing::Key;
+use circlegame_core::{Representation, Shard};
+
+use crate::BuildError;
+use crate::keys::{Census, Keys};
+use crate::scratch::Scratch;
+
+/// One dictionary to encode.
+pub(crate) struct Job<'a> {
+    pub(crate) keys: &'a Keys,
+    pub(crate) shard: Option<Shard>,
+    pub(crate) census: &'a Census,
+    pub(crate) fpr_bits: u8,
+    /// The first eight bytes made the keys. The rest may be changed.
+    pub(crate) seed: [u8; 32],
+    pub(crate) body: &'a Scratch,
+    /// Hears how many keys are placed.
+    pub(crate) progress: &'a (dyn Fn(u64) + Sync),
+}
+
+impl Job<'_> {
+    /// Writes the body, and checks on the way that it holds every key.
+    pub(crate) fn encode(
+        &mut self,
+        representation: Representation,
+    ) -> Result<Encoding, BuildError> {
+        let width = width_for(self.fpr_bits).filter(|_| self.fpr_bits <= MAX_FPR_BITS);
+        let width = width.ok_or(BuildError::FprBits(self.fpr_bits))?;
+        match representation {
+            Representation::Bloom => probed::bloom(self),
+            Representation::Differences => differences::encode(self, width),
+            _ => probed::cuckoo(self, width),
+        }
+    }
+
+    fn keys_in(&self, buckets: Range<usize>) -> Result<Vec<Key>, BuildError> {
+        let keys = self.keys.sorted(buckets.clone(), self.shard)?;
+        let is_whole = keys.len() as u64 == self.census.buckets[buckets].iter().sum::<u64>();
+        if is_whole { Ok(keys) } else { Err(BuildError::LostEntry) }
+    }
+}

@@ -1,0 +1,134 @@
+//! Cuckoo tables and Bloom filters, a segment at a time on each core.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytemuck::Zeroable;
+use circlegame_core::encoding::{Bloom, Cuckoo, Encoding, Grid, Probed};
+use circlegame_core::hashing::Key;
+use circlegame_core::header::sha256;
+use circlegame_oblivious::reference::{vartime_fill, vartime_get};
+use circlegame_oblivious::{Line, SlotWidth, Table};
+use rayon::prelude::*;
+
+use super::Job;
+use super::placement::{VACANT, place};
+use crate::BuildError;
+use crate::keys::BUCKETS;
+
+/// A segment has from this many keys to twice as many, unless it is the only one. Fewer would
+/// often not fit in 1.03 slots each, and more would not fit in the cache.
+const SEGMENT_KEYS: u64 = 1 << 20;
+
+pub(super) fn cuckoo(job: &mut Job<'_>, width: SlotWidth) -> Result<Encoding, BuildError> {
+    let shape = Shape { width, regions: Cuckoo::REGIONS as u8, slots_per_key: 1.03 / 4.0 };
+    encode(job, shape, |grid| Cuckoo::new(grid).map(Probed::Cuckoo))
+}
+
+pub(super) fn bloom(job: &mut Job<'_>) -> Result<Encoding, BuildError> {
+    // At 1.443 bits for each key, half would be set. A little more keeps nearly every build below.
+    let shape = Shape { width: Bloom::WIDTH, regions: job.fpr_bits, slots_per_key: 1.447 / 32.0 };
+    encode(job, shape, |grid| Bloom::new(grid).map(Probed::Bloom))
+}
+
+struct Shape {
+    width: SlotWidth,
+    regions: u8,
+    /// In each region, for the fullest segment.
+    slots_per_key: f64,
+}
+
+fn encode(
+    job: &mut Job<'_>,
+    mut shape: Shape,
+    table: impl Fn(Grid) -> Option<Probed>,
+) -> Result<Encoding, BuildError> {
+    let segments = 1 << (job.census.entries() / SEGMENT_KEYS).max(1).ilog2();
+    if segments > BUCKETS {
+        return Err(BuildError::TooManyEntries);
+    }
+    let sizes = job.census.buckets.chunks(BUCKETS / segments).map(|buckets| buckets.iter().sum());
+    let fullest: u64 = sizes.max().unwrap_or(0);
+
+    // Large segments all but always fit at once. Small ones may need another seed, or more room.
+    loop {
+        let slots = (fullest as f64 * shape.slots_per_key).ceil() as u64;
+        let table = u32::try_from(slots.max(1).next_multiple_of(SlotWidth::GROUP.into()))
+            .ok()
+            .map(|slots| Table { width: shape.width, slots })
+            .and_then(|part| Grid::new(part, segments as u32, shape.regions, &job.seed))
+            .and_then(&table)
+            .ok_or(BuildError::TooManyEntries)?;
+        match fill(job, &table, segments) {
+            Ok(()) => return Ok(Encoding::Probed(table)),
+            Err(Stop::Failed(error)) => return Err(error),
+            Err(Stop::TooTight) => shape.slots_per_key *= 1.005,
+        }
+        let next = sha256(&job.seed);
+        job.seed[8..].copy_from_slice(&next[8..]);
+    }
+}
+
+enum Stop {
+    TooTight,
+    Failed(BuildError),
+}
+
+fn fill(job: &Job<'_>, table: &Probed, segments: usize) -> Result<(), Stop> {
+    let (grid, placed) = (table.grid(), AtomicU64::new(0));
+    let (part, buckets) = (grid.part(), BUCKETS / segments);
+    (0..segments).into_par_iter().try_for_each(|segment| {
+        let keys = job.keys_in(segment * buckets..(segment + 1) * buckets).map_err(Stop::Failed)?;
+        let mut parts = vec![vec![Line::zeroed(); part.lines()]; grid.regions()];
+        match table {
+            Probed::Cuckoo(cuckoo) => fill_cuckoo(cuckoo, &keys, &mut parts),
+            Probed::Bloom(bloom) => fill_bloom(bloom, &keys, &mut parts),
+        }?;
+
+        // By the position that a query would use, counted from this segment's start.
+        let first = segment as u32 * part.slots;
+        let holds = |&key: &Key| {
+            let offset = |region| grid.position(key, region).wrapping_sub(first);
+            offset(0) < part.slots
+                && table.vartime_accepts(key, |region| {
+                    vartime_get(&parts[region], part.width, offset(region))
+                })
+        };
+        if !keys.iter().all(holds) {
+            return Err(Stop::Failed(BuildError::LostEntry));
+        }
+        for (region, lines) in parts.iter().enumerate() {
+            let offset = (region * segments + segment) as u64 * size_of_val(&lines[..]) as u64;
+            job.body.write(offset, bytemuck::cast_slice(lines)).map_err(Stop::Failed)?;
+        }
+        (job.progress)(placed.fetch_add(keys.len() as u64, Ordering::Relaxed) + keys.len() as u64);
+        Ok(())
+    })
+}
+
+fn fill_cuckoo(cuckoo: &Cuckoo, keys: &[Key], parts: &mut [Vec<Line>]) -> Result<(), Stop> {
+    let (grid, part) = (cuckoo.grid(), cuckoo.grid().part());
+    let slot = |key, region| region as u32 * part.slots + grid.offset(key, region);
+    let candidates: Vec<_> =
+        keys.iter().map(|&key| std::array::from_fn(|region| slot(key, region))).collect();
+    let owners = place(&candidates, Cuckoo::REGIONS * part.slots as usize).ok_or(Stop::TooTight)?;
+    for (lines, owners) in parts.iter_mut().zip(owners.chunks(part.slots as usize)) {
+        for (offset, &owner) in (0..).zip(owners).filter(|(_, owner)| **owner != VACANT) {
+            vartime_fill(lines, part.width, offset, cuckoo.fingerprint(keys[owner as usize]));
+        }
+    }
+    Ok(())
+}
+
+fn fill_bloom(bloom: &Bloom, keys: &[Key], parts: &mut [Vec<Line>]) -> Result<(), Stop> {
+    // The segment's true false-positive rate, over the promised one.
+    let mut excess = 1.0;
+    for (region, lines) in parts.iter_mut().enumerate() {
+        let words: &mut [u32] = bytemuck::cast_slice_mut(lines);
+        for &key in keys {
+            words[bloom.grid().offset(key, region) as usize] |= bloom.bit(key, region);
+        }
+        let set: u32 = words.iter().map(|word| word.count_ones()).sum();
+        excess *= 2.0 * f64::from(set) / (32 * words.len()) as f64;
+    }
+    if excess <= 1.0 { Ok(()) } else { Err(Stop::TooTight) }
+}

@@ -1,0 +1,198 @@
+//! A list's keys in bounded memory: sorted runs in scratch space, read back a bucket at a time.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use bytemuck::Zeroable;
+use circlegame_core::hashing::Key;
+use circlegame_core::header::MAX_LIST_LEN;
+use circlegame_core::{Kind, Shard};
+use rayon::prelude::*;
+
+use crate::BuildError;
+use crate::scratch::Scratch;
+
+/// Keys fall evenly, and in order, into this many buckets. A segment is a run of them.
+pub(crate) const BUCKETS: usize = 4096;
+
+/// The keys that wait in memory: 128 MiB of them.
+pub(crate) const RUN_KEYS: usize = 1 << 23;
+
+pub(crate) struct Keys {
+    waiting: BTreeMap<Kind, Vec<Key>>,
+    /// The keys that may still wait before the next runs are written.
+    room: usize,
+    run_keys: usize,
+    runs: Vec<Run>,
+    scratch: Scratch,
+    added: u64,
+}
+
+/// Distinct keys of one kind, in order.
+struct Run {
+    kind: Kind,
+    /// The number of its first key in the scratch space.
+    start: u64,
+    /// Where each bucket starts in the run, and where the last ends.
+    bounds: Vec<u32>,
+}
+
+/// How many distinct keys one dictionary gets.
+#[derive(Clone)]
+pub(crate) struct Census {
+    pub(crate) kinds: BTreeMap<Kind, u64>,
+    pub(crate) buckets: Vec<u64>,
+}
+
+impl Keys {
+    pub(crate) fn new(scratch: Scratch, run_keys: usize) -> Self {
+        Self {
+            waiting: BTreeMap::new(),
+            room: run_keys,
+            run_keys,
+            runs: Vec::new(),
+            scratch,
+            added: 0,
+        }
+    }
+
+    /// The keys that were added, with their repeats.
+    pub(crate) fn added(&self) -> u64 {
+        self.added
+    }
+
+    pub(crate) fn add(&mut self, kind: Kind, key: Key) -> Result<(), BuildError> {
+        if self.room == 0 {
+            self.flush()?;
+        }
+        if self.waiting.len() == MAX_LIST_LEN && !self.waiting.contains_key(&kind) {
+            return Err(BuildError::TooManyKinds);
+        }
+        self.waiting.entry(kind).or_default().push(key);
+        (self.room, self.added) = (self.room - 1, self.added + 1);
+        Ok(())
+    }
+
+    /// Turns the waiting keys into runs. If that fails, they still wait.
+    pub(crate) fn flush(&mut self) -> Result<(), BuildError> {
+        for (&kind, keys) in self.waiting.iter_mut().filter(|(_, keys)| !keys.is_empty()) {
+            keys.par_sort_unstable();
+            keys.dedup();
+            let start =
+                self.runs.last().map_or(0, |run| run.start + u64::from(run.bounds[BUCKETS]));
+            self.scratch.write(start * size_of::<Key>() as u64, bytemuck::cast_slice(keys))?;
+            let bound = |bucket| keys.partition_point(|key| bucket_of(*key) < bucket) as u32;
+            self.runs.push(Run { kind, start, bounds: (0..=BUCKETS).map(bound).collect() });
+            *keys = Vec::new();
+        }
+        self.room = self.run_keys;
+        Ok(())
+    }
+
+    /// Counts the flushed keys for each of `shards`, or for one dictionary.
+    pub(crate) fn census(&self, shards: Option<Shard>) -> Result<Vec<Census>, BuildError> {
+        let count = shards.map_or(1, |shard| shard.count().into());
+        let mut all = vec![Census { kinds: BTreeMap::new(), buckets: vec![0; BUCKETS] }; count];
+        for &kind in self.waiting.keys() {
+            let tally = |bucket| {
+                let mut tally = vec![0u64; count];
+                for key in self.read(bucket, |run| run.kind == kind, |_| true)? {
+                    tally[shards.map_or(0, |shards| home(shards, key).into())] += 1;
+                }
+                Ok(tally)
+            };
+            let tallies: Vec<_> =
+                (0..BUCKETS).into_par_iter().map(tally).collect::<Result<_, BuildError>>()?;
+            for (bucket, tally) in tallies.into_iter().enumerate() {
+                for (census, keys) in all.iter_mut().zip(tally) {
+                    *census.kinds.entry(kind).or_default() += keys;
+                    census.buckets[bucket] += keys;
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    /// The distinct flushed keys of some buckets that belong in a shard, in order.
+    pub(crate) fn sorted(
+        &self,
+        buckets: Range<usize>,
+        shard: Option<Shard>,
+    ) -> Result<Vec<Key>, BuildError> {
+        let belongs = |key: &Key| shard.is_none_or(|shard| home(shard, *key) == shard.index());
+        // One bucket at a time, so that repeats never pile up, and the sort stays in the cache.
+        let mut keys = Vec::new();
+        for bucket in buckets {
+            keys.extend(self.read(bucket, |_| true, belongs)?);
+        }
+        Ok(keys)
+    }
+
+    fn read(
+        &self,
+        bucket: usize,
+        wants_run: impl Fn(&&Run) -> bool,
+        wants_key: impl Fn(&Key) -> bool,
+    ) -> Result<Vec<Key>, BuildError> {
+        let mut keys = Vec::new();
+        for run in self.runs.iter().filter(wants_run) {
+            let (from, to, len) = (run.bounds[bucket], run.bounds[bucket + 1], keys.len());
+            if from < to {
+                keys.resize(len + (to - from) as usize, Key::zeroed());
+                let offset = (run.start + u64::from(from)) * size_of::<Key>() as u64;
+                self.scratch.read(offset, bytemuck::cast_slice_mut(&mut keys[len..]))?;
+            }
+        }
+        keys.retain(wants_key);
+        // The stable sort merges runs that are already in order.
+        keys.sort();
+        keys.dedup();
+        Ok(keys)
+    }
+}
+
+impl Census {
+    pub(crate) fn entries(&self) -> u64 {
+        self.kinds.values().sum()
+    }
+}
+
+fn bucket_of(key: Key) -> usize {
+    key.segment(BUCKETS as u32) as usize
+}
+
+/// A shard reads only the half of a digest that its key keeps.
+fn home(shards: Shard, key: Key) -> u16 {
+    shards.home(&bytemuck::cast(key))
+}
+
+#[cfg(test)]
+mod tests {
+    use circlegame_core::Identifier;
+    use circlegame_core::hashing::Spreader;
+
+    use super::*;
+
+    #[test]
+    fn many_runs_on_disk_read_back_as_one_sorted_set() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut keys = Keys::new(Scratch::spooling(100, folder.path()), 700);
+        let key = |n: u64| {
+            Spreader::new(&[7; 32]).key(Identifier::sha256(&bytemuck::cast([n, 0, 0, 0])).digest())
+        };
+        // Every run repeats keys of the runs before it.
+        let numbers = (0..10_000u64).map(|i| i * i % 4001);
+        let kind = |n| if n % 3 == 0 { Kind::MD5 } else { Kind::SHA256 };
+        numbers.clone().for_each(|n| keys.add(kind(n), key(n)).unwrap());
+        keys.flush().unwrap();
+
+        let distinct: std::collections::BTreeSet<_> = numbers.collect();
+        let mut expected: Vec<_> = distinct.iter().copied().map(key).collect();
+        expected.sort();
+        assert!(keys.runs.len() > 20 && keys.sorted(0..BUCKETS, None).unwrap() == expected);
+        let md5 = distinct.iter().filter(|n| *n % 3 == 0).count() as u64;
+        let census = &keys.census(None).unwrap()[0];
+        assert_eq!((census.kinds[&Kind::MD5], census.entries()), (md5, distinct.len() as u64));
+        assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    }
+}
