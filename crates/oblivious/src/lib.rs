@@ -11,6 +11,7 @@ compile_error!("dictionaries are read as little-endian words");
 
 extern crate alloc;
 
+pub mod blocks;
 mod gather;
 mod heap;
 mod kernel;

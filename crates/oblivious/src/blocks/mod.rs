@@ -1,0 +1,33 @@
+//! The constant-time parts of Path ORAM: a stash with one path beside it, and arrays that are read
+//! and written at secret places.
+
+mod evict;
+mod stash;
+mod words;
+
+pub use stash::{Stash, StashShape};
+pub use words::{below, choose, copy_if, exchange, field};
+
+use crate::Line;
+use crate::kernel::Simd;
+
+/// The value of the one lane that is not zero, or zero.
+#[inline(always)]
+fn only_lane<S: Simd>(s: S, vector: S::Vector) -> u32 {
+    let mut line = Line([0; _]);
+    s.store(&mut line, vector);
+    line.0.iter().fold(0, |all, lane| all | lane)
+}
+
+/// Runs `$body` for runs of `$name` planes from `$first` on, until they cover `$planes`.
+macro_rules! tiles {
+    ($simd:ty, $planes:expr, $first:ident, $name:ident => $body:expr) => {{
+        let core::ops::Range { start: mut $first, end } = $planes;
+        while $first < end {
+            let tile = <$simd>::RADIX.min(1 << (end - $first).ilog2());
+            with_radix!($simd, tile, $name => $body);
+            $first += tile;
+        }
+    }};
+}
+use tiles;
