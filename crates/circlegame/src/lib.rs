@@ -67,7 +67,7 @@ pub use circlegame_sgx_emulator::SgxEmulator;
 pub use circlegame_trustzone::{TrustZone, TrustZoneError};
 #[cfg(feature = "server")]
 pub use {
-    circlegame_host::{Dictionary, HostError, OpenError, Server, ServerBuilder},
+    circlegame_host::{Dictionary, HostError, OpenError, ReloadError, Server, ServerBuilder},
     circlegame_sim::Sim,
     local::{Local, LocalError},
 };

@@ -35,11 +35,7 @@ pub enum OpenError {
 impl Dictionary {
     /// Reads a dictionary's file.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
-        // Before opening, which waits for ever on a pipe with no writer.
-        if !fs::metadata(&path)?.is_file() {
-            return Err(io::Error::other("not a regular file").into());
-        }
-        let file = File::open(path)?;
+        let file = open_regular(path.as_ref())?;
         Self::read(&file, file.metadata()?.len())
     }
 
@@ -49,9 +45,7 @@ impl Dictionary {
     }
 
     fn read(mut reader: impl Read, len: u64) -> Result<Self, OpenError> {
-        let mut start = Vec::new();
-        reader.by_ref().take(MAX_HEADER_LEN as u64).read_to_end(&mut start)?;
-        let info = DictionaryInfo::new(SignedHeader::parse(&start)?);
+        let (info, start) = read_header(&mut reader)?;
         // Anyone can sign a header, so only the file's real length may size the allocation.
         match len.cmp(&info.file_len()) {
             cmp::Ordering::Less => return Err(DictionaryError::Cut.into()),
@@ -91,6 +85,21 @@ impl Dictionary {
             (layout.chunk(first).start, layout.chunk(first + u64::from(count) - 1).end);
         &bytemuck::cast_slice(&self.body)[start as usize..end as usize]
     }
+}
+
+pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
+    // Before opening, which waits for ever on a pipe with no writer.
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("not a regular file"));
+    }
+    File::open(path)
+}
+
+/// Also returns all the bytes that it took, which run past the header.
+pub(crate) fn read_header(reader: impl Read) -> Result<(DictionaryInfo, Vec<u8>), OpenError> {
+    let mut start = Vec::new();
+    reader.take(MAX_HEADER_LEN as u64).read_to_end(&mut start)?;
+    Ok((DictionaryInfo::new(SignedHeader::parse(&start)?), start))
 }
 
 impl fmt::Debug for Dictionary {

@@ -1,6 +1,7 @@
 //! What can go wrong for a host.
 
 use std::io;
+use std::path::PathBuf;
 
 use circlegame_ta::Fault;
 
@@ -25,4 +26,13 @@ pub enum HostError {
     /// The operating system gave no thread.
     #[error("cannot start a thread")]
     Thread(#[source] io::Error),
+    /// A file of keys or of tokens cannot be used.
+    #[error("cannot use {}", .0.display())]
+    File(PathBuf, #[source] io::Error),
+    /// A bearer token could not travel in an HTTP header.
+    #[error("a token is one word of printable ASCII")]
+    BadToken,
+    /// The dictionary is signed by none of the providers' keys.
+    #[error("the dictionary is signed by a key that is not listed")]
+    UnlistedKey,
 }

@@ -13,6 +13,6 @@ pub use backend::{Backend, BackendError, Instance, MAX_CALL_LEN};
 pub use dictionary::{Dictionary, OpenError};
 pub use error::HostError;
 #[cfg(feature = "server")]
-pub use server::{Server, ServerBuilder};
+pub use server::{ReloadError, Server, ServerBuilder};
 #[doc(hidden)]
 pub use {link::Link, pump::Pump};

@@ -136,7 +136,7 @@ impl Reason {
     pub const DRAINING: Self = Self(3);
     /// A message was malformed, forged or replayed.
     pub const BAD_MESSAGE: Self = Self(100);
-    /// A frame has more queries than a batch.
+    /// A message is longer than its type allows, or a frame has more queries than a batch.
     pub const TOO_LARGE: Self = Self(101);
     /// The server speaks none of the client's versions.
     pub const NO_COMMON_VERSION: Self = Self(102);

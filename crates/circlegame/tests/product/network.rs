@@ -1,130 +1,19 @@
 //! Servers and clients, on loopback.
 
 use std::num::NonZeroUsize;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use circlegame::backend::{Backend, BackendError, Instance};
-use circlegame::session::{Connecting, Session};
-use circlegame::{
-    Client, Error, Evidence, Reason, Server, ServerBuilder, Sim, Unavailable, UnixTime, Untrusted,
-    blocking,
-};
+use circlegame::session::Connecting;
+use circlegame::{Client, Error, Reason, Server, Sim, Unavailable, UnixTime, Untrusted, blocking};
 use circlegame_protocol::message::{Message as _, Offer, Refusal};
-use circlegame_ta::boundary::{Call, decode_head};
 use futures_util::future::join_all;
-use futures_util::{SinkExt, StreamExt};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
-use tokio_tungstenite::tungstenite::Message;
-use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async};
 
+use crate::service::rig::rigged;
+use crate::service::wire::{ANY_PORT, Raw, eventually, http_status, metric};
 use crate::support::{builder, dictionary, item, items, listed, policy};
-
-const ANY_PORT: &str = "127.0.0.1:0";
-
-/// `Sim`, with switches that a test can throw. Its dictionary takes one call for each cycle.
-#[derive(Clone, Default)]
-struct Rigged(Arc<Switches>);
-
-#[derive(Default)]
-struct Switches {
-    /// Holds up each cycle.
-    stalled: AtomicBool,
-    /// Kills the instance at its next cycle, and lets no other start.
-    broken: AtomicBool,
-    cycles: AtomicUsize,
-    attestations: AtomicUsize,
-}
-
-/// With the times that it has attested.
-struct RiggedInstance(Box<dyn Instance>, Arc<Switches>, usize);
-
-impl Backend for Rigged {
-    fn start(&self) -> Result<Box<dyn Instance>, BackendError> {
-        if self.0.broken.load(SeqCst) {
-            return Err("broken".into());
-        }
-        Ok(Box::new(RiggedInstance(Sim::new().start()?, self.0.clone(), 0)))
-    }
-}
-
-impl Instance for RiggedInstance {
-    fn call(&mut self, parts: &[&[u8]]) -> Result<&[u8], BackendError> {
-        if let Ok(Call::Turn(_)) = decode_head(parts[0].try_into()?) {
-            self.1.cycles.fetch_add(1, SeqCst);
-            while self.1.stalled.load(SeqCst) {
-                std::thread::sleep(Duration::from_millis(1));
-            }
-            if self.1.broken.load(SeqCst) {
-                return Err("broken".into());
-            }
-        }
-        self.0.call(parts)
-    }
-
-    /// Numbers the evidence, and fails the second time.
-    fn complete_evidence(&mut self, evidence: Evidence) -> Result<Evidence, BackendError> {
-        let number = self.1.attestations.fetch_add(1, SeqCst);
-        self.2 += 1;
-        if self.2 == 2 {
-            Err("no collateral".into())
-        } else {
-            Ok(Evidence { data: vec![number.min(9) as u8], ..evidence })
-        }
-    }
-}
-
-fn rigged() -> (ServerBuilder, Arc<Switches>) {
-    let backend = Rigged::default();
-    (Server::builder(dictionary(builder(1000)), backend.clone()), backend.0)
-}
-
-async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
-    let wait = async {
-        while !holds().await {
-            sleep(Duration::from_millis(5)).await;
-        }
-    };
-    timeout(Duration::from_secs(60), wait).await.unwrap();
-}
-
-async fn http_status(server: &Server, path: &str) -> u16 {
-    let (mut stream, mut reply) =
-        (TcpStream::connect(server.address()).await.unwrap(), String::new());
-    stream.write_all(format!("GET {path} HTTP/1.1\r\nHost: x\r\n\r\n").as_bytes()).await.unwrap();
-    stream.read_to_string(&mut reply).await.unwrap();
-    reply[9..12].parse().unwrap()
-}
-
-/// A socket driven by hand.
-struct Raw(WebSocketStream<MaybeTlsStream<TcpStream>>);
-
-impl Raw {
-    async fn dial(server: &Server) -> Self {
-        Self(connect_async(server.url()).await.unwrap().0)
-    }
-
-    async fn session(server: &Server) -> (Self, Session) {
-        let (mut raw, now) = (Self::dial(server).await, UnixTime::now());
-        let (connecting, hello) = Connecting::new(policy());
-        raw.send(hello).await;
-        let (attested, greeting) = connecting.attest(&raw.next().await, now, &[1; 96]).unwrap();
-        raw.send(greeting).await;
-        let session = attested.finish(&raw.next().await, now).unwrap();
-        (raw, session)
-    }
-
-    async fn send(&mut self, message: Vec<u8>) {
-        self.0.send(Message::binary(message)).await.unwrap();
-    }
-
-    async fn next(&mut self) -> Vec<u8> {
-        self.0.next().await.unwrap().unwrap().into_data().into()
-    }
-}
 
 #[test]
 fn the_blocking_client_gets_a_long_request_back_in_order() {
@@ -149,9 +38,7 @@ async fn many_clients_share_a_cycle() {
     switches.stalled.store(true, SeqCst);
     for (n, (raw, session)) in (990..).zip(&mut clients) {
         raw.send(session.ask(&[item(n)], UnixTime::now()).unwrap().1).await;
-        // The pong shows that the server has queued the frame before it.
-        raw.0.send(Message::Ping([].as_slice().into())).await.unwrap();
-        raw.next().await;
+        raw.ping().await;
     }
     switches.stalled.store(false, SeqCst);
     for (n, (raw, session)) in (990..).zip(&mut clients) {
@@ -201,8 +88,7 @@ async fn clones_share_a_connection_and_survive_cancelling() {
     });
     assert!(join_all(tasks).await.into_iter().all(Result::unwrap));
 
-    let second = Client::builder(server.url(), policy()).timeout(Duration::from_millis(100));
-    assert!(matches!(second.connect().await, Err(Error::Unavailable(Unavailable::TimedOut))));
+    assert_eq!(metric(&server, "sessions_total").await, 1);
 }
 
 #[tokio::test]
@@ -223,6 +109,7 @@ async fn a_dead_instance_fails_its_queries_and_is_started_again() {
     switches.broken.store(false, SeqCst);
     assert!(client.query(&item(1)).await.unwrap().is_listed());
     assert_eq!(http_status(&server, "/readyz").await, 200);
+    assert_eq!(metric(&server, "worker_restarts_total").await, 1);
 }
 
 #[tokio::test]
@@ -281,7 +168,7 @@ async fn nonsense_gets_a_reason_and_harms_no_one_else() {
     let mut raw = Raw::dial(&server).await;
     raw.send(Connecting::new(policy()).1).await;
     raw.next().await;
-    assert_eq!(reason(&mut raw, vec![3; 5000]).await, Reason::BAD_MESSAGE);
+    assert_eq!(reason(&mut raw, vec![3; 500]).await, Reason::BAD_MESSAGE);
 
     let frame = session.ask(&[item(1)], UnixTime::now()).unwrap().1;
     assert_eq!(
@@ -307,4 +194,18 @@ async fn evidence_is_renewed_and_a_failure_to_do_so_ends_no_session() {
     .await;
     early.send(session.ask(&[item(1)], UnixTime::now()).unwrap().1).await;
     assert!(session.receive(&early.next().await, UnixTime::now()).unwrap().answers.is_ok());
+}
+
+#[tokio::test]
+async fn clients_that_hang_up_do_not_put_off_renewal() {
+    let (server, switches) = rigged();
+    let server = server.renew_evidence_every(Duration::from_millis(400));
+    let server = server.bind(ANY_PORT).await.unwrap();
+    let mut clients = join_all((0..200).map(|_| Raw::session(&server))).await;
+    // The worker now hears of nothing but hang-ups, and never goes a whole period without one.
+    let before = switches.attestations.load(SeqCst);
+    while switches.attestations.load(SeqCst) < before + 2 {
+        drop(clients.pop().expect("a renewal while clients were still hanging up"));
+        sleep(Duration::from_millis(100)).await;
+    }
 }

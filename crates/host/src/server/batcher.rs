@@ -1,133 +1,182 @@
 //! Gathers many clients' frames into each batch. A batch starts when the last one ends, and an
-//! idle carousel stops.
+//! idle carousel stops. Handshakes and loading fit between the steps of a cycle.
 
 use std::collections::{HashMap, VecDeque};
-use std::error::Error;
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use circlegame_protocol::ChannelKey;
-use circlegame_protocol::frame::Envelope;
-use circlegame_protocol::message::{Message, Reason, Refusal};
+use circlegame_protocol::frame::RequestId;
+use circlegame_protocol::message::Reason;
 use circlegame_ta::Fault;
-use circlegame_ta::boundary::{Attestation, Next, SessionId};
-use hyper::body::Bytes;
-use tokio::sync::OwnedSemaphorePermit;
+use circlegame_ta::boundary::{Next, SessionId};
 use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::{OwnedSemaphorePermit, oneshot, watch};
 
+use super::causes;
+use super::queue::{Frame, Queue, SeatId};
+use super::supervisor::{Recipe, State};
+use super::update::{Order, Updater};
 use crate::{HostError, Pump};
 
-/// Names a connection. Unlike a [`SessionId`], it stays unique when the instance is replaced.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct SeatId(pub(super) u64);
+/// While queries are in flight, they get this many times as long as each chore took. So a crowd of
+/// new clients, or a reload, makes a cycle a third longer.
+const REST_FACTOR: u32 = 3;
 
-/// A message for a client, or why its session is over.
-pub(super) type Reply = Result<Vec<u8>, Reason>;
+/// A chore that the operating system held up must not put off the next for long.
+const LONGEST_REST: Duration = Duration::from_millis(100);
 
 pub(super) enum Command {
     Open(Opening),
     Frame(Frame),
     Close(SeatId),
+    Update(Box<Order>),
 }
 
 pub(super) struct Opening {
     pub(super) seat: SeatId,
     /// The key that the client was offered.
     pub(super) key: ChannelKey,
-    pub(super) hello: Bytes,
-    pub(super) greeting: Bytes,
+    pub(super) hello: Box<[u8]>,
+    pub(super) greeting: Box<[u8]>,
+    pub(super) welcome: oneshot::Sender<Result<Vec<u8>, Reason>>,
     pub(super) outbox: UnboundedSender<Reply>,
+    pub(super) _permit: OwnedSemaphorePermit,
 }
 
-pub(super) struct Frame {
-    pub(super) seat: SeatId,
-    pub(super) envelope: Envelope,
-    pub(super) bytes: Box<[u8]>,
-    /// Its share of the queue.
-    pub(super) _permit: OwnedSemaphorePermit,
+/// What becomes of a frame.
+pub(super) enum Reply {
+    Sealed(Vec<u8>),
+    Refused(RequestId, Reason),
 }
 
 type Outboxes = HashMap<SessionId, UnboundedSender<Reply>>;
 
-struct Batcher {
+/// One instance, and its clients. Dropping it ends their sessions.
+pub(super) struct Batcher {
     pump: Pump,
+    updater: Updater,
     sessions: HashMap<SeatId, SessionId>,
     outboxes: Outboxes,
     openings: VecDeque<Opening>,
-    frames: VecDeque<Frame>,
-}
-
-/// Serves until the inbox closes, or the instance dies. `publish` hears of the evidence, at first
-/// and after each renewal.
-pub(super) fn run(
-    pump: Pump,
-    inbox: &Receiver<Command>,
-    renew_every: Duration,
-    publish: impl Fn(&Attestation),
-) -> Result<(), HostError> {
-    publish(pump.attestation());
-    let (sessions, outboxes, openings, frames) = Default::default();
-    let mut batcher = Batcher { pump, sessions, outboxes, openings, frames };
-    let mut renewed = Instant::now();
-    while batcher.receive(inbox, || renew_every.saturating_sub(renewed.elapsed()))? {
-        if renewed.elapsed() >= renew_every {
-            match batcher.pump.renew_evidence() {
-                Ok(()) => publish(batcher.pump.attestation()),
-                Err(error) => {
-                    tracing::warn!(%error, cause = error.source(), "cannot renew the evidence")
-                }
-            }
-            renewed = Instant::now();
-        }
-        // One handshake for each step, so that neither new clients nor old ones starve.
-        if let Some(opening) = batcher.openings.pop_front() {
-            batcher.open(opening)?;
-        }
-        batcher.admit()?;
-        deliver(&batcher.outboxes, batcher.pump.advance()?);
-    }
-    Ok(())
+    queue: Queue,
+    next_chore: Instant,
 }
 
 impl Batcher {
+    pub(super) fn new(pump: Pump, updater: Updater) -> Self {
+        let (sessions, outboxes, openings, queue) = Default::default();
+        Self { pump, updater, sessions, outboxes, openings, queue, next_chore: Instant::now() }
+    }
+
+    /// Serves until the inbox closes, or the instance dies.
+    pub(super) fn run(
+        &mut self,
+        inbox: &Receiver<Command>,
+        recipe: &Recipe,
+        state: &watch::Sender<State>,
+    ) -> Result<(), HostError> {
+        state.send_replace(self.state());
+        let mut renewed = Instant::now();
+        while self.receive(inbox, recipe.renew_every.saturating_sub(renewed.elapsed()))? {
+            if renewed.elapsed() >= recipe.renew_every {
+                match self.pump.renew_evidence() {
+                    Ok(()) => drop(state.send_replace(self.state())),
+                    Err(error) => {
+                        recipe.metrics.failed_renewals.inc();
+                        tracing::warn!(error = causes(&error), "cannot renew the evidence");
+                    }
+                }
+                renewed = Instant::now();
+            }
+            if self.is_idle() {
+                self.updater.switch_if_due(&mut self.pump)?;
+            }
+            // An engine that admits at any point of a cycle would otherwise never fall idle.
+            if !self.updater.is_due() {
+                self.admit()?;
+            }
+            deliver(&self.outboxes, self.pump.advance()?);
+            self.do_chores()?;
+        }
+        Ok(())
+    }
+
+    fn state(&self) -> State {
+        State::Ready(Arc::new(self.pump.attestation().clone()))
+    }
+
+    fn is_idle(&self) -> bool {
+        self.pump.status().next == Next::Idle
+    }
+
+    fn has_chores(&self) -> bool {
+        !self.openings.is_empty() || self.updater.is_loading()
+    }
+
     /// Takes the waiting commands. If there is no work, it waits up to `patience` for one. False if
     /// none can come.
     fn receive(
         &mut self,
         inbox: &Receiver<Command>,
-        patience: impl Fn() -> Duration,
+        patience: Duration,
     ) -> Result<bool, HostError> {
-        loop {
-            let is_idle = self.pump.status().next == Next::Idle
-                && self.openings.is_empty()
-                && self.frames.is_empty();
-            match inbox.recv_timeout(if is_idle { patience() } else { Duration::ZERO }) {
-                Ok(Command::Open(opening)) => self.openings.push_back(opening),
-                Ok(Command::Frame(frame)) => self.frames.push_back(frame),
-                Ok(Command::Close(seat)) => self.close(seat)?,
-                Err(error) => return Ok(error == RecvTimeoutError::Timeout),
+        let is_free = self.is_idle() && self.queue.is_empty();
+        let has_work = !is_free || self.has_chores() || self.updater.is_due();
+        let first = match inbox.recv_timeout(if has_work { Duration::ZERO } else { patience }) {
+            Ok(command) => command,
+            Err(error) => return Ok(error == RecvTimeoutError::Timeout),
+        };
+        for command in std::iter::once(first).chain(inbox.try_iter()) {
+            match command {
+                Command::Open(opening) => self.openings.push_back(opening),
+                Command::Frame(frame) => self.queue.push(frame),
+                Command::Close(seat) => self.close(seat)?,
+                Command::Update(order) => self.updater.take(*order, &mut self.pump)?,
             }
         }
+        Ok(true)
     }
 
-    fn open(&mut self, opening: Opening) -> Result<(), HostError> {
-        let Opening { seat, key, hello, greeting, outbox } = opening;
-        if key != self.pump.attestation().channel_key {
-            // The offer came from an instance that has died since.
+    /// One handshake and one step of a load, unless queries are owed time.
+    fn do_chores(&mut self) -> Result<(), HostError> {
+        if !self.has_chores() {
             return Ok(());
         }
-        match self.pump.open(&hello, &greeting) {
-            Ok((session, welcome)) => {
-                outbox.send(Ok(welcome.to_vec())).ok();
-                self.sessions.insert(seat, session);
-                self.outboxes.insert(session, outbox);
+        let (start, is_free) = (Instant::now(), self.is_idle() && self.queue.is_empty());
+        if is_free || start >= self.next_chore {
+            if let Some(opening) = self.openings.pop_front() {
+                self.open(opening)?;
             }
-            Err(error) => drop(outbox.send(Err(blame(error, Reason::BUSY)?))),
+            self.updater.load_some(&mut self.pump)?;
+            self.next_chore = Instant::now() + LONGEST_REST.min(REST_FACTOR * start.elapsed());
         }
         Ok(())
     }
 
+    fn open(&mut self, opening: Opening) -> Result<(), HostError> {
+        let Opening { seat, key, hello, greeting, welcome, outbox, _permit } = opening;
+        if key != self.pump.attestation().channel_key {
+            // The offer came from an instance that has died since.
+            return Ok(());
+        }
+        let outcome = match self.pump.open(&hello, &greeting) {
+            Ok((session, message)) => {
+                self.sessions.insert(seat, session);
+                self.outboxes.insert(session, outbox);
+                Ok(message.to_vec())
+            }
+            Err(error) => Err(blame(error, Reason::BUSY)?),
+        };
+        // First, since the client's next connection may need it.
+        drop(_permit);
+        welcome.send(outcome).ok();
+        Ok(())
+    }
+
     fn close(&mut self, seat: SeatId) -> Result<(), HostError> {
+        self.queue.forget(seat);
         let Some(session) = self.sessions.remove(&seat) else {
             self.openings.retain(|opening| opening.seat != seat);
             return Ok(());
@@ -136,23 +185,22 @@ impl Batcher {
         self.pump.close(session)
     }
 
-    /// Admits frames in the order of their arrival, while the batch has room.
+    /// Admits frames while the batch has room.
     fn admit(&mut self) -> Result<(), HostError> {
         loop {
-            let status = self.pump.status();
+            let (room, is_idle) = (self.pump.status().room, self.is_idle());
             // What an empty batch has no room for can never be admitted, so let it be refused.
-            let is_due = |frame: &mut Frame| {
-                u32::from(frame.envelope.count) <= status.room || status.next == Next::Idle
+            let is_due = |frame: &mut Frame| u32::from(frame.envelope.count) <= room || is_idle;
+            // Its claim goes here, before any reply can prompt the client's next frame.
+            let Some(Frame { seat, envelope, bytes, .. }) = self.queue.pop_if(is_due) else {
+                return Ok(());
             };
-            let Some(frame) = self.frames.pop_front_if(is_due) else { return Ok(()) };
-            let Some(&session) = self.sessions.get(&frame.seat) else { continue };
-            match self.pump.admit(session, &frame.bytes) {
+            let Some(&session) = self.sessions.get(&seat) else { continue };
+            match self.pump.admit(session, &bytes) {
                 Ok(messages) => deliver(&self.outboxes, messages),
                 Err(error) => {
-                    let reason = blame(error, Reason::TOO_LARGE)?;
-                    let refusal =
-                        Refusal { request: Some(frame.envelope.request), reason }.encode();
-                    deliver(&self.outboxes, [(session, &refusal[..])]);
+                    let reply = Reply::Refused(envelope.request, blame(error, Reason::TOO_LARGE)?);
+                    post(&self.outboxes, session, reply);
                 }
             }
         }
@@ -168,10 +216,14 @@ fn blame(error: HostError, if_full: Reason) -> Result<Reason, HostError> {
     }
 }
 
-fn deliver<'a>(outboxes: &Outboxes, messages: impl IntoIterator<Item = (SessionId, &'a [u8])>) {
+fn deliver<'a>(outboxes: &Outboxes, messages: impl Iterator<Item = (SessionId, &'a [u8])>) {
     for (session, message) in messages {
-        if let Some(outbox) = outboxes.get(&session) {
-            outbox.send(Ok(message.to_vec())).ok();
-        }
+        post(outboxes, session, Reply::Sealed(message.to_vec()));
+    }
+}
+
+fn post(outboxes: &Outboxes, session: SessionId, reply: Reply) {
+    if let Some(outbox) = outboxes.get(&session) {
+        outbox.send(reply).ok();
     }
 }

@@ -1,101 +1,145 @@
 //! One client's session, from its hello to its last frame.
 
-use std::time::Duration;
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Instant;
 
-use circlegame_protocol::frame::{Envelope, FrameType};
-use circlegame_protocol::message::{Hello, Message as _, Reason, Refusal};
-use futures_util::{SinkExt, StreamExt};
-use hyper::body::Bytes;
-use hyper::upgrade::Upgraded;
-use hyper_util::rt::TokioIo;
-use tokio::time::timeout;
-use tokio_tungstenite::WebSocketStream;
-use tokio_tungstenite::tungstenite::Message;
+use circlegame_protocol::frame::{Envelope, FrameType, MAX_FRAME_LEN, RequestId};
+use circlegame_protocol::message::{Greeting, Hello, Message as _, Reason, Refusal};
+use tokio::time::{sleep, timeout};
 
-use super::worker::{Seat, Worker};
+use super::Shared;
+use super::batcher::Reply;
+use super::http::Admitted;
+use super::metrics::Metrics;
+use super::socket::{End, Socket};
+use super::worker::Seat;
 use crate::Pump;
-
-/// How long a client may take over a handshake, or over reading a message.
-pub(super) const PATIENCE: Duration = Duration::from_secs(10);
-
-/// How long a session may be silent. A client that comes back later connects again.
-const MAX_IDLE: Duration = Duration::from_secs(600);
 
 /// With this many frames unanswered, the server stops reading. That bounds the replies that can
 /// pile up for a client that does not read.
-const MAX_UNANSWERED: usize = 256;
+const MAX_UNANSWERED: usize = 1024;
 
-type Socket = WebSocketStream<TokioIo<Upgraded>>;
-
-/// Why a session ends: for a reason that the client should hear, or because it is gone.
-type End = Option<Reason>;
-
-pub(super) async fn serve(mut socket: Socket, workers: &[Worker]) {
-    let Err(end) = match timeout(PATIENCE, open(&mut socket, workers)).await {
-        Ok(Ok(seat)) => relay(&mut socket, seat).await,
-        Ok(Err(end)) => Err(end),
-        Err(_) => Err(None),
-    };
-    if let Some(reason) = end {
-        send(&mut socket, Refusal { request: None, reason }.encode()).await.ok();
+pub(super) async fn serve((upgraded, _place): Admitted, shared: Arc<Shared>) {
+    let mut socket = Socket::new(upgraded, shared.limits.write).await;
+    let Err(end) = converse(&mut socket, &shared).await;
+    tracing::debug!(?end, "a connection ended");
+    match end {
+        End::Gone => {}
+        End::TimedOut(limit) => shared.metrics.timeouts.count(limit),
+        End::Refused(reason) => {
+            socket.send([refuse(&shared.metrics, None, reason)]).await.ok();
+        }
     }
-    timeout(PATIENCE, socket.close(None)).await.ok();
+    socket.close().await;
 }
 
-async fn open<'a>(socket: &mut Socket, workers: &'a [Worker]) -> Result<Seat<'a>, End> {
-    let hello = receive(socket).await?;
+async fn converse(socket: &mut Socket, shared: &Shared) -> Result<Infallible, End> {
+    let seat = tokio::select! {
+        opened = timeout(shared.limits.handshake, open(socket, shared)) => {
+            opened.map_err(|_| End::TimedOut("handshake"))??
+        }
+        () = shared.drain_begun() => return Err(Reason::DRAINING.into()),
+    };
+    shared.metrics.sessions.inc();
+    Relay { seat, shared, unanswered: VecDeque::new() }.run(socket).await
+}
+
+async fn open<'a>(socket: &mut Socket, shared: &'a Shared) -> Result<Seat<'a>, End> {
+    let hello = socket.receive(Hello::MAX_LEN).await?;
     let version = Hello::decode(&hello).map_err(|_| Reason::BAD_MESSAGE)?.negotiate();
     let version = version.map_err(|_| Reason::NO_COMMON_VERSION)?;
-    let ready = workers.iter().filter_map(|worker| Some((worker, worker.attestation()?)));
+    let ready = shared.workers.iter().filter_map(|worker| Some((worker, worker.attestation()?)));
     let (worker, attestation) =
         ready.min_by_key(|(worker, _)| worker.seats()).ok_or(Reason::FAILED)?;
     let mut seat = worker.seat();
-    send(socket, Pump::offer(&attestation, version)).await?;
-    let greeting = receive(socket).await?;
-    let welcome = seat.open(attestation.channel_key, hello, greeting).await?;
-    send(socket, welcome).await?;
+    socket.send([Pump::offer(&attestation, version)]).await?;
+    let greeting = socket.receive(Greeting::MAX_LEN).await?;
+    let welcome = seat.open(attestation.channel_key, &hello, &greeting).await?;
+    socket.send([welcome]).await?;
     Ok(seat)
 }
 
-async fn relay(socket: &mut Socket, mut seat: Seat<'_>) -> Result<std::convert::Infallible, End> {
-    let mut unanswered = 0usize;
-    loop {
-        tokio::select! {
-            reply = seat.reply() => {
-                unanswered = unanswered.saturating_sub(1);
-                send(socket, reply?).await?;
-            }
-            frame = receive(socket), if unanswered < MAX_UNANSWERED => {
-                let frame = frame?;
-                let envelope = Envelope::peek(&frame).ok().filter(|e| e.kind == FrameType::Queries);
-                let envelope = envelope.ok_or(Reason::BAD_MESSAGE)?;
-                match seat.submit(envelope, &frame) {
-                    Ok(()) => unanswered += 1,
-                    Err(reason) => {
-                        let refusal = Refusal { request: Some(envelope.request), reason };
-                        send(socket, refusal.encode()).await?;
+/// Carries an open session's frames to its worker, and the replies back.
+struct Relay<'a> {
+    seat: Seat<'a>,
+    shared: &'a Shared,
+    /// With the times at which they came.
+    unanswered: VecDeque<(RequestId, Instant)>,
+}
+
+impl Relay<'_> {
+    async fn run(mut self, socket: &mut Socket) -> Result<Infallible, End> {
+        let (shared, idle) = (self.shared, self.shared.limits.idle);
+        let (mut drain_begun, mut alarm) = (pin!(shared.drain_begun()), pin!(sleep(idle)));
+        let (mut active, mut replies) = (Instant::now(), Vec::new());
+        loop {
+            let is_quiet = self.unanswered.is_empty();
+            tokio::select! {
+                biased;
+                () = &mut drain_begun, if is_quiet => return Err(Reason::DRAINING.into()),
+                // The alarm is set anew only when it rings, which is cheaper than for each frame.
+                () = &mut alarm, if is_quiet => match idle.checked_sub(active.elapsed()) {
+                    Some(left) => alarm.set(sleep(left)),
+                    None => return Err(End::TimedOut("idle")),
+                },
+                outcome = self.seat.replies(&mut replies) => {
+                    outcome?;
+                    socket.send(replies.drain(..).map(|reply| self.settle(reply))).await?;
+                    active = Instant::now();
+                }
+                frame = socket.receive(MAX_FRAME_LEN), if self.unanswered.len() < MAX_UNANSWERED => {
+                    if let Some(refusal) = self.submit(&frame?)? {
+                        socket.send([refusal]).await?;
                     }
+                    active = Instant::now();
                 }
             }
-            () = tokio::time::sleep(MAX_IDLE) => return Err(None),
+        }
+    }
+
+    /// Queues a frame, or returns its refusal.
+    fn submit(&mut self, frame: &[u8]) -> Result<Option<Vec<u8>>, End> {
+        let envelope = Envelope::peek(frame).ok().filter(|e| e.kind == FrameType::Queries);
+        let envelope = envelope.ok_or(Reason::BAD_MESSAGE)?;
+        let queued = match self.shared.is_draining() {
+            true => Err(Reason::DRAINING),
+            false => self.seat.submit(envelope, frame),
+        };
+        if let Err(reason) = queued {
+            return Ok(Some(refuse(&self.shared.metrics, Some(envelope.request), reason)));
+        }
+        self.unanswered.push_back((envelope.request, Instant::now()));
+        Ok(None)
+    }
+
+    /// Strikes a reply's request off, and returns the message for the client.
+    fn settle(&mut self, reply: Reply) -> Vec<u8> {
+        let metrics = &self.shared.metrics;
+        let mut strike = |request| {
+            let place = self.unanswered.iter().position(|(other, _)| *other == request)?;
+            self.unanswered.remove(place).map(|(_, came)| came.elapsed())
+        };
+        match reply {
+            Reply::Refused(request, reason) => {
+                strike(request);
+                refuse(metrics, Some(request), reason)
+            }
+            Reply::Sealed(frame) => {
+                if let Ok(envelope) = Envelope::peek(&frame)
+                    && let Some(waited) = strike(envelope.request)
+                {
+                    metrics.replied(envelope, waited);
+                }
+                frame
+            }
         }
     }
 }
 
-async fn receive(socket: &mut Socket) -> Result<Bytes, End> {
-    loop {
-        match socket.next().await {
-            Some(Ok(Message::Binary(bytes))) => return Ok(bytes),
-            Some(Ok(Message::Ping(_) | Message::Pong(_))) => {}
-            Some(Ok(Message::Close(_))) | None => return Err(None),
-            Some(Ok(_) | Err(_)) => return Err(Some(Reason::BAD_MESSAGE)),
-        }
-    }
-}
-
-async fn send(socket: &mut Socket, message: Vec<u8>) -> Result<(), End> {
-    match timeout(PATIENCE, socket.send(Message::binary(message))).await {
-        Ok(Ok(())) => Ok(()),
-        _ => Err(None),
-    }
+fn refuse(metrics: &Metrics, request: Option<RequestId>, reason: Reason) -> Vec<u8> {
+    metrics.refused(reason);
+    Refusal { request, reason }.encode()
 }

@@ -1,72 +1,141 @@
-//! The one HTTP request on each connection: a health check, or an upgrade to WebSocket.
+//! The one HTTP request on each connection: an operator's route, or an upgrade to WebSocket.
 
 use std::convert::Infallible;
 use std::sync::{Arc, OnceLock};
 
-use circlegame_protocol::frame::MAX_FRAME_LEN;
 use http_body_util::Full;
 use hyper::body::{Bytes, Incoming};
-use hyper::header::{CONNECTION, HeaderValue};
+use hyper::header::{
+    AUTHORIZATION, CONNECTION, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE,
+};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::upgrade::OnUpgrade;
-use hyper::{Request, Response, StatusCode};
+use hyper::upgrade::{OnUpgrade, Upgraded};
+use hyper::{Request, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
-use tokio_tungstenite::WebSocketStream;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
-use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
-use super::connection::{self, PATIENCE};
-use super::worker::Worker;
+use super::{Shared, metrics};
 
-/// The longest request head, and the size of a WebSocket's read buffer.
-const BUFFER_LEN: usize = 16 << 10;
+/// The longest request head.
+const MAX_HEAD_LEN: usize = 16 << 10;
 
-pub(super) async fn serve(stream: TcpStream, workers: Arc<[Worker]>) {
+type Response = hyper::Response<Full<Bytes>>;
+
+/// A connection that has become a WebSocket, with its place among them.
+pub(super) type Admitted = (Upgraded, OwnedSemaphorePermit);
+
+/// Why a client is turned away.
+#[derive(Clone, Copy)]
+enum Denial {
+    Unauthorized,
+    Draining,
+    NotReady,
+    Full,
+}
+
+pub(super) async fn serve(stream: TcpStream, shared: Arc<Shared>) -> Option<Admitted> {
     stream.set_nodelay(true).ok();
     let upgrade = OnceLock::new();
     let service = service_fn(|request| {
-        std::future::ready(Ok::<_, Infallible>(respond(request, &workers, &upgrade)))
+        std::future::ready(Ok::<_, Infallible>(respond(request, &shared, &upgrade)))
     });
     let mut http = http1::Builder::new();
-    let exchange = http.max_buf_size(BUFFER_LEN).serve_connection(TokioIo::new(stream), service);
-    let Ok(Ok(())) = tokio::time::timeout(PATIENCE, exchange.with_upgrades()).await else { return };
-    let Some(upgrade) = upgrade.into_inner() else { return };
-    let Ok(upgraded) = upgrade.await else { return };
-
-    let config = WebSocketConfig::default()
-        .read_buffer_size(BUFFER_LEN)
-        // Pongs pile up in this buffer when a client pings and never reads.
-        .max_write_buffer_size(1 << 20)
-        .max_frame_size(Some(MAX_FRAME_LEN))
-        .max_message_size(Some(MAX_FRAME_LEN));
-    let socket =
-        WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, Some(config));
-    connection::serve(socket.await, &workers).await;
+    let exchange = http.max_buf_size(MAX_HEAD_LEN).serve_connection(TokioIo::new(stream), service);
+    let outcome = timeout(shared.limits.handshake, exchange.with_upgrades()).await;
+    outcome.inspect_err(|_| shared.metrics.timeouts.count("request")).ok()?.ok()?;
+    let (upgrade, place) = upgrade.into_inner()?;
+    Some((upgrade.await.ok()?, place))
 }
 
 fn respond(
     mut request: Request<Incoming>,
-    workers: &[Worker],
-    upgrade: &OnceLock<OnUpgrade>,
-) -> Response<Full<Bytes>> {
-    let is_ready = || workers.iter().any(|worker| worker.attestation().is_some());
-    let (status, text) = match request.uri().path() {
-        "/healthz" => (StatusCode::OK, "ok\n"),
-        "/readyz" if is_ready() => (StatusCode::OK, "ready\n"),
-        "/readyz" => (StatusCode::SERVICE_UNAVAILABLE, "no trusted application is running\n"),
+    shared: &Shared,
+    upgrade: &OnceLock<(OnUpgrade, OwnedSemaphorePermit)>,
+) -> Response {
+    match request.uri().path() {
+        "/healthz" => text(StatusCode::OK, "ok\n"),
+        "/readyz" => {
+            readiness(shared).map_or_else(Denial::response, |()| text(StatusCode::OK, "ready\n"))
+        }
+        "/metrics" => {
+            let response = text(StatusCode::OK, metrics::render(shared));
+            with_header(response, CONTENT_TYPE, metrics::CONTENT_TYPE)
+        }
         // At any other path, so that a proxy need not rewrite it.
-        _ => match create_response_with_body(&request, Full::default) {
-            Ok(response) => {
-                upgrade.get_or_init(|| hyper::upgrade::on(&mut request));
-                return response;
+        _ => {
+            let Ok(response) = create_response_with_body(&request, Full::default) else {
+                return text(
+                    StatusCode::NOT_FOUND,
+                    "this is a circlegame server; use a WebSocket\n",
+                );
+            };
+            match admit(&request, shared) {
+                Ok(place) => {
+                    upgrade.get_or_init(|| (hyper::upgrade::on(&mut request), place));
+                    response
+                }
+                Err(denial) => {
+                    shared.metrics.denials.count(denial.label());
+                    tracing::debug!(reason = denial.label(), "turned a connection away");
+                    denial.response()
+                }
             }
-            Err(_) => (StatusCode::NOT_FOUND, "this is a circlegame server; use a WebSocket\n"),
-        },
-    };
-    let mut response = Response::new(Full::from(text));
+        }
+    }
+}
+
+fn admit(request: &Request<Incoming>, shared: &Shared) -> Result<OwnedSemaphorePermit, Denial> {
+    if !shared.tokens.admit(request.headers().get(AUTHORIZATION)) {
+        return Err(Denial::Unauthorized);
+    }
+    readiness(shared)?;
+    shared.places.clone().try_acquire_owned().map_err(|_| Denial::Full)
+}
+
+/// A full server is ready, or an overload would take every replica out of its balancer at once.
+fn readiness(shared: &Shared) -> Result<(), Denial> {
+    if shared.is_draining() {
+        return Err(Denial::Draining);
+    }
+    if shared.ready_workers() > 0 { Ok(()) } else { Err(Denial::NotReady) }
+}
+
+impl Denial {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Unauthorized => "unauthorized",
+            Self::Draining => "draining",
+            Self::NotReady => "not_ready",
+            Self::Full => "full",
+        }
+    }
+
+    fn response(self) -> Response {
+        let why = match self {
+            Self::Unauthorized => {
+                let response = text(StatusCode::UNAUTHORIZED, "a valid bearer token is needed\n");
+                return with_header(response, WWW_AUTHENTICATE, "Bearer");
+            }
+            Self::Draining => "shutting down\n",
+            Self::NotReady => "no trusted application is ready\n",
+            Self::Full => "busy: too many connections\n",
+        };
+        with_header(text(StatusCode::SERVICE_UNAVAILABLE, why), RETRY_AFTER, "1")
+    }
+}
+
+fn text(status: StatusCode, body: impl Into<Bytes>) -> Response {
+    let mut response = Response::new(Full::new(body.into()));
     *response.status_mut() = status;
-    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    let response = with_header(response, CONTENT_TYPE, "text/plain; charset=utf-8");
+    with_header(response, CONNECTION, "close")
+}
+
+fn with_header(mut response: Response, name: HeaderName, value: &'static str) -> Response {
+    response.headers_mut().insert(name, HeaderValue::from_static(value));
     response
 }

@@ -1,60 +1,70 @@
-//! The WebSocket server. Tasks carry the connections, and each instance of the trusted application
-//! has a thread of its own.
+//! The WebSocket server. Tasks carry the connections, each instance of the trusted application has
+//! a thread of its own, and one more thread brings in new versions of the dictionary.
 
+mod access;
 mod batcher;
+mod builder;
 mod connection;
 mod http;
+mod listener;
+mod metrics;
+mod queue;
+mod reload;
+mod socket;
+mod supervisor;
+mod update;
+mod watcher;
 mod worker;
 
+use std::error::Error;
 use std::fmt;
 use std::net::SocketAddr;
-use std::num::NonZeroUsize;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, mpsc};
 
-use circlegame_core::Engine;
-use tokio::net::{TcpListener, ToSocketAddrs};
+use circlegame_core::DictionaryInfo;
 use tokio::runtime::Runtime;
-use tokio::task::{JoinHandle, JoinSet};
+use tokio::sync::{Semaphore, oneshot, watch};
+use tokio::task::AbortHandle;
 
-use crate::{Backend, Dictionary, HostError};
+use crate::Dictionary;
+use access::Tokens;
+use builder::Limits;
+pub use builder::ServerBuilder;
+use metrics::Metrics;
+pub use reload::ReloadError;
+use watcher::Request;
 use worker::Worker;
 
-/// A running server. Dropping it stops it, and its clients' queries in flight get errors.
-#[derive(Debug)]
+/// A running server. Dropping it stops it at once, and its clients' queries in flight get errors.
+/// [`Self::drain`] stops it without losing any.
+///
+/// It also answers `GET /healthz`, `/readyz` and `/metrics`, and logs through `tracing`.
 pub struct Server {
     address: SocketAddr,
     kernel: String,
-    task: JoinHandle<()>,
+    shared: Arc<Shared>,
+    requests: mpsc::Sender<Request>,
+    listener: AbortHandle,
+    /// Closes when the listener has ended.
+    stopped: Option<oneshot::Receiver<()>>,
     /// The runtime that [`ServerBuilder::bind_blocking`] made.
     runtime: Option<Runtime>,
 }
 
-/// A server's settings.
-pub struct ServerBuilder {
-    dictionary: Dictionary,
-    backend: Box<dyn Backend>,
-    engine: Engine,
-    workers: NonZeroUsize,
-    max_connections: usize,
-    max_queued: usize,
-    renew_every: Duration,
+/// What the connections and the watcher work with. The workers stop when it is dropped.
+struct Shared {
+    workers: Vec<Worker>,
+    limits: Limits,
+    /// One for each WebSocket.
+    places: Arc<Semaphore>,
+    tokens: Tokens,
+    /// The version in service, which is what a new instance loads.
+    current: watch::Sender<Dictionary>,
+    draining: watch::Sender<bool>,
+    metrics: Arc<Metrics>,
 }
 
 impl Server {
-    /// Starts on the settings for serving `dictionary` from `backend`.
-    pub fn builder(dictionary: Dictionary, backend: impl Backend + 'static) -> ServerBuilder {
-        ServerBuilder {
-            dictionary,
-            backend: Box::new(backend),
-            engine: Engine::default(),
-            workers: NonZeroUsize::MIN,
-            max_connections: 4096,
-            max_queued: 1 << 20,
-            renew_every: Duration::from_hours(1),
-        }
-    }
-
     /// The address that it listens on, with the real port if 0 was asked for.
     pub fn address(&self) -> SocketAddr {
         self.address
@@ -69,11 +79,65 @@ impl Server {
     pub fn kernel(&self) -> &str {
         &self.kernel
     }
+
+    /// The dictionary in service.
+    pub fn dictionary(&self) -> DictionaryInfo {
+        self.shared.dictionary().info().clone()
+    }
+
+    /// Loads a new version beside the one in service, and returns once the workers have switched
+    /// to it. Clients follow by themselves. After an error, the old version is still in service.
+    pub async fn replace(&self, dictionary: Dictionary) -> Result<(), ReloadError> {
+        self.offer(dictionary).await.unwrap_or(Err(ReloadError::NoWorker))
+    }
+
+    /// Like [`Self::replace`], for code without a runtime.
+    ///
+    /// # Panics
+    /// If it is called from asynchronous code.
+    pub fn replace_blocking(&self, dictionary: Dictionary) -> Result<(), ReloadError> {
+        self.offer(dictionary).blocking_recv().unwrap_or(Err(ReloadError::NoWorker))
+    }
+
+    fn offer(&self, dictionary: Dictionary) -> oneshot::Receiver<Result<(), ReloadError>> {
+        let (report, outcome) = oneshot::channel();
+        self.requests.send(Request::Replace(dictionary.into(), report)).ok();
+        outcome
+    }
+
+    /// Has the [watched](ServerBuilder::watch) file read again, even if it looks unchanged. It
+    /// returns at once, and the outcome goes to the log and the metrics.
+    pub fn reload(&self) {
+        self.requests.send(Request::Reload).ok();
+    }
+
+    /// Takes no new work, answers the queries that it has, tells each client to go elsewhere, and
+    /// stops. It waits no longer than the [drain time-out](ServerBuilder::drain_timeout).
+    pub async fn drain(mut self) {
+        if let Some(stopped) = self.start_drain() {
+            stopped.await.ok();
+        }
+    }
+
+    /// Like [`Self::drain`], for code without a runtime.
+    ///
+    /// # Panics
+    /// If it is called from asynchronous code.
+    pub fn drain_blocking(mut self) {
+        if let Some(stopped) = self.start_drain() {
+            stopped.blocking_recv().ok();
+        }
+    }
+
+    fn start_drain(&mut self) -> Option<oneshot::Receiver<()>> {
+        self.shared.draining.send_replace(true);
+        self.stopped.take()
+    }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.task.abort();
+        self.listener.abort();
         if let Some(runtime) = self.runtime.take() {
             // A plain drop would panic inside another runtime.
             runtime.shutdown_background();
@@ -81,84 +145,37 @@ impl Drop for Server {
     }
 }
 
-impl ServerBuilder {
-    /// Sets the engine. The default is [`Engine::ROUTED`].
-    pub fn engine(mut self, engine: Engine) -> Self {
-        self.engine = engine;
-        self
-    }
-
-    /// Sets how many instances of the trusted application run. Each takes a core and a share of
-    /// the connections, and all share one copy of the dictionary. The default is 1.
-    pub fn workers(mut self, workers: NonZeroUsize) -> Self {
-        self.workers = workers;
-        self
-    }
-
-    /// Sets how many connections are served at once. Further ones wait. The default is 4,096.
-    pub fn max_connections(mut self, connections: NonZeroUsize) -> Self {
-        self.max_connections = connections.get();
-        self
-    }
-
-    /// Sets how many queries can wait for each worker's next batch. Past that, clients hear
-    /// "busy". The default is 1,048,576, and one frame of queries always fits.
-    pub fn max_queued_queries(mut self, queries: usize) -> Self {
-        self.max_queued = queries;
-        self
-    }
-
-    /// Sets how often each worker gets fresh evidence, since SGX's collateral expires. The default
-    /// is an hour.
-    pub fn renew_evidence_every(mut self, period: Duration) -> Self {
-        self.renew_every = period;
-        self
-    }
-
-    /// Loads the dictionary into every worker, and serves on the current Tokio runtime.
-    pub async fn bind(self, address: impl ToSocketAddrs) -> Result<Server, HostError> {
-        let listener = TcpListener::bind(address).await.map_err(HostError::Listen)?;
-        let address = listener.local_addr().map_err(HostError::Listen)?;
-        let (count, max_connections) = (self.workers.get(), self.max_connections);
-        let settings = Arc::new(self);
-        let starting = (0..count).map(|_| Worker::start(settings.clone()));
-        let workers: Arc<[Worker]> = futures_util::future::try_join_all(starting).await?.into();
-        let kernel = workers[0].attestation().map(|made| made.kernel.clone()).unwrap_or_default();
-        let task = tokio::spawn(accept(listener, workers, max_connections));
-        Ok(Server { address, kernel, task, runtime: None })
-    }
-
-    /// Like [`Self::bind`], for code without a runtime. The server runs on threads of its own.
-    ///
-    /// # Panics
-    /// If it is called from asynchronous code.
-    pub fn bind_blocking(self, address: impl ToSocketAddrs) -> Result<Server, HostError> {
-        let runtime = Runtime::new().map_err(HostError::Thread)?;
-        let mut server = runtime.block_on(self.bind(address))?;
-        server.runtime = Some(runtime);
-        Ok(server)
-    }
-}
-
-impl fmt::Debug for ServerBuilder {
+impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ServerBuilder").field("engine", &self.engine).finish_non_exhaustive()
+        f.debug_struct("Server").field("address", &self.address).finish_non_exhaustive()
     }
 }
 
-async fn accept(listener: TcpListener, workers: Arc<[Worker]>, max_connections: usize) {
-    let mut connections = JoinSet::new();
-    loop {
-        tokio::select! {
-            Some(_) = connections.join_next() => {}
-            accepted = listener.accept(), if connections.len() < max_connections => match accepted {
-                Ok((stream, _)) => drop(connections.spawn(http::serve(stream, workers.clone()))),
-                Err(error) => {
-                    // Most likely out of file descriptors, which only time can mend.
-                    tracing::warn!(%error, "cannot accept a connection");
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                }
-            },
-        }
+impl Shared {
+    fn dictionary(&self) -> Dictionary {
+        self.current.borrow().clone()
     }
+
+    fn ready_workers(&self) -> usize {
+        self.workers.iter().filter(|worker| worker.attestation().is_some()).count()
+    }
+
+    fn connections(&self) -> usize {
+        self.limits.connections - self.places.available_permits()
+    }
+
+    fn is_draining(&self) -> bool {
+        *self.draining.borrow()
+    }
+
+    /// Returns once a drain has begun.
+    async fn drain_begun(&self) {
+        self.draining.subscribe().wait_for(|&draining| draining).await.ok();
+    }
+}
+
+/// An error and its causes, for a log line.
+fn causes(error: &dyn Error) -> String {
+    let chain = std::iter::successors(Some(error), |&error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

@@ -12,19 +12,19 @@ use clap::ValueEnum;
 #[command(next_help_heading = "Back end")]
 pub(crate) struct Args {
     /// Where the trusted application runs
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, env = "CIRCLEGAME_BACKEND", value_enum, default_value_t)]
     pub(crate) backend: Name,
     /// For sgx and sgx-emulated: the image, with its .sig beside it [default: target/sgx/enclave.sgxs]
-    #[arg(long, value_name = "FILE.sgxs")]
+    #[arg(long, env = "CIRCLEGAME_ENCLAVE", value_name = "FILE.sgxs")]
     enclave: Option<PathBuf>,
     /// For sgx: Intel's collateral for this platform, which is read again every hour
-    #[arg(long, value_name = "FILE.json", conflicts_with = "pccs")]
+    #[arg(long, env = "CIRCLEGAME_COLLATERAL", value_name = "FILE.json", conflicts_with = "pccs")]
     collateral: Option<PathBuf>,
     /// For sgx: the service to fetch collateral from, such as https://localhost:8081
-    #[arg(long, value_name = "URL")]
+    #[arg(long, env = "CIRCLEGAME_PCCS", value_name = "URL")]
     pccs: Option<String>,
     /// For trustzone: the application's UUID, if it was built with another than the default
-    #[arg(long)]
+    #[arg(long, env = "CIRCLEGAME_UUID")]
     uuid: Option<String>,
 }
 

@@ -1,70 +1,117 @@
 //! `circlegame serve`
 
-use std::io;
+mod limits;
+mod log;
+mod signals;
+
+use std::env::{self, VarError};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use circlegame::{Server, Sim};
+use anyhow::{Context, Result, ensure};
+use circlegame::{Server, ServerBuilder, Sim, UnixTime};
 
-use crate::backend;
 use crate::options::{EngineName, open_dictionary};
-use crate::terminal::{self, note};
+use crate::{backend, terminal};
+use signals::{Signal, Signals};
+
+/// It has no flag, since every user of a machine can read a command line.
+const TOKEN_VARIABLE: &str = "CIRCLEGAME_TOKEN";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The dictionary
+    /// The dictionary. It is loaded again when it changes, and on SIGHUP
+    #[arg(env = "CIRCLEGAME_FILE")]
     file: PathBuf,
     /// The address to listen on. Port 0 picks a free one
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7878")]
+    #[arg(long, env = "CIRCLEGAME_LISTEN", value_name = "HOST:PORT")]
+    #[arg(default_value = "127.0.0.1:7878")]
     listen: String,
     /// Instances of the trusted application. Each takes a core
-    #[arg(long, value_name = "N", default_value_t = NonZeroUsize::MIN)]
+    #[arg(long, env = "CIRCLEGAME_WORKERS", value_name = "N", default_value_t = NonZeroUsize::MIN)]
     workers: NonZeroUsize,
     /// How queries are looked up
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, env = "CIRCLEGAME_ENGINE", value_enum, default_value_t)]
     engine: EngineName,
+    /// A key that may sign the dictionary, or a folder of them. It can be repeated, and is read
+    /// again for each reload [default: the key that signed FILE at the start]
+    #[arg(long, env = "CIRCLEGAME_PROVIDER", value_name = "NAME.pub", value_delimiter = ',')]
+    provider: Vec<PathBuf>,
+    /// Admit only clients with a bearer token from this file, which has one on each line.
+    /// CIRCLEGAME_TOKEN can hold tokens too
+    #[arg(long, env = "CIRCLEGAME_TOKEN_FILE", value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    #[command(flatten)]
+    limits: limits::Args,
+    #[command(flatten)]
+    log: log::Args,
     #[command(flatten)]
     backend: backend::Args,
 }
 
 #[tokio::main]
 pub(crate) async fn run(args: &Args) -> Result<()> {
-    tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).init();
-    let backend = args.backend.open(Sim::new())?;
-    let dictionary = open_dictionary(&args.file)?;
-    let info = dictionary.info().clone();
-    let spinner = terminal::spinner("Loading the dictionary into the trusted application");
-    let builder = Server::builder(dictionary, backend).workers(args.workers);
-    let server = (builder.engine(args.engine.into()).bind(&args.listen).await)
-        .with_context(|| format!("cannot serve {} on {}", args.file.display(), args.listen))?;
-    drop(spinner);
+    args.log.start();
+    // First, so that an early SIGHUP does not end the process.
+    let mut signals = Signals::new().context("cannot handle signals")?;
+    let open_files = args.limits.reserve_open_files();
+    let server = start(args).await?;
+    signals.catch_stops().context("cannot handle signals")?;
 
-    note(format_args!(
-        "Serving {:?} version {} ({} entries, {} kernel) at {}",
-        info.name(),
-        info.version(),
-        info.entries(),
-        server.kernel(),
+    let info = server.dictionary();
+    tracing::info!(
+        name = info.name(),
+        version = info.version(),
+        entries = info.entries(),
+        kernel = server.kernel(),
+        address = %server.address(),
+        "serving at {}",
         server.url(),
-    ));
+    );
     if matches!(args.backend.backend, backend::Name::Sim | backend::Name::SgxEmulated) {
-        note("warning: this back end protects nothing; clients need --allow-simulated");
+        tracing::warn!("this back end protects nothing; clients need --allow-simulated");
     }
-    terminal::warn_if_expired(&info);
-    Ok(stop_signal().await?)
-}
+    if let Some(expiry) = info.expires_at().filter(|expiry| *expiry <= UnixTime::now()) {
+        tracing::warn!("the dictionary expired at {expiry}, so clients refuse it");
+    }
+    if let Err(error) = open_files {
+        tracing::warn!("{error:#}");
+    }
 
-async fn stop_signal() -> io::Result<()> {
-    #[cfg(unix)]
-    {
-        use tokio::signal::unix::{SignalKind, signal};
-        let mut terminate = signal(SignalKind::terminate())?;
-        tokio::select! {
-            _ = terminate.recv() => Ok(()),
-            outcome = tokio::signal::ctrl_c() => outcome,
+    while signals.next().await == Signal::Reload {
+        server.reload();
+    }
+    tokio::select! {
+        () = server.drain() => {}
+        () = async { while signals.next().await != Signal::Stop {} } => {
+            tracing::warn!("stopping at once, on a second signal");
         }
     }
-    #[cfg(not(unix))]
-    tokio::signal::ctrl_c().await
+    Ok(())
+}
+
+async fn start(args: &Args) -> Result<Server> {
+    let (backend, tokens) = (args.backend.open(Sim::new())?, tokens_from_environment()?);
+    let mut builder = Server::builder(open_dictionary(&args.file)?, backend)
+        .watch(&args.file)
+        .workers(args.workers)
+        .engine(args.engine.into());
+    builder = args.provider.iter().fold(builder, ServerBuilder::provider_path);
+    builder = args.token_file.iter().fold(builder, ServerBuilder::token_file);
+    builder = tokens.split_whitespace().fold(builder, ServerBuilder::token);
+
+    let _spinner = terminal::spinner("Loading the dictionary into the trusted application");
+    let server = args.limits.apply(builder).bind(&args.listen).await;
+    server.with_context(|| format!("cannot serve {} on {}", args.file.display(), args.listen))
+}
+
+/// A variable that is set but blank is an error, or a missing secret would leave the server open.
+fn tokens_from_environment() -> Result<String> {
+    let tokens = match env::var(TOKEN_VARIABLE) {
+        Err(VarError::NotPresent) => return Ok(String::new()),
+        // Not the error itself, which quotes the value.
+        tokens => tokens.unwrap_or_default(),
+    };
+    ensure!(!tokens.trim().is_empty(), "{TOKEN_VARIABLE} is set, but holds no token");
+    Ok(tokens)
 }

@@ -1,0 +1,81 @@
+//! The flags that bound what clients can take.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use circlegame::ServerBuilder;
+use jiff::SignedDuration;
+
+#[derive(clap::Args)]
+#[group(id = "limits")]
+#[command(next_help_heading = "Limits")]
+pub(super) struct Args {
+    /// Open WebSockets. Further ones get HTTP 503
+    #[arg(long, env = "CIRCLEGAME_MAX_CONNECTIONS", value_name = "N", default_value = "4096")]
+    max_connections: NonZeroUsize,
+    /// Queries that wait for each worker's next batch. Further ones hear "busy"
+    #[arg(long, env = "CIRCLEGAME_MAX_QUEUED_QUERIES", value_name = "N")]
+    #[arg(default_value_t = 1 << 20)]
+    max_queued_queries: usize,
+    /// Those of them from one connection
+    #[arg(long, env = "CIRCLEGAME_MAX_QUEUED_PER_CLIENT", value_name = "N")]
+    #[arg(default_value_t = 1 << 18)]
+    max_queued_per_client: usize,
+    /// The time for a client's HTTP request, and again for opening its session
+    #[arg(long, env = "CIRCLEGAME_HANDSHAKE_TIMEOUT", value_name = "SPAN")]
+    #[arg(value_parser = parse_timeout, default_value = "10s")]
+    handshake_timeout: Duration,
+    /// The time that a write waits for a client that does not read
+    #[arg(long, env = "CIRCLEGAME_WRITE_TIMEOUT", value_name = "SPAN")]
+    #[arg(value_parser = parse_timeout, default_value = "10s")]
+    write_timeout: Duration,
+    /// The time that a session is kept with no query in flight
+    #[arg(long, env = "CIRCLEGAME_IDLE_TIMEOUT", value_name = "SPAN")]
+    #[arg(value_parser = parse_timeout, default_value = "10m")]
+    idle_timeout: Duration,
+    /// The time for answering the queries in flight after SIGTERM
+    #[arg(long, env = "CIRCLEGAME_DRAIN_TIMEOUT", value_name = "SPAN")]
+    #[arg(value_parser = parse_timeout, default_value = "20s")]
+    drain_timeout: Duration,
+}
+
+impl Args {
+    pub(super) fn apply(&self, builder: ServerBuilder) -> ServerBuilder {
+        builder
+            .max_connections(self.max_connections)
+            .max_queued_queries(self.max_queued_queries)
+            .max_queued_per_client(self.max_queued_per_client)
+            .handshake_timeout(self.handshake_timeout)
+            .write_timeout(self.write_timeout)
+            .idle_timeout(self.idle_timeout)
+            .drain_timeout(self.drain_timeout)
+    }
+
+    /// Raises the soft limit on open files, which is often 1,024, to what the connections need.
+    #[cfg(unix)]
+    pub(super) fn reserve_open_files(&self) -> Result<()> {
+        use nix::libc::rlim_t;
+        use nix::sys::resource::{Resource, getrlimit, setrlimit};
+        // The WebSockets, the connections that have yet to become one, and the server's own files.
+        let needed = (self.max_connections.get() as rlim_t).saturating_mul(2).saturating_add(1100);
+        let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        setrlimit(Resource::RLIMIT_NOFILE, needed.clamp(soft, hard), hard)
+            .context("cannot raise the limit on open files")?;
+        anyhow::ensure!(
+            needed <= hard,
+            "--max-connections needs {needed} open files, but the limit is {hard}"
+        );
+        Ok(())
+    }
+
+    #[cfg(not(unix))]
+    pub(super) fn reserve_open_files(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+fn parse_timeout(text: &str) -> Result<Duration> {
+    let span = text.parse().ok().filter(SignedDuration::is_positive);
+    Ok(span.context("give a span above zero with its unit, such as 500ms or 2h")?.unsigned_abs())
+}

@@ -1,0 +1,142 @@
+//! `circlegame serve`: its settings, its log and its signals.
+
+use std::io::{BufRead, BufReader, Lines};
+use std::net::SocketAddr;
+use std::process::{Child, ChildStderr, Command, Stdio};
+
+use circlegame::{Client, Reason};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::Value;
+
+use super::wire::{Asker, eventually, metric, upgrade};
+use crate::support::{Desk, builder, hex, item, key, policy};
+
+/// A server that logs JSON.
+struct Process {
+    child: Child,
+    log: Lines<BufReader<ChildStderr>>,
+}
+
+impl Process {
+    fn start(command: &mut Command) -> (Self, SocketAddr) {
+        command.env("CIRCLEGAME_LOG_FORMAT", "json").env("CIRCLEGAME_LISTEN", "127.0.0.1:0");
+        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+        let log = BufReader::new(child.stderr.take().unwrap()).lines();
+        let mut process = Self { child, log };
+        let address = process.logs("serving at")["address"].as_str().unwrap().parse().unwrap();
+        (process, address)
+    }
+
+    /// The next line with this message. Every line on the way must be JSON.
+    fn logs(&mut self, message: &str) -> Value {
+        let mut lines = self.log.by_ref().map(|line| {
+            let line = line.unwrap();
+            serde_json::from_str::<Value>(&line).expect(&line)
+        });
+        lines.find(|line| line["message"].as_str().unwrap().starts_with(message)).expect(message)
+    }
+
+    fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}
+
+fn publish(desk: &Desk, version: u64) {
+    builder(version).version(version).write(desk.path("apps.cgd"), &key()).unwrap();
+}
+
+fn desk() -> Desk {
+    let desk = Desk::new();
+    publish(&desk, 1);
+    desk
+}
+
+#[tokio::test]
+async fn it_follows_its_file_reloads_on_sighup_and_drains_on_sigterm() {
+    let desk = desk();
+    let (mut server, address) = Process::start(&mut desk.command("serve apps.cgd"));
+    let client = Client::connect(format!("ws://{address}"), policy()).await.unwrap();
+    publish(&desk, 2);
+    assert_eq!(server.logs("switched")["version"], 2);
+    assert!(client.query(&item(1)).await.unwrap().is_listed());
+    server.signal(Signal::SIGHUP);
+    server.logs("the dictionary is unchanged");
+
+    desk.write("apps.cgd", hex(1));
+    let refusal = server.logs("refused a new dictionary");
+    assert_eq!([&refusal["level"], &refusal["reason"]], ["ERROR", "damaged"]);
+    assert_eq!(refusal["serving"], 2);
+
+    let mut asker = Asker::new(&address).await;
+    server.signal(Signal::SIGTERM);
+    assert_eq!(asker.hear().await, Err(Reason::DRAINING));
+    drop((asker, client));
+    server.logs("drained");
+    assert!(server.child.wait().unwrap().success());
+}
+
+#[tokio::test]
+async fn settings_come_from_the_environment_and_flags_win() {
+    let desk = desk();
+    desk.write("tokens", "filed\n");
+    let mut command = desk.command("serve --workers 2");
+    command.envs([
+        ("CIRCLEGAME_FILE", "apps.cgd"),
+        ("CIRCLEGAME_WORKERS", "3"),
+        ("CIRCLEGAME_TOKEN", "one two"),
+        ("CIRCLEGAME_TOKEN_FILE", "tokens"),
+    ]);
+    let (_server, address) = Process::start(&mut command);
+    assert_eq!(metric(&address, "workers").await, 2);
+    for (token, status) in [("one", 101), ("two", 101), ("filed", 101), ("three", 401)] {
+        assert_eq!(upgrade(&address, "/", Some(&format!("Bearer {token}"))).await, status);
+    }
+}
+
+#[tokio::test]
+async fn a_closed_log_does_not_stop_the_server() {
+    let desk = desk();
+    let (mut server, address) = Process::start(&mut desk.command("serve apps.cgd"));
+    // Any other pipe will do in its place.
+    let mut other = desk.spawn("--version");
+    server.log = BufReader::new(other.stderr.take().unwrap()).lines();
+    other.wait().unwrap();
+    for version in [2, 3] {
+        publish(&desk, version);
+        server.signal(Signal::SIGHUP);
+        eventually(async || metric(&address, "dictionary_version").await == version).await;
+    }
+}
+
+#[test]
+fn every_flag_has_a_variable() {
+    let help = Desk::new().run("serve -h").exits(0).stdout;
+    let flags = help.lines().filter_map(|line| line.trim().strip_prefix("--")?.split(' ').next());
+    let names: Vec<_> = flags.map(|flag| flag.to_uppercase().replace('-', "_")).collect();
+    assert!(names.len() >= 19, "{help}");
+    for name in names {
+        assert!(help.contains(&format!("[env: CIRCLEGAME_{name}")), "{name}");
+    }
+}
+
+#[test]
+fn a_bad_setting_stops_the_start() {
+    let desk = desk();
+    let serve = |flags| desk.run(&format!("serve apps.cgd --listen 127.0.0.1:0 {flags}"));
+    serve("--provider apps.pub").fails_with("signed by a key that is not listed");
+    serve("--provider apps.key").fails_with("cannot use apps.key: this is a secret key");
+    serve("--token-file absent").fails_with("cannot use absent");
+    serve("--idle-timeout 0s").fails_with("above zero");
+    serve("--max-connections 0").fails_with("--max-connections");
+    let mut blank = desk.command("serve apps.cgd --listen 127.0.0.1:0");
+    let output = blank.env("CIRCLEGAME_TOKEN", " ").output().unwrap();
+    assert!(String::from_utf8(output.stderr).unwrap().contains("holds no token"));
+}

@@ -1,0 +1,85 @@
+//! A back end that misbehaves on demand.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use circlegame::backend::{Backend, BackendError, Fault, Instance};
+use circlegame::{Evidence, Server, ServerBuilder, Sim};
+use circlegame_ta::boundary::{Call, HEAD_LEN, Outcome, decode_head, encode_head};
+
+use crate::support::{builder, dictionary};
+
+/// `Sim`, with switches that a test can throw. Its dictionary takes one call for each cycle.
+#[derive(Clone, Default)]
+struct Rigged(Arc<Switches>);
+
+#[derive(Default)]
+pub(crate) struct Switches {
+    /// Holds up each cycle.
+    pub(crate) stalled: AtomicBool,
+    /// Kills the instance at its next cycle, and lets no other start.
+    pub(crate) broken: AtomicBool,
+    /// Refuses the next load, in one instance.
+    pub(crate) refuse_load: AtomicBool,
+    /// Refuses the next switch, in one instance.
+    pub(crate) refuse_switch: AtomicBool,
+    pub(crate) cycles: AtomicUsize,
+    pub(crate) attestations: AtomicUsize,
+}
+
+struct RiggedInstance {
+    sim: Box<dyn Instance>,
+    switches: Arc<Switches>,
+    attestations: usize,
+    refusal: [u8; HEAD_LEN],
+}
+
+/// A server of version 1, which holds the first 1,000 items.
+pub(crate) fn rigged() -> (ServerBuilder, Arc<Switches>) {
+    let backend = Rigged::default();
+    (Server::builder(dictionary(builder(1000).version(1)), backend.clone()), backend.0)
+}
+
+impl Backend for Rigged {
+    fn start(&self) -> Result<Box<dyn Instance>, BackendError> {
+        if self.0.broken.load(SeqCst) {
+            return Err("broken".into());
+        }
+        let (sim, switches) = (Sim::new().start()?, self.0.clone());
+        let refusal = encode_head(&Outcome::Err(Fault::OutOfMemory));
+        Ok(Box::new(RiggedInstance { sim, switches, attestations: 0, refusal }))
+    }
+}
+
+impl Instance for RiggedInstance {
+    fn call(&mut self, parts: &[&[u8]]) -> Result<&[u8], BackendError> {
+        let switches = &self.switches;
+        match decode_head(parts[0].try_into()?)? {
+            Call::Turn(_) => {
+                switches.cycles.fetch_add(1, SeqCst);
+                while switches.stalled.load(SeqCst) {
+                    std::thread::sleep(Duration::from_millis(1));
+                }
+                if switches.broken.load(SeqCst) {
+                    return Err("broken".into());
+                }
+            }
+            Call::Load(..) if switches.refuse_load.swap(false, SeqCst) => return Ok(&self.refusal),
+            Call::Switch if switches.refuse_switch.swap(false, SeqCst) => return Ok(&self.refusal),
+            _ => {}
+        }
+        self.sim.call(parts)
+    }
+
+    /// Numbers the evidence, and fails the second time.
+    fn complete_evidence(&mut self, evidence: Evidence) -> Result<Evidence, BackendError> {
+        let number = self.switches.attestations.fetch_add(1, SeqCst);
+        self.attestations += 1;
+        if self.attestations == 2 {
+            Err("no collateral".into())
+        } else {
+            Ok(Evidence { data: vec![number.min(9) as u8], ..evidence })
+        }
+    }
+}

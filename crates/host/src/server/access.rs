@@ -1,0 +1,123 @@
+//! Who may sign a dictionary, and who may connect.
+
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use circlegame_core::DictionaryInfo;
+use circlegame_core::header::{Hash, sha256};
+use circlegame_core::key::ProviderKey;
+use hyper::header::HeaderValue;
+use subtle::{Choice, ConstantTimeEq};
+use tokio::sync::watch;
+
+use crate::HostError;
+use crate::dictionary::open_regular;
+
+/// The bound keeps a wrong path from filling the memory.
+const MAX_FILE_LEN: u64 = 1 << 20;
+
+pub(super) type SigningKey = [u8; 32];
+
+/// Where the listed keys come from.
+#[derive(Default)]
+pub(super) struct Providers {
+    pub(super) keys: Vec<SigningKey>,
+    pub(super) paths: Vec<PathBuf>,
+}
+
+impl Providers {
+    /// Checks the first dictionary's key against the list, or makes it the list.
+    pub(super) fn starting_with(mut self, first: &DictionaryInfo) -> Result<Self, HostError> {
+        if self.keys.is_empty() && self.paths.is_empty() {
+            self.keys.push(*first.signing_key());
+        }
+        let is_listed = self.read()?.contains(first.signing_key());
+        if is_listed { Ok(self) } else { Err(HostError::UnlistedKey) }
+    }
+
+    /// The keys that are listed now.
+    pub(super) fn read(&self) -> Result<Vec<SigningKey>, HostError> {
+        let mut keys = self.keys.clone();
+        for path in &self.paths {
+            for file in key_files(path).map_err(|error| HostError::File(path.clone(), error))? {
+                keys.extend(read_lines(&file, |line| {
+                    Ok(*line.parse::<ProviderKey>().map_err(io::Error::other)?.ed25519())
+                })?);
+            }
+        }
+        keys.sort_unstable();
+        Ok(keys)
+    }
+}
+
+fn key_files(path: &Path) -> io::Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let entries = fs::read_dir(path)?.map(|entry| Ok(entry?.path()));
+    let mut files = entries.collect::<io::Result<Vec<_>>>()?;
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "pub"));
+    Ok(files)
+}
+
+/// The bearer tokens. They are kept as hashes, so that comparing them shows not even a length.
+pub(super) struct Tokens {
+    fixed: Vec<Hash>,
+    file: Option<PathBuf>,
+    /// Never empty once the file has been read.
+    filed: watch::Sender<Vec<Hash>>,
+}
+
+impl Tokens {
+    pub(super) fn new(fixed: &[String], file: Option<PathBuf>) -> Result<Self, HostError> {
+        let fixed = fixed.iter().map(|token| hash_token(token)).collect::<Result<_, _>>()?;
+        let tokens = Self { fixed, file, filed: Default::default() };
+        tokens.refresh()?;
+        Ok(tokens)
+    }
+
+    /// Reads the file again, and says whether its tokens changed. After an error the old ones hold.
+    pub(super) fn refresh(&self) -> Result<bool, HostError> {
+        let Some(path) = &self.file else { return Ok(false) };
+        let hashes = read_lines(path, |line| hash_token(line).map_err(io::Error::other))?;
+        if hashes.is_empty() {
+            return Err(HostError::File(path.clone(), io::Error::other("it holds no token")));
+        }
+        Ok(self.filed.send_replace(hashes.clone()) != hashes)
+    }
+
+    /// Whether a request with this `Authorization` header may open a WebSocket.
+    pub(super) fn admit(&self, authorization: Option<&HeaderValue>) -> bool {
+        if self.fixed.is_empty() && self.file.is_none() {
+            return true;
+        }
+        let words = authorization.and_then(|value| value.to_str().ok()?.split_once(' '));
+        let Some((_, token)) = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        else {
+            return false;
+        };
+        let (shown, filed) = (sha256(token.trim().as_bytes()), self.filed.borrow());
+        let known = self.fixed.iter().chain(filed.iter());
+        known.fold(Choice::from(0), |found, hash| found | hash.ct_eq(&shown)).into()
+    }
+}
+
+fn hash_token(token: &str) -> Result<Hash, HostError> {
+    let is_sound = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+    if is_sound { Ok(sha256(token.as_bytes())) } else { Err(HostError::BadToken) }
+}
+
+/// Parses each line of a small file, but for blank lines and `#` comments.
+fn read_lines<T>(path: &Path, parse: impl Fn(&str) -> io::Result<T>) -> Result<Vec<T>, HostError> {
+    let read = || {
+        let file = open_regular(path)?;
+        if file.metadata()?.len() > MAX_FILE_LEN {
+            return Err(io::Error::other("it is larger than 1 MiB"));
+        }
+        let text = io::read_to_string(file.take(MAX_FILE_LEN))?;
+        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(parse).collect()
+    };
+    read().map_err(|error| HostError::File(path.into(), error))
+}

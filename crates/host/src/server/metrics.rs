@@ -1,0 +1,162 @@
+//! What `/metrics` shows. It all comes from clear envelopes, signed headers and the clock, since
+//! the host has nothing else.
+
+use std::time::Duration;
+
+use circlegame_protocol::frame::{Envelope, FrameType};
+use circlegame_protocol::message::Reason;
+use prometheus_client::encoding::text::{encode, encode_registry};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::{Metric, Registry};
+
+use super::{ReloadError, Shared};
+
+pub(super) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+const PREFIX: &str = "circlegame";
+
+const SECONDS: [f64; 13] =
+    [0.005, 0.01, 0.02, 0.035, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0, 2.5, 5.0, 10.0];
+
+const REASONS: [(Reason, &str); 6] = [
+    (Reason::BUSY, "busy"),
+    (Reason::FAILED, "failed"),
+    (Reason::DRAINING, "draining"),
+    (Reason::BAD_MESSAGE, "bad_message"),
+    (Reason::TOO_LARGE, "too_large"),
+    (Reason::NO_COMMON_VERSION, "no_common_version"),
+];
+
+pub(super) struct Metrics {
+    queries: Counter,
+    changed: Counter,
+    durations: Histogram,
+    refusals: Tally,
+    pub(super) sessions: Counter,
+    pub(super) denials: Tally,
+    pub(super) timeouts: Tally,
+    pub(super) reloads: Counter,
+    pub(super) failed_reloads: Tally,
+    pub(super) is_stale: Gauge,
+    pub(super) restarts: Counter,
+    pub(super) failed_renewals: Counter,
+    registry: Registry,
+}
+
+/// Counters that differ in their `reason`.
+pub(super) struct Tally(Family<[(&'static str, &'static str); 1], Counter>);
+
+impl Metrics {
+    pub(super) fn new() -> Self {
+        let mut registry = Registry::with_prefix(PREFIX);
+        let r = &mut registry;
+        Self {
+            queries: counter(r, "queries", "Queries answered"),
+            changed: counter(r, "changed_requests", "Requests that named another version"),
+            durations: add(
+                r,
+                "request_duration_seconds",
+                "From a request's arrival to its answers",
+                Histogram::new(SECONDS),
+            ),
+            refusals: Tally::new(
+                r,
+                "refusals",
+                "Requests and sessions refused",
+                &REASONS.map(|(_, label)| label),
+            ),
+            sessions: counter(r, "sessions", "Sessions opened"),
+            denials: Tally::new(
+                r,
+                "denied_connections",
+                "WebSocket upgrades turned away",
+                &["unauthorized", "draining", "not_ready", "full"],
+            ),
+            timeouts: Tally::new(
+                r,
+                "timeouts",
+                "Connections closed for taking too long",
+                &["request", "handshake", "write", "idle"],
+            ),
+            reloads: counter(r, "reloads", "Switches to a new dictionary"),
+            failed_reloads: Tally::new(
+                r,
+                "reload_failures",
+                "New dictionaries refused",
+                ReloadError::LABELS,
+            ),
+            is_stale: add(r, "last_reload_failed", "1 if the last reload failed", Gauge::default()),
+            restarts: counter(r, "worker_restarts", "Instances started in place of dead ones"),
+            failed_renewals: counter(r, "evidence_failures", "Failures to renew evidence"),
+            registry,
+        }
+    }
+
+    pub(super) fn replied(&self, envelope: Envelope, waited: Duration) {
+        if envelope.kind == FrameType::Answers {
+            self.queries.inc_by(envelope.count.into());
+            self.durations.observe(waited.as_secs_f64());
+        } else {
+            self.changed.inc();
+        }
+    }
+
+    pub(super) fn refused(&self, reason: Reason) {
+        let known = REASONS.iter().find(|(known, _)| *known == reason);
+        self.refusals.count(known.map_or("other", |(_, label)| label));
+    }
+}
+
+impl Tally {
+    /// The reasons start at zero, or a rate would miss the first event of each.
+    fn new(registry: &mut Registry, name: &str, help: &str, reasons: &[&'static str]) -> Self {
+        let tally = Self(add(registry, name, help, Family::default()));
+        for &reason in reasons {
+            tally.0.get_or_create(&[("reason", reason)]).inc_by(0);
+        }
+        tally
+    }
+
+    pub(super) fn count(&self, reason: &'static str) {
+        self.0.get_or_create(&[("reason", reason)]).inc();
+    }
+}
+
+fn counter(registry: &mut Registry, name: &str, help: &str) -> Counter {
+    add(registry, name, help, Counter::default())
+}
+
+fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+/// The counters, and the server's state at this moment.
+pub(super) fn render(shared: &Shared) -> String {
+    let mut state = Registry::with_prefix(PREFIX);
+    let mut gauge = |name: &str, help: &str, value: u64| {
+        state.register(name, help, ConstGauge::new(i64::try_from(value).unwrap_or(i64::MAX)));
+    };
+    let queued: usize = shared.workers.iter().map(|worker| worker.queued()).sum();
+    gauge("connections", "Open WebSockets", shared.connections() as u64);
+    gauge("queued_queries", "Room taken in the workers' queues", queued as u64);
+    gauge("workers", "Workers", shared.workers.len() as u64);
+    gauge("workers_ready", "Workers that take clients", shared.ready_workers() as u64);
+
+    let info = shared.dictionary().info().clone();
+    gauge("dictionary_version", "The version in service", info.version());
+    gauge("dictionary_entries", "Its entries", info.entries());
+    gauge("dictionary_bytes", "Its size", info.file_len());
+    gauge("dictionary_built_timestamp_seconds", "When it was built", info.built_at().0);
+    if let Some(expiry) = info.expires_at() {
+        gauge("dictionary_expiry_timestamp_seconds", "When it expires", expiry.0);
+    }
+
+    let mut text = String::new();
+    (encode_registry(&mut text, &state).and_then(|()| encode(&mut text, &shared.metrics.registry)))
+        .expect("a string takes any text");
+    text
+}

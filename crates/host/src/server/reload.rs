@@ -1,0 +1,196 @@
+//! Which dictionary may take the place of the one in service, and how the workers move to it.
+
+use std::path::Path;
+use std::sync::mpsc;
+
+use circlegame_core::{DictionaryInfo, UnixTime};
+use circlegame_ta::Fault;
+
+use super::access::Providers;
+use super::update::{Goal, Order};
+use super::{Shared, causes};
+use crate::dictionary::{open_regular, read_header};
+use crate::{Dictionary, HostError, OpenError};
+
+/// A dictionary cannot take the place of the one in service.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReloadError {
+    /// Its file is unreadable or damaged.
+    #[error(transparent)]
+    Open(#[from] OpenError),
+    /// The list of keys cannot be read.
+    #[error("the listed keys cannot be read")]
+    Keys(#[source] HostError),
+    /// None of the listed keys signed it.
+    #[error("it is signed by a key that is not listed")]
+    UnlistedKey,
+    /// It is another dictionary.
+    #[error("it is named {offered:?}, not {serving:?}")]
+    #[non_exhaustive]
+    WrongName {
+        /// Its name.
+        offered: String,
+        /// The name in service.
+        serving: String,
+    },
+    /// Its shard's index or count differs, or only one of the two is a shard.
+    #[error("it is not the same shard of the list as the one in service")]
+    WrongShard,
+    /// Its version is lower, or is the same and was built earlier.
+    #[error("it is older: its version is {offered}, and {serving} is in service")]
+    #[non_exhaustive]
+    Older {
+        /// Its version.
+        offered: u64,
+        /// The version in service.
+        serving: u64,
+    },
+    /// Clients would refuse it.
+    #[error("it expired at {0}")]
+    Expired(UnixTime),
+    /// The trusted application cannot serve it.
+    #[error("the trusted application refused it")]
+    Refused(#[source] Fault),
+    /// No instance of the trusted application lived to serve it.
+    #[error("no trusted application was running to load it")]
+    NoWorker,
+}
+
+/// What a reload that did not fail came to.
+pub(super) enum Change {
+    Switched,
+    /// That very build was in service already.
+    None,
+}
+
+pub(super) struct Reloader<'a> {
+    pub(super) shared: &'a Shared,
+    pub(super) providers: &'a Providers,
+}
+
+impl Reloader<'_> {
+    /// Judges the header first, so that a file which will be refused takes no memory.
+    pub(super) fn load_file(&self, path: &Path) -> Result<Change, ReloadError> {
+        self.judge(&peek(path)?)?;
+        self.load(Dictionary::open(path)?)
+    }
+
+    pub(super) fn load(&self, new: Dictionary) -> Result<Change, ReloadError> {
+        self.judge(new.info())?;
+        // Held to the end, so that this thread frees it and no worker stalls over that.
+        let old = self.shared.dictionary();
+        if is_same(new.info(), old.info()) {
+            return Ok(Change::None);
+        }
+        let outcome = self.roll_out(&new);
+        // This drops a load that came to nothing, and moves on a worker that restarted meanwhile.
+        self.order(&self.shared.dictionary(), Goal::Serving).for_each(drop);
+        outcome.map(|()| Change::Switched)
+    }
+
+    /// Counts and logs an outcome.
+    pub(super) fn record(&self, outcome: &Result<Change, ReloadError>) {
+        let (metrics, dictionary) = (&self.shared.metrics, self.shared.dictionary());
+        let (version, entries) = (dictionary.info().version(), dictionary.info().entries());
+        match outcome {
+            Ok(Change::Switched) => {
+                metrics.reloads.inc();
+                tracing::info!(version, entries, "switched to a new dictionary");
+            }
+            Ok(Change::None) => tracing::info!(version, "the dictionary is unchanged"),
+            Err(error) => {
+                let (reason, error) = (error.label(), causes(error));
+                metrics.failed_reloads.count(reason);
+                tracing::error!(reason, error, serving = version, "refused a new dictionary");
+            }
+        }
+        metrics.is_stale.set(outcome.is_err().into());
+    }
+
+    fn judge(&self, new: &DictionaryInfo) -> Result<(), ReloadError> {
+        let old = self.shared.dictionary().info().clone();
+        let place = |info: &DictionaryInfo| info.shard().map(|s| (s.index(), s.count()));
+        if !self.providers.read().map_err(ReloadError::Keys)?.contains(new.signing_key()) {
+            Err(ReloadError::UnlistedKey)
+        } else if new.name() != old.name() {
+            Err(ReloadError::WrongName { offered: new.name().into(), serving: old.name().into() })
+        } else if place(new) != place(&old) {
+            Err(ReloadError::WrongShard)
+        } else if (new.version(), new.built_at()) < (old.version(), old.built_at()) {
+            Err(ReloadError::Older { offered: new.version(), serving: old.version() })
+        } else if let Some(expiry) = new.expires_at().filter(|expiry| *expiry <= UnixTime::now()) {
+            Err(ReloadError::Expired(expiry))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// All load before any switches, so that they differ for no more than a cycle.
+    fn roll_out(&self, new: &Dictionary) -> Result<(), ReloadError> {
+        let loaded: Result<Vec<()>, _> = self.order(new, Goal::Loaded).collect();
+        if loaded.map_err(ReloadError::Refused)?.is_empty() {
+            return Err(ReloadError::NoWorker);
+        }
+        let mut outcome = Err(ReloadError::NoWorker);
+        for report in self.order(new, Goal::Serving) {
+            match report {
+                // Clients never step back, so once one worker serves it, all must.
+                Ok(()) => {
+                    self.shared.current.send_replace(new.clone());
+                    outcome = Ok(());
+                }
+                Err(fault) => outcome = outcome.or(Err(ReloadError::Refused(fault))),
+            }
+        }
+        outcome
+    }
+
+    /// The reports of the workers whose instances live to make one.
+    fn order(&self, dictionary: &Dictionary, goal: Goal) -> mpsc::IntoIter<Result<(), Fault>> {
+        let (report, reports) = mpsc::channel();
+        for worker in &self.shared.workers {
+            worker.order(Order { dictionary: dictionary.clone(), goal, report: report.clone() });
+        }
+        reports.into_iter()
+    }
+}
+
+impl ReloadError {
+    pub(super) const LABELS: &[&str] = &[
+        "unreadable",
+        "damaged",
+        "unreadable_keys",
+        "unlisted_key",
+        "wrong_name",
+        "wrong_shard",
+        "older",
+        "expired",
+        "refused",
+        "no_worker",
+    ];
+
+    fn label(&self) -> &'static str {
+        match self {
+            Self::Open(OpenError::Io(_)) => "unreadable",
+            Self::Open(_) => "damaged",
+            Self::Keys(_) => "unreadable_keys",
+            Self::UnlistedKey => "unlisted_key",
+            Self::WrongName { .. } => "wrong_name",
+            Self::WrongShard => "wrong_shard",
+            Self::Older { .. } => "older",
+            Self::Expired(_) => "expired",
+            Self::Refused(_) => "refused",
+            Self::NoWorker => "no_worker",
+        }
+    }
+}
+
+/// What a file's header says, with its body unread.
+pub(super) fn peek(path: &Path) -> Result<DictionaryInfo, OpenError> {
+    Ok(read_header(open_regular(path)?)?.0)
+}
+
+pub(super) fn is_same(one: &DictionaryInfo, other: &DictionaryInfo) -> bool {
+    one.header().digest() == other.header().digest()
+}

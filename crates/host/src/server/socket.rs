@@ -1,0 +1,100 @@
+//! A WebSocket whose buffers and writes are bounded.
+
+use std::time::Duration;
+
+use circlegame_protocol::frame::MAX_FRAME_LEN;
+use circlegame_protocol::message::Reason;
+use futures_util::{SinkExt, StreamExt};
+use hyper::body::Bytes;
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
+use tokio::io::AsyncWriteExt;
+use tokio::time::timeout;
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
+use tokio_tungstenite::tungstenite::{Error, Message};
+
+const BUFFER_LEN: usize = 16 << 10;
+
+/// How long a closing socket waits for the client to close its end.
+const LINGER: Duration = Duration::from_secs(1);
+
+/// Why a session ends.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum End {
+    Gone,
+    /// The client should hear why.
+    Refused(Reason),
+    /// With the label of the limit.
+    TimedOut(&'static str),
+}
+
+impl From<Reason> for End {
+    fn from(reason: Reason) -> Self {
+        Self::Refused(reason)
+    }
+}
+
+pub(super) struct Socket {
+    stream: WebSocketStream<TokioIo<Upgraded>>,
+    write_timeout: Duration,
+}
+
+impl Socket {
+    pub(super) async fn new(upgraded: Upgraded, write_timeout: Duration) -> Self {
+        let config = WebSocketConfig::default()
+            .read_buffer_size(BUFFER_LEN)
+            .write_buffer_size(BUFFER_LEN)
+            .max_write_buffer_size(1 << 20)
+            .max_frame_size(Some(MAX_FRAME_LEN))
+            .max_message_size(Some(MAX_FRAME_LEN));
+        let stream =
+            WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, Some(config));
+        Self { stream: stream.await, write_timeout }
+    }
+
+    /// The next message, of at most `max_len` bytes. It is safe to cancel.
+    pub(super) async fn receive(&mut self, max_len: usize) -> Result<Bytes, End> {
+        loop {
+            match self.stream.next().await {
+                Some(Ok(Message::Binary(bytes))) if bytes.len() <= max_len => return Ok(bytes),
+                Some(Ok(Message::Binary(_)) | Err(Error::Capacity(_))) => {
+                    return Err(Reason::TOO_LARGE.into());
+                }
+                // Or pongs would pile up for a client that pings and never reads.
+                Some(Ok(Message::Ping(_))) => self.send([]).await?,
+                Some(Ok(Message::Pong(_))) => {}
+                Some(Ok(Message::Text(_) | Message::Frame(_))) => {
+                    return Err(Reason::BAD_MESSAGE.into());
+                }
+                Some(Ok(Message::Close(_)) | Err(_)) | None => return Err(End::Gone),
+            }
+        }
+    }
+
+    /// Sends the messages, in as few writes as it can.
+    pub(super) async fn send(
+        &mut self,
+        messages: impl IntoIterator<Item = Vec<u8>>,
+    ) -> Result<(), End> {
+        let write = async {
+            for message in messages {
+                self.stream.feed(Message::binary(message)).await?;
+            }
+            self.stream.flush().await
+        };
+        let written = timeout(self.write_timeout, write).await;
+        written.map_err(|_| End::TimedOut("write"))?.map_err(|_| End::Gone)
+    }
+
+    /// Reads on for a moment, since closing with bytes unread resets the connection, which can
+    /// cost the client the last messages.
+    pub(super) async fn close(mut self) {
+        let close = async {
+            SinkExt::close(&mut self.stream).await.ok();
+            self.stream.get_mut().shutdown().await?;
+            tokio::io::copy(self.stream.get_mut(), &mut tokio::io::sink()).await
+        };
+        timeout(LINGER, close).await.ok();
+    }
+}
