@@ -1,6 +1,6 @@
 //! Recorded runs of the trusted application, for the `subject` program to replay under a tool.
 
-use circlegame_core::Identifier;
+use circlegame_core::{Engine, Identifier};
 use circlegame_host::Dictionary;
 
 use crate::fixtures::policy;
@@ -18,9 +18,10 @@ pub struct Script {
 impl Script {
     /// Records one cycle for each batch. A victim asks the first half of it, and an attacker the
     /// second. The answers are checked.
-    pub fn record(dictionary: &Dictionary, batches: &[Vec<Identifier>]) -> Self {
+    pub fn record(dictionary: &Dictionary, engine: Engine, batches: &[Vec<Identifier>]) -> Self {
         let recorder = Recorder::default();
-        let mut stage = Stage::new(&recorder, policy());
+        let mut stage = Stage::new(&recorder, policy().allow_paged());
+        stage.engine = engine;
         let chunks = stage.serve(dictionary).unwrap();
         let mut guests = [stage.connect(), stage.connect()];
         let setup = recorder.take();

@@ -8,6 +8,7 @@ use circlegame_oblivious::{Kernel, Line, Verdict};
 
 use crate::Fault;
 
+#[expect(clippy::large_enum_variant, reason = "there is one, in a box")]
 pub(crate) enum Rider {
     Routed(Routed),
     Paged(Paged),

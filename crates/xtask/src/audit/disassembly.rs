@@ -39,6 +39,7 @@ const ALLOWED: &[(&str, Hazard, &str)] = &[
         Hazard::Division,
         "it divides the chunk cursor and the header's lengths",
     ),
+    ("circlegame_core::paged::Paged::new", Hazard::Division, "it divides the memory budget"),
     ("bget", Hazard::Division, "OP-TEE's allocator divides sizes, which are public"),
     ("kprintf", Hazard::Division, "OP-TEE formats its own messages, which get no secret"),
 ];

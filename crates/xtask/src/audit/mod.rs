@@ -4,6 +4,7 @@
 mod disassembly;
 mod enclave;
 mod listing;
+mod pages;
 mod qemu;
 mod stepper;
 mod taint;
@@ -23,7 +24,7 @@ use listing::Listing;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The checks to run [default: the first three]
+    /// The checks to run [default: the first four]
     checks: Vec<Check>,
 }
 
@@ -32,6 +33,8 @@ enum Check {
     Disassembly,
     Taint,
     Traces,
+    /// The paged engine's traces, to the page
+    Pages,
     /// Disassembly and traces for Arm. `cargo xtask trustzone test` runs this too
     Aarch64,
     /// Disassembly of the SGX enclave. `cargo xtask sgx test` runs this too
@@ -39,12 +42,12 @@ enum Check {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let all = [Check::Disassembly, Check::Taint, Check::Traces];
+    let all = [Check::Disassembly, Check::Taint, Check::Traces, Check::Pages];
     let checks = if args.checks.is_empty() { &all[..] } else { &args.checks };
     for check in checks {
         match check {
             Check::Disassembly | Check::Sgx => require("objdump", "apt-get install binutils")?,
-            Check::Taint => require("valgrind", "apt-get install valgrind")?,
+            Check::Taint | Check::Pages => require("valgrind", "apt-get install valgrind")?,
             Check::Aarch64 => require(QEMU_USER[0], "apt-get install qemu-user")?,
             Check::Traces => {}
         }
@@ -58,6 +61,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
                 disassembly::check("circlegame", &product?, &["portable", "avx2", "avx512"])?;
             }
             Check::Taint => taint::check(&native()?[1])?,
+            Check::Pages => pages::check(&native()?[1])?,
             Check::Traces => {
                 let kernels: Vec<_> = Kernel::available().map(Kernel::name).collect();
                 if !kernels.contains(&"avx512") {

@@ -5,9 +5,10 @@ use std::path::Path;
 use std::process::Output;
 
 use anyhow::{Context, Result, ensure};
-use circlegame_audit::fixtures::{dictionary, item};
+use circlegame_audit::fixtures::{item, represented};
 use circlegame_audit::script::Script;
-use circlegame_core::DIGEST_LEN;
+use circlegame_core::Representation::{Bloom, Cuckoo};
+use circlegame_core::{DIGEST_LEN, Engine};
 use rayon::prelude::*;
 
 use super::check_replay;
@@ -35,8 +36,11 @@ pub(super) fn check(subject: &Path) -> Result<()> {
     println!("taint: caught 3 canaries");
 
     let batch = |len| (0..len).map(|i| item(i * 7919 % (2 * ENTRIES))).collect();
-    let scripts = [10, 14, 30]
-        .map(|bits| Script::record(&dictionary(0..ENTRIES, 1, bits), &BATCHES.map(batch)));
+    let tables = [(Cuckoo, 10), (Cuckoo, 14), (Cuckoo, 30), (Bloom, 3)];
+    let scripts = tables.map(|(representation, fpr_bits)| {
+        let dictionary = represented(ENTRIES, representation, fpr_bits);
+        Script::record(&dictionary, Engine::ROUTED, &BATCHES.map(batch))
+    });
     for kernel in KERNELS {
         scripts.par_iter().try_for_each(|script| check_script(subject, kernel, script))?;
         let cycles = scripts.len() * BATCHES.len();

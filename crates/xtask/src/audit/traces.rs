@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use anyhow::{Result, bail, ensure};
 use circlegame_audit::fixtures::{dictionary, grid, item};
 use circlegame_audit::script::Script;
-use circlegame_core::Identifier;
+use circlegame_core::{Engine, Identifier};
 use circlegame_oblivious::{LANES, SlotWidth};
 use circlegame_ta::boundary::HEAD_LEN;
 use rayon::prelude::*;
@@ -94,7 +94,7 @@ fn batches(size: usize) -> Vec<Batch> {
 fn compare(tracer: &dyn Tracer, kernel: &str, batches: &[Batch]) -> Result<usize> {
     let dictionary = dictionary(0..ENTRIES, 1, 10);
     let run = |(_, batch): &Batch| {
-        let script = Script::record(&dictionary, std::slice::from_ref(batch));
+        let script = Script::record(&dictionary, Engine::ROUTED, std::slice::from_ref(batch));
         let (trace, stdout) = tracer.trace(&[kernel], &script.to_bytes())?;
         check_replay(&stdout, kernel, &script)?;
         // A reply's head is its request to the host, and the rest is a length.

@@ -88,7 +88,11 @@ fn between<'a>(text: &'a str, start: &str, end: &str) -> Result<&'a str> {
 
 /// OP-TEE does not count the stack, so the same code is measured in an ordinary process.
 fn measure_stack(cross: &Cross) -> Result<()> {
-    let script = Script::record(&dictionary(0..100_000, 1, 10), &[(0..4500).map(item).collect()]);
+    let script = Script::record(
+        &dictionary(0..100_000, 1, 10),
+        circlegame_core::Engine::ROUTED,
+        &[(0..4500).map(item).collect()],
+    );
     let mut subject = command(QEMU_USER[0], QEMU_USER[1]);
     let output = subject.arg(cross.subject()?).args(["stack", "neon"]).pipe(&script.to_bytes())?;
     let depth: u32 = String::from_utf8(output.stdout)?.trim().parse().context("no stack depth")?;

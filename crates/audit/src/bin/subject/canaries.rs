@@ -11,6 +11,7 @@ pub(crate) fn named(name: &str) -> Option<fn(u8)> {
         "harmless" => harmless,
         "branch" => branch,
         "index" => index,
+        "far_index" => far_index,
         "division" => division,
         #[cfg(target_arch = "x86_64")]
         "illegal_in_enclave" => x86::illegal_in_enclave,
@@ -52,6 +53,13 @@ fn branch(secret: u8) {
 #[inline(never)]
 fn index(secret: u8) {
     black_box(black_box(&TABLE)[usize::from(secret)]);
+}
+
+/// Each secret has a page of its own.
+#[inline(never)]
+fn far_index(secret: u8) {
+    static PAGES: [[u8; 4096]; 4] = [[1; 4096]; 4];
+    black_box(black_box(&PAGES)[usize::from(secret % 4)][0]);
 }
 
 #[inline(never)]
