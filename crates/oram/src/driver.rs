@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use circlegame_oblivious::SecretVec;
-use circlegame_oblivious::blocks::copy_if;
+use circlegame_oblivious::blocks::{copy_if, prefetch};
 
 use crate::geometry::Geometry;
 use crate::{Config, Error, Machine, Path, Step};
@@ -32,6 +32,9 @@ impl Storage for Vec<u8> {
 
     fn read(&mut self, path: &Path, buckets: &mut [u8]) -> Result<(), OutOfBounds> {
         let len = path.bucket_len();
+        for offset in path.offsets() {
+            prefetch(extent(self, offset, len)?);
+        }
         for (i, offset) in path.offsets().enumerate() {
             buckets[i * len..][..len].copy_from_slice(extent(self, offset, len)?);
         }

@@ -173,6 +173,7 @@ impl Forest {
         let (geometry, [old, _]) = (&self.trees[tree].geometry, self.remapping);
         let leaf = geometry.leaf(choose(below(old, ASSIGNED), self.random.word(), old));
         let leaf = reveal(leaf, "a leaf is random, and is replaced as it is read");
+        self.trees[tree].expect(geometry.path(leaf));
         self.state = State::Read(geometry.path(leaf));
     }
 

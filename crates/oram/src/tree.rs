@@ -2,12 +2,15 @@
 
 use alloc::vec::Vec;
 
-use circlegame_oblivious::blocks::{Stash, StashShape};
+use circlegame_oblivious::blocks::{Stash, StashShape, prefetch};
 use circlegame_oblivious::{Kernel, Line, SecretVec};
 
 use crate::cipher::{Cipher, Counters, Version};
 use crate::geometry::Geometry;
 use crate::{Error, Path};
+
+/// The levels that are used so often that they stay in the processor's caches.
+const HOT_LEVELS: u8 = 5;
 
 pub(crate) struct Tree {
     pub(crate) geometry: Geometry,
@@ -42,6 +45,14 @@ impl Tree {
         let per_root = 4 * geometry.shape.bucket_words() + size_of::<u64>();
         (size_of::<Self>() + geometry.shape.memory()) as u64
             + ((per_root as u64) << geometry.cached_levels())
+    }
+
+    /// Starts to fetch a path's cached buckets, while the caller fetches the stored ones.
+    pub(crate) fn expect(&self, path: Path) {
+        let words = self.geometry.shape.bucket_words();
+        for level in HOT_LEVELS..self.geometry.cached_levels() {
+            prefetch(&self.cache[(path.node(level) as usize - 1) * words..][..words]);
+        }
     }
 
     /// Brings a path in beside the stash. `fetch` copies each stored bucket, from the top down.

@@ -9,7 +9,7 @@ use crate::kernel::{Simd, pass, unrolled, with_radix};
 use crate::{LANES, Line, OutOfMemory, SecretVec};
 
 /// The groups of slots in one word of a bit set.
-const GROUPS_PER_WORD: usize = u64::BITS as usize / LANES;
+const GROUPS_PER_WORD: usize = u128::BITS as usize / LANES;
 
 /// The source of a slot that stays empty.
 const NOWHERE: u32 = u32::MAX;
@@ -18,7 +18,7 @@ const NOWHERE: u32 = u32::MAX;
 pub(super) struct Plan {
     /// For each level from the leaf up, the slots whose blocks may lie there. Then the slots whose
     /// blocks were placed.
-    sets: SecretVec<u64>,
+    sets: SecretVec<u128>,
     /// For each slot of the path, the slot that its block comes from.
     sources: SecretVec<Line>,
 }
@@ -31,7 +31,7 @@ impl Plan {
     }
 
     pub(super) fn memory(shape: StashShape) -> usize {
-        (shape.levels + 1) * set_words(shape) * size_of::<u64>()
+        (shape.levels + 1) * set_words(shape) * size_of::<u128>()
             + shape.path_groups() * size_of::<Line>()
     }
 
@@ -44,11 +44,10 @@ impl Plan {
     ) {
         find_levels(s, shape, lines, leaf, bytemuck::cast_slice_mut(&mut self.sets));
         let assign = match set_words(shape) {
+            1 => assign::<1>,
             2 => assign::<2>,
-            3 => assign::<3>,
             4 => assign::<4>,
-            8 => assign::<8>,
-            _ => assign::<16>,
+            _ => assign::<8>,
         };
         assign(shape.bucket_blocks, &mut self.sets, bytemuck::cast_slice_mut(&mut self.sources));
         let placed = bytemuck::cast_slice(&self.sets[shape.levels * set_words(shape)..]);
@@ -58,10 +57,7 @@ impl Plan {
 
 /// The words in a set of slots: one of the few sizes that [`assign`] is built for.
 fn set_words(shape: StashShape) -> usize {
-    match shape.groups().div_ceil(GROUPS_PER_WORD) {
-        words @ ..=4 => words.max(2),
-        words => words.next_power_of_two(),
-    }
+    shape.groups().div_ceil(GROUPS_PER_WORD).next_power_of_two()
 }
 
 /// A block may lie `height` above the leaf if its own leaf differs only in that many low bits.
@@ -85,23 +81,25 @@ fn find_levels<S: Simd>(s: S, shape: StashShape, lines: &[Line], leaf: u32, sets
 
 /// Fills in the sources and the last set. A slot with no block gets a source past the last group.
 #[inline(never)]
-fn assign<const WORDS: usize>(bucket_blocks: usize, sets: &mut [u64], sources: &mut [u32]) {
+fn assign<const WORDS: usize>(bucket_blocks: usize, sets: &mut [u128], sources: &mut [u32]) {
     let Some((placed, levels)) = sets.as_chunks_mut::<WORDS>().0.split_last_mut() else { return };
     let mut taken = [0; WORDS];
     for (height, allowed) in levels.iter().enumerate() {
-        let mut waiting: [u64; WORDS] = core::array::from_fn(|i| allowed[i] & !taken[i]);
+        let mut waiting: [u128; WORDS] = core::array::from_fn(|i| allowed[i] & !taken[i]);
         for source in &mut sources[height * bucket_blocks..][..bucket_blocks] {
-            // Subtracting one from the whole set borrows up to its lowest member. The top bit
-            // keeps `lowest` from being zero, for which counting zeros would branch.
-            let (mut borrow, mut empty_words, mut lowest) = (true, 0u32, 1 << 63);
+            // Subtracting one from the whole set borrows up to its lowest member.
+            let (mut borrow, mut empty_words, mut lowest) = (true, 0u32, 0);
             for word in &mut waiting {
                 let less;
-                (less, borrow) = word.borrowing_sub(0, borrow);
+                (less, borrow) = word.overflowing_sub(borrow.into());
                 empty_words = empty_words.wrapping_add(borrow.into());
                 lowest |= *word & !less;
                 *word &= less;
             }
-            *source = empty_words << 6 | lowest.trailing_zeros();
+            // The top bit keeps the operand from being zero, for which counting would branch.
+            let (low, high) = (lowest as u64, (lowest >> 64) as u64);
+            let within_half = (low | high | 1 << 63).trailing_zeros();
+            *source = empty_words << 7 | u32::from(low == 0) << 6 | within_half;
         }
         taken = core::array::from_fn(|i| (taken[i] | allowed[i]) & !waiting[i]);
     }

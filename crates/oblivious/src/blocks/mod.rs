@@ -2,9 +2,11 @@
 //! and written at secret places.
 
 mod evict;
+mod prefetch;
 mod stash;
 mod words;
 
+pub use prefetch::prefetch;
 pub use stash::{Stash, StashShape};
 pub use words::{below, choose, copy_if, exchange, field};
 
