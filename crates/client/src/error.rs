@@ -17,6 +17,9 @@ pub enum Error {
     /// The service is not one that the policy accepts.
     #[error(transparent)]
     Untrusted(#[from] Untrusted),
+    /// The dictionaries that were asked do not hold one whole list between them.
+    #[error(transparent)]
+    Shards(#[from] ShardError),
     /// The dictionary has no entry of this kind, so "clear" would mean nothing.
     #[error("the dictionary holds no {} entries; it holds {}", .kind.label(), .held.join(", "))]
     #[non_exhaustive]
@@ -38,6 +41,12 @@ pub enum Unavailable {
     /// There is no connection.
     #[error("cannot connect to the server")]
     Connect(#[source] Arc<dyn std::error::Error + Send + Sync>),
+    /// The server, or a proxy before it, wants a bearer token that the client does not have.
+    #[error("the server refused the client's token, or wants one (HTTP 401)")]
+    Unauthorized,
+    /// The server, or a proxy before it, answered with this status in place of a WebSocket.
+    #[error("the server refused the connection with HTTP status {0}")]
+    Http(u16),
     /// The connection ended before the answer.
     #[error("the connection to the server was lost")]
     Disconnected,
@@ -65,6 +74,9 @@ pub enum Untrusted {
     /// A verifier turned the evidence down.
     #[error("the server's evidence was rejected")]
     Evidence(#[source] Arc<dyn std::error::Error + Send + Sync>),
+    /// The TLS certificate is not valid for the server's name, or no trusted authority issued it.
+    #[error("the server's TLS certificate was rejected")]
+    Certificate(#[source] Arc<dyn std::error::Error + Send + Sync>),
     /// The dictionary is signed by a key that the policy does not pin.
     #[error("the dictionary is signed by another provider's key")]
     UnknownProvider,
@@ -109,12 +121,49 @@ pub enum Untrusted {
     Protocol(#[from] ProtocolError),
 }
 
+/// The ways in which dictionaries can fail to be one set of shards. Indexes count from zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ShardError {
+    /// Part of the list was not asked.
+    #[error("the list is split into {count} shards, and shard {index} is missing; give them all")]
+    #[non_exhaustive]
+    Missing {
+        /// The first that is missing.
+        index: u16,
+        /// The number in the set.
+        count: u16,
+    },
+    /// Two of them hold the same part.
+    #[error("shard {index} is there twice; give each shard once")]
+    #[non_exhaustive]
+    Repeated {
+        /// That part.
+        index: u16,
+    },
+    /// One of several holds a whole list.
+    #[error("several dictionaries must be the shards of one list, and one of these is no shard")]
+    Unsharded,
+    /// They come from different builds, as they do while an update rolls out.
+    #[error("the shards come from different builds, of versions {oldest} and {newest}")]
+    #[non_exhaustive]
+    Mismatched {
+        /// The lowest version among them.
+        oldest: u64,
+        /// The highest.
+        newest: u64,
+    },
+}
+
 impl Error {
     /// Whether the same request may succeed later.
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Unavailable(Unavailable::Refused(reason)) => reason.is_transient(),
-            other => matches!(other, Self::Unavailable(_)),
+            Self::Unavailable(Unavailable::Http(status)) => matches!(status, 408 | 429 | 500..600),
+            Self::Unavailable(Unavailable::Unauthorized) => false,
+            Self::Unavailable(_) | Self::Shards(ShardError::Mismatched { .. }) => true,
+            _ => false,
         }
     }
 }

@@ -19,7 +19,7 @@ pub use circlegame_core::key::{KeyError, ProviderKey};
 pub use circlegame_core::{DictionaryInfo, Engine, Identifier, IdentifierError, Kind, UnixTime};
 pub use circlegame_protocol::message::Reason;
 pub use circlegame_protocol::{ChannelKey, Evidence, EvidenceType, ProtocolError};
-pub use error::{Error, Unavailable, Untrusted};
+pub use error::{Error, ShardError, Unavailable, Untrusted};
 #[cfg(feature = "sgx")]
 pub use identities::QuoteError;
 #[cfg(feature = "identities")]

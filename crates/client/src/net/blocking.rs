@@ -7,7 +7,7 @@ use tokio::runtime::{self, Runtime};
 use super::ClientBuilder;
 use crate::{Answer, DictionaryInfo, Error, Identifier, Policy, Unavailable};
 
-/// The blocking twin of [`crate::Client`]. Clones share one connection and one background thread.
+/// The blocking twin of [`crate::Client`]. Clones share their connections and one background thread.
 ///
 /// Its methods panic if they are called from asynchronous code.
 #[derive(Clone, Debug)]
@@ -26,13 +26,13 @@ impl ClientBuilder {
 }
 
 impl Client {
-    /// Connects to `ws://HOST:PORT` with the default settings. For others, see
+    /// Connects to a `ws://` or `wss://` URL with the default settings. For others, see
     /// [`ClientBuilder::connect_blocking`].
     pub fn connect(url: impl Into<String>, policy: Policy) -> Result<Self, Error> {
         super::Client::builder(url, policy).connect_blocking()
     }
 
-    /// The dictionary that the client last accepted.
+    /// The dictionary that the client last accepted. Of several shards, it is the first server's.
     pub fn dictionary(&self) -> DictionaryInfo {
         self.runtime.block_on(self.client.dictionary())
     }

@@ -2,31 +2,38 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::stream::SplitSink;
 use futures_util::{SinkExt, Stream, StreamExt};
 use ring::rand::{SecureRandom, SystemRandom};
-use tokio::net::TcpStream;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
-use tokio::time::{Instant, sleep};
-use tokio_tungstenite::tungstenite::client::IntoClientRequest;
-use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_tungstenite::tungstenite::{self, Bytes, Message};
-use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async_with_config};
 use zeroize::Zeroizing;
 
-use super::ClientBuilder;
-use crate::session::{Connecting, Entropy, MAX_MESSAGE_LEN, RequestId, Session};
-use crate::{Answer, DictionaryInfo, Error, Identifier, ProtocolError, Unavailable, UnixTime};
+use super::endpoint::{Endpoint, Socket};
+use super::{ClientBuilder, lock};
+use crate::session::{Connecting, Entropy, Reply, RequestId, Session};
+use crate::{DictionaryInfo, Error, Identifier, ProtocolError, Reason, Unavailable, UnixTime};
 
 /// The requests in flight: 256 small ones, or 64 full ones, which make a large batch.
 const WINDOW: usize = 256;
 const QUERIES_PER_PERMIT: usize = 1024;
 
-type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
-type Outcome = Result<Vec<Answer>, Error>;
+/// How long the closing message may take to send.
+const FAREWELL: Duration = Duration::from_secs(1);
+
+/// Stands for a request in flight.
+pub(super) struct Ticket(oneshot::Receiver<Result<Reply, Error>>);
+
+impl Ticket {
+    pub(super) async fn reply(self) -> Result<Reply, Error> {
+        self.0.await.unwrap_or(Err(Unavailable::Disconnected.into()))
+    }
+}
 
 /// Dropping it closes the socket.
 pub(super) struct Connection {
@@ -41,10 +48,12 @@ struct State {
     waiting: BTreeMap<RequestId, Waiter>,
     /// Why the connection ended.
     ended: Option<Error>,
+    /// The server still answers what it has taken, but new requests belong on a new connection.
+    is_retired: bool,
 }
 
 struct Waiter {
-    reply: oneshot::Sender<Outcome>,
+    reply: oneshot::Sender<Result<Reply, Error>>,
     since: Instant,
     _permit: OwnedSemaphorePermit,
 }
@@ -52,10 +61,11 @@ struct Waiter {
 impl Connection {
     /// Connects and attests. `newest` is the least version, and rises with each one accepted.
     pub(super) async fn open(
+        endpoint: &Endpoint,
         settings: &ClientBuilder,
         newest: Arc<AtomicU64>,
     ) -> Result<Self, Error> {
-        let mut socket = dial(&settings.url).await?;
+        let mut socket = endpoint.dial().await?;
         let policy = settings.policy.clone().min_version(newest.load(Ordering::SeqCst));
         let (connecting, hello) = Connecting::new(policy);
         let offer = exchange(&mut socket, hello).await?;
@@ -66,7 +76,8 @@ impl Connection {
         let session = attested.finish(&exchange(&mut socket, greeting).await?, UnixTime::now())?;
         newest.fetch_max(session.dictionary().version(), Ordering::SeqCst);
 
-        let state = Arc::new(Mutex::new(State { session, waiting: BTreeMap::new(), ended: None }));
+        let state = State { session, waiting: BTreeMap::new(), ended: None, is_retired: false };
+        let state = Arc::new(Mutex::new(state));
         let (frames, outbox) = mpsc::unbounded_channel();
         tokio::spawn(drive(socket, outbox, state.clone(), newest, settings.timeout));
         Ok(Self { state, frames, window: Arc::new(Semaphore::new(WINDOW)) })
@@ -74,49 +85,36 @@ impl Connection {
 
     /// False also once the dictionary has aged out, since the server may have a newer one.
     pub(super) fn is_usable(&self) -> bool {
-        let State { session, ended, .. } = &*lock(&self.state);
+        let State { session, ended, is_retired, .. } = &*lock(&self.state);
         let verdict = session.policy().judge_dictionary(session.dictionary(), UnixTime::now());
-        ended.is_none() && !self.frames.is_closed() && verdict.is_ok()
+        ended.is_none() && !is_retired && !self.frames.is_closed() && verdict.is_ok()
     }
 
     pub(super) fn dictionary(&self) -> DictionaryInfo {
         lock(&self.state).session.dictionary().clone()
     }
 
-    /// Sends as many of the identifiers as fit in one request, and returns how many.
-    pub(super) async fn ask(
-        &self,
-        identifiers: &[Identifier],
-    ) -> Result<(usize, oneshot::Receiver<Outcome>), Error> {
-        let count = identifiers.len().min(lock(&self.state).session.max_queries());
-        let permits = count.div_ceil(QUERIES_PER_PERMIT) as u32;
+    pub(super) fn max_queries(&self) -> usize {
+        lock(&self.state).session.max_queries()
+    }
+
+    /// Sends one request, once the window has room for it.
+    pub(super) async fn ask(&self, identifiers: &[Identifier]) -> Result<Ticket, Error> {
+        let permits = identifiers.len().div_ceil(QUERIES_PER_PERMIT) as u32;
         let permit = self.window.clone().acquire_many_owned(permits).await;
         let _permit = permit.map_err(|_| Unavailable::Disconnected)?;
 
         // Sealed and queued under one lock, so that nonces rise on the wire.
         let mut state = lock(&self.state);
         state.ended.clone().map_or(Ok(()), Err)?;
-        let count = count.min(state.session.max_queries());
-        let (request, frame) = state.session.ask(&identifiers[..count], UnixTime::now())?;
+        if identifiers.len() > state.session.max_queries() {
+            return Err(Unavailable::Changed.into());
+        }
+        let (request, frame) = state.session.ask(identifiers, UnixTime::now())?;
         self.frames.send(frame).map_err(|_| Unavailable::Disconnected)?;
         let (reply, receiver) = oneshot::channel();
         state.waiting.insert(request, Waiter { reply, since: Instant::now(), _permit });
-        Ok((count, receiver))
-    }
-}
-
-async fn dial(url: &str) -> Result<Socket, Error> {
-    let request = url.into_client_request().ok().filter(|r| r.uri().scheme_str() == Some("ws"));
-    let request = request.ok_or(Error::Usage("a server's URL looks like ws://HOST:PORT"))?;
-    let config = WebSocketConfig::default()
-        .read_buffer_size(16 << 10)
-        .max_write_buffer_size(1 << 20)
-        .max_frame_size(Some(MAX_MESSAGE_LEN))
-        .max_message_size(Some(MAX_MESSAGE_LEN));
-    match connect_async_with_config(request, Some(config), true).await {
-        Ok((socket, _)) => Ok(socket),
-        Err(tungstenite::Error::Io(error)) => Err(Unavailable::Connect(Arc::new(error)).into()),
-        Err(error) => Err(Unavailable::Connect(Arc::new(error)).into()),
+        Ok(Ticket(receiver))
     }
 }
 
@@ -146,26 +144,47 @@ async fn drive(
     newest: Arc<AtomicU64>,
     patience: Duration,
 ) {
-    let (mut sink, mut stream) = socket.split();
+    let (mut sink, stream) = socket.split();
+    let (heard, ping) = (AtomicBool::new(false), Notify::new());
+    let mut stream = stream.inspect(|_| heard.store(true, Ordering::Relaxed));
     let write = async {
-        while let Some(frame) = outbox.recv().await {
-            if sink.send(Message::binary(frame)).await.is_err() {
-                // The reader still gets what has arrived, and then sees the end.
-                return std::future::pending().await;
-            }
+        if write(&mut sink, &mut outbox, &ping).await.is_err() {
+            // The reader still gets what has arrived, and then sees the end.
+            std::future::pending().await
         }
-        sink.close().await.ok();
     };
     let error = tokio::select! {
         () = write => Unavailable::Disconnected.into(),
         Err(error) = read(&mut stream, &state, &newest) => error,
-        () = watch(&state, patience) => Unavailable::TimedOut.into(),
+        () = watch(&state, &heard, &ping, patience) => Unavailable::TimedOut.into(),
     };
     let mut state = lock(&state);
     for waiter in std::mem::take(&mut state.waiting).into_values() {
         waiter.reply.send(Err(error.clone())).ok();
     }
     state.ended = Some(error);
+}
+
+/// Returns when the [`Connection`] is dropped.
+async fn write(
+    sink: &mut SplitSink<Socket, Message>,
+    outbox: &mut mpsc::UnboundedReceiver<Vec<u8>>,
+    ping: &Notify,
+) -> tungstenite::Result<()> {
+    loop {
+        let message = tokio::select! {
+            frame = outbox.recv() => frame.map(Message::binary),
+            () = ping.notified() => Some(Message::Ping(Bytes::new())),
+        };
+        let Some(message) = message else {
+            timeout(FAREWELL, sink.close()).await.ok();
+            return Ok(());
+        };
+        sink.feed(message).await?;
+        if outbox.is_empty() {
+            sink.flush().await?;
+        }
+    }
 }
 
 async fn read(
@@ -176,25 +195,32 @@ async fn read(
     loop {
         let message = receive(stream).await?;
         let mut state = lock(state);
+        state.session.raise_min_version(newest.load(Ordering::SeqCst));
         let reply = state.session.receive(&message, UnixTime::now())?;
         newest.fetch_max(state.session.dictionary().version(), Ordering::SeqCst);
+        if let Err(Error::Unavailable(Unavailable::Refused(reason))) = reply.answers {
+            state.is_retired |= reason.is_transient() && reason != Reason::BUSY;
+        }
         if let Some(waiter) = state.waiting.remove(&reply.request) {
-            waiter.reply.send(reply.answers).ok();
+            waiter.reply.send(Ok(reply)).ok();
         }
     }
 }
 
-/// Returns when a request is overdue. A connection can die in silence, and its callers may have
-/// given up before they noticed.
-async fn watch(state: &Mutex<State>, patience: Duration) {
-    let mut waited = Duration::ZERO;
-    while waited < patience {
-        sleep(patience - waited).await;
+/// Returns when a request is overdue, or the server does not even answer a ping. A connection can
+/// die in silence, and this notices by half the deadline, in time to try another.
+async fn watch(state: &Mutex<State>, heard: &AtomicBool, ping: &Notify, patience: Duration) {
+    let mut silences = 0;
+    while silences < 4 {
+        sleep(patience / 8).await;
         let oldest = lock(state).waiting.first_key_value().map(|(_, waiter)| waiter.since);
-        waited = oldest.map_or(Duration::ZERO, |since| since.elapsed());
+        if oldest.is_some_and(|since| since.elapsed() >= patience) {
+            return;
+        } else if heard.swap(false, Ordering::Relaxed) || oldest.is_none() {
+            silences = 0;
+        } else {
+            silences += 1;
+            ping.notify_one();
+        }
     }
-}
-
-fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,78 +1,58 @@
 //! The client over WebSocket: it connects again when it must, and retries until its deadline.
 
 pub mod blocking;
+mod builder;
 mod connection;
+mod endpoint;
+mod link;
+mod retry;
+mod tls;
+mod work;
 
 use std::fmt;
-use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tokio::sync::Mutex;
-use tokio::time::{sleep, timeout};
+use futures_util::future::join_all;
 
-use crate::{Answer, DictionaryInfo, Error, Identifier, Policy, Unavailable};
-use connection::Connection;
-
-/// The waits between tries. Each is up to twice the one before.
-const FIRST_PAUSE: Duration = Duration::from_millis(10);
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+use crate::{Answer, DictionaryInfo, Error, Identifier, Policy};
+pub use builder::ClientBuilder;
+use link::Link;
+use retry::Retry;
+use work::Work;
 
 /// An asynchronous client, for Tokio.
 ///
-/// Clones share one connection, and their queries travel side by side. Any call may be cancelled.
+/// Clones share one connection to each server, and their queries travel side by side. Any call may
+/// be cancelled.
+///
+/// When a connection is lost or a server drains, the client connects again, attests afresh, and
+/// sends what is still unanswered. It retries every [transient](Error::is_transient) error, with
+/// growing pauses, until the [deadline](ClientBuilder::timeout), and then returns the last one.
 /// It follows the server to newer versions of the dictionary, and never back to an older one.
 #[derive(Clone)]
 pub struct Client(Arc<Shared>);
 
 struct Shared {
     settings: ClientBuilder,
-    /// The newest version that any of this client's sessions has accepted.
-    newest: Arc<AtomicU64>,
-    connection: Mutex<Arc<Connection>>,
-}
-
-/// A client's settings.
-#[derive(Clone, Debug)]
-pub struct ClientBuilder {
-    url: String,
-    policy: Policy,
-    timeout: Duration,
-}
-
-impl ClientBuilder {
-    /// Sets the deadline for connecting, and for each query with all its retries. The default is
-    /// 30 seconds.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
-        self
-    }
-
-    /// Connects, and checks the server against the policy. It tries once, so that a wrong address
-    /// shows at once.
-    pub async fn connect(self) -> Result<Client, Error> {
-        let newest = Arc::new(AtomicU64::new(self.policy.min_version));
-        let opened = timeout(self.timeout, Connection::open(&self, newest.clone())).await;
-        let connection = Mutex::new(Arc::new(opened.map_err(|_| Unavailable::TimedOut)??));
-        Ok(Client(Arc::new(Shared { settings: self, newest, connection })))
-    }
+    /// One for each server, so never empty.
+    links: Vec<Link>,
 }
 
 impl Client {
-    /// Connects to `ws://HOST:PORT` with the default settings.
+    /// Connects with the default settings. See [`Self::builder`] for the URL.
     pub async fn connect(url: impl Into<String>, policy: Policy) -> Result<Self, Error> {
         Self::builder(url, policy).connect().await
     }
 
-    /// Starts on the settings for a client of `ws://HOST:PORT`.
+    /// Starts on the settings for a client of `ws://HOST[:PORT][/PATH]`, or of `wss://` likewise.
     pub fn builder(url: impl Into<String>, policy: Policy) -> ClientBuilder {
-        ClientBuilder { url: url.into(), policy, timeout: Duration::from_secs(30) }
+        ClientBuilder::new(url.into(), policy)
     }
 
-    /// The dictionary that the client last accepted.
+    /// The dictionary that the client last accepted. Of several shards, it is the first server's,
+    /// which names every kind of the list but counts only its own entries.
     pub async fn dictionary(&self) -> DictionaryInfo {
-        self.0.connection.lock().await.dictionary()
+        self.0.links[0].latest().dictionary()
     }
 
     /// Asks about one identifier.
@@ -82,95 +62,48 @@ impl Client {
 
     /// Asks about many identifiers, and returns an answer for each, in order. The server learns
     /// only how many there are.
+    ///
+    /// If the dictionary is replaced meanwhile, some answers can come from the old version and some
+    /// from the new. Each names [its own](Answer::dictionary_version).
     pub async fn query_all(&self, identifiers: &[Identifier]) -> Result<Vec<Answer>, Error> {
-        let mut work = Work::new(identifiers);
-        let mut last_error = Unavailable::TimedOut.into();
-        let tries = async {
-            let mut pause = FIRST_PAUSE;
-            while !work.open.is_empty() {
-                match self.try_once(&mut work).await {
-                    Ok(()) => break,
-                    Err(error) if error.is_transient() => last_error = error,
-                    Err(error) => return Err(error),
+        let (mut work, mut retry) = (Work::new(identifiers), Retry::new(&self.0.settings));
+        while work.unanswered() > 0 {
+            let before = work.unanswered();
+            if let Err(error) = retry.run(self.try_once(&mut work)).await? {
+                if work.unanswered() < before {
+                    retry.note_progress();
                 }
-                sleep(jitter(pause)).await;
-                pause = LONGEST_PAUSE.min(2 * pause);
+                retry.pause_after(error).await?;
             }
-            Ok(())
-        };
-        timeout(self.0.settings.timeout, tries).await.unwrap_or(Err(last_error))?;
-        work.missing.map_or(Ok(()), Err)?;
-        work.answered.sort_unstable_by_key(|(start, _)| *start);
-        Ok(work.answered.into_iter().flat_map(|(_, answers)| answers).collect())
+        }
+        work.finish()
     }
 
-    /// Sends all that is open, and succeeds if all of it is answered.
     async fn try_once(&self, work: &mut Work<'_>) -> Result<(), Error> {
-        let connection = self.connection().await?;
-        let (mut sent, mut outcome) = (Vec::new(), Ok(()));
-        for mut range in std::mem::take(&mut work.open) {
-            while outcome.is_ok() && !range.is_empty() {
-                match connection.ask(&work.identifiers[range.clone()]).await {
-                    Ok((count, reply)) => {
-                        sent.push((range.start..range.start + count, reply));
-                        range.start += count;
-                    }
-                    Err(error) if error.is_transient() => outcome = Err(error),
-                    Err(error) => return Err(error),
-                }
-            }
-            work.open.extend((!range.is_empty()).then_some(range));
-        }
-        for (range, reply) in sent {
-            match reply.await.unwrap_or(Err(Unavailable::Disconnected.into())) {
-                Ok(answers) => work.answered.push((range.start, answers)),
-                // Stopping here would show the host which kinds were asked about.
-                Err(error @ Error::KindMissing { .. }) => work.missing = Some(error),
-                Err(error) if error.is_transient() => {
-                    work.open.push(range);
-                    outcome = Err(error);
-                }
-                Err(error) => return Err(error),
-            }
-        }
-        outcome
-    }
-
-    async fn connection(&self) -> Result<Arc<Connection>, Error> {
-        let Shared { settings, newest, connection } = &*self.0;
-        let mut connection = connection.lock().await;
-        if !connection.is_usable() {
-            *connection = Arc::new(Connection::open(settings, newest.clone()).await?);
-        }
-        Ok(connection.clone())
+        let Shared { settings, links } = &*self.0;
+        let connections = match links.iter().map(Link::usable).collect() {
+            Some(connections) => connections,
+            None => all_or_worst(join_all(links.iter().map(|link| link.mend(settings))).await)?,
+        };
+        work.send(&connections).await
     }
 }
 
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let newest = self.0.newest.load(Ordering::Relaxed);
-        f.debug_struct("Client").field("newest_version", &newest).finish_non_exhaustive()
+        f.debug_struct("Client").field("settings", &self.0.settings).finish_non_exhaustive()
     }
 }
 
-/// One call's identifiers, and how far they have come.
-struct Work<'a> {
-    identifiers: &'a [Identifier],
-    open: Vec<Range<usize>>,
-    /// Runs of answers, each with the index of its first identifier.
-    answered: Vec<(usize, Vec<Answer>)>,
-    missing: Option<Error>,
-}
-
-impl<'a> Work<'a> {
-    fn new(identifiers: &'a [Identifier]) -> Self {
-        let all = (!identifiers.is_empty()).then_some(0..identifiers.len());
-        Self { identifiers, open: all.into_iter().collect(), answered: Vec::new(), missing: None }
+/// A lasting error goes before one that is worth another try.
+fn all_or_worst<T>(outcomes: Vec<Result<T, Error>>) -> Result<Vec<T>, Error> {
+    let errors = outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
+    match errors.min_by_key(|error| error.is_transient()) {
+        Some(error) => Err(error.clone()),
+        None => outcomes.into_iter().collect(),
     }
 }
 
-/// From half the pause to all of it, so that clients which failed together do not retry together.
-fn jitter(pause: Duration) -> Duration {
-    let random = ring::rand::generate::<[u8; 1]>(&ring::rand::SystemRandom::new());
-    pause * (256 + random.map_or(0, |byte| u32::from(byte.expose()[0]))) / 512
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,6 +6,11 @@
 //! 1. [`Connecting::new`] gives a message to send.
 //! 2. [`Connecting::attest`] takes the reply, and gives another.
 //! 3. [`Attested::finish`] takes that one's reply, and gives the [`Session`].
+//!
+//! A list in shards takes a session with each shard. Ask every one of them about the same
+//! identifiers, and give their replies to [`combine`].
+
+mod shards;
 
 use std::collections::HashMap;
 use std::iter::once;
@@ -26,6 +31,8 @@ use crate::{
     Answer, DictionaryInfo, Engine, Error, Identifier, Policy, ProtocolError, Unavailable,
     UnixTime, Untrusted,
 };
+use shards::{Homes, Share};
+pub use shards::{check_shards, combine};
 
 /// The longest message that a server sends.
 pub const MAX_MESSAGE_LEN: usize = Offer::MAX_LEN;
@@ -124,6 +131,8 @@ struct Pending {
     dictionary: Arc<DictionaryInfo>,
     /// A kind that it lacks. The request goes out all the same, or the host would learn the kind.
     missing: Option<Error>,
+    /// If that dictionary is a shard, which of the queries are its own.
+    homes: Option<Homes>,
 }
 
 /// The server's last word on one request.
@@ -133,8 +142,15 @@ pub struct Reply {
     /// The request.
     pub request: RequestId,
     /// An answer for each identifier, in order. After a [transient](Error::is_transient) error,
-    /// ask again.
+    /// ask again. One shard of several has no answers by itself: see [`combine`].
     pub answers: Result<Vec<Answer>, Error>,
+    share: Option<Share>,
+}
+
+impl Reply {
+    fn failed(request: RequestId, error: Unavailable) -> Self {
+        Self { request, answers: Err(error.into()), share: None }
+    }
 }
 
 impl Session {
@@ -154,6 +170,12 @@ impl Session {
         &self.policy
     }
 
+    /// Takes up a version that another session has seen.
+    #[cfg(feature = "websocket")]
+    pub(crate) fn raise_min_version(&mut self, version: u64) {
+        self.policy.min_version = self.policy.min_version.max(version);
+    }
+
     /// Seals a request. Send the messages in the order in which they were sealed.
     pub fn ask(
         &mut self,
@@ -165,15 +187,18 @@ impl Session {
             return Err(Error::Usage("a request has from one identifier up to `max_queries`"));
         }
         self.policy.judge_dictionary(dictionary, now)?;
-        let missing = identifiers.iter().map(Identifier::kind).find(|k| !dictionary.holds(*k));
-        let missing = missing.map(|kind| {
+        // Each run of one kind is looked up once.
+        let kinds = identifiers.chunk_by(|a, b| a.kind() == b.kind()).map(|run| run[0].kind());
+        let missing = kinds.filter(|kind| !dictionary.holds(*kind)).min().map(|kind| {
             let held = dictionary.kinds().map(|(label, _)| label.into()).collect();
             Error::KindMissing { kind, held }
         });
 
         let (request, count) = (RequestId(self.asked), identifiers.len() as u16);
         self.asked += 1;
-        self.pending.insert(request, Pending { count, dictionary: dictionary.clone(), missing });
+        let homes = dictionary.shard().map(|shard| Homes::new(shard, identifiers));
+        let pending = Pending { count, dictionary: dictionary.clone(), missing, homes };
+        self.pending.insert(request, pending);
         let target = Target { header: *dictionary.header().digest(), engine: *engine }.encode();
         let parts = once(&target[..]).chain(identifiers.iter().map(|id| &id.digest()[..]));
         let mut frame = Vec::new();
@@ -184,10 +209,10 @@ impl Session {
     /// Takes a message from the server. After an error, drop the session.
     pub fn receive(&mut self, message: &[u8], now: UnixTime) -> Result<Reply, Error> {
         if let Ok(Refusal { request, reason }) = Refusal::decode(message) {
-            let error = Unavailable::Refused(reason).into();
+            let error = Unavailable::Refused(reason);
             return match request.filter(|request| self.pending.remove(request).is_some()) {
-                Some(request) => Ok(Reply { request, answers: Err(error) }),
-                None => Err(error),
+                Some(request) => Ok(Reply::failed(request, error)),
+                None => Err(error.into()),
             };
         }
         let mut frame = message.to_vec();
@@ -200,24 +225,28 @@ impl Session {
         let (Envelope { kind, request, count, .. }, plaintext) = self.channel.open(frame)?;
         let pending = self.pending.remove(&request).filter(|pending| pending.count == count);
         let pending = pending.ok_or(ProtocolError::Malformed)?;
-        let answers = match kind {
+        match kind {
             FrameType::Answers
                 if self.policy.judge_dictionary(&pending.dictionary, now).is_ok() =>
             {
                 let answers = read_answers(plaintext, count, pending.dictionary.version())
                     .ok_or(ProtocolError::Malformed)?;
-                pending.missing.map_or(Ok(answers), Err)
+                let Pending { dictionary, missing, homes, .. } = pending;
+                let answers = missing.map_or(Ok(answers), Err);
+                Ok(match homes {
+                    Some(homes) => Share::new(dictionary, homes, answers).into_reply(request),
+                    None => Reply { request, answers, share: None },
+                })
             }
             // The host held the request until its dictionary had expired, or a newer one was seen.
-            FrameType::Answers => Err(Unavailable::Changed.into()),
+            FrameType::Answers => Ok(Reply::failed(request, Unavailable::Changed)),
             FrameType::Changed => {
                 let offered = Description::decode(plaintext)?;
                 self.served = Served::accept(&offered, &mut self.policy, now)?;
-                Err(Unavailable::Changed.into())
+                Ok(Reply::failed(request, Unavailable::Changed))
             }
-            FrameType::Queries => return Err(ProtocolError::Malformed.into()),
-        };
-        Ok(Reply { request, answers })
+            FrameType::Queries => Err(ProtocolError::Malformed.into()),
+        }
     }
 }
 

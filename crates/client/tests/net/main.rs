@@ -1,0 +1,7 @@
+//! The client against stand-ins for servers, which misbehave on cue.
+
+mod future;
+mod mock;
+mod retries;
+mod shards;
+mod transport;
