@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use circlegame_client::session::{Connecting, Session};
+use circlegame_client::session::{Connecting, Reply, Session, check_shards, combine};
 use circlegame_host::{Backend, Pump};
 use circlegame_protocol::message::{Hello, Message};
 use circlegame_ta::boundary::{Next, SessionId};
@@ -16,6 +16,12 @@ use crate::{
 /// Queries a dictionary in this process, through the same trusted application and channel as a
 /// server. Each call takes at least one whole cycle, so ask about many identifiers at once.
 pub struct Local {
+    /// One for each shard, so never empty.
+    carousels: Vec<Carousel>,
+}
+
+/// One trusted application, and a session with it.
+struct Carousel {
     pump: Pump,
     id: SessionId,
     session: Session,
@@ -47,28 +53,33 @@ impl Local {
         Policy::new(key.expect("a checked header has a valid name")).allow_simulated()
     }
 
-    /// Runs on any back end, with any engine and policy.
+    /// Runs on any back end, with any engine and policy. It refuses one shard of several, which
+    /// would call most of its list clear.
     pub fn start(
         dictionary: Dictionary,
         backend: &dyn Backend,
         engine: Engine,
         policy: Policy,
     ) -> Result<Self, LocalError> {
-        let mut pump = Pump::start(backend, dictionary, engine)?;
-        let (connecting, hello) = Connecting::new(policy);
-        let version = Hello::decode(&hello).and_then(|hello| hello.negotiate());
-        let offer = Pump::offer(pump.attestation(), version.map_err(Error::from)?);
-        let entropy = generate(&SystemRandom::new())
-            .map_err(|_| Error::Usage("the system's random number generator failed"))?;
-        let (attested, greeting) = connecting.attest(&offer, UnixTime::now(), &entropy.expose())?;
-        let (id, welcome) = pump.open(&hello, &greeting)?;
-        let session = attested.finish(welcome, UnixTime::now())?;
-        Ok(Self { pump, id, session })
+        Self::start_shards([dictionary], backend, engine, policy)
     }
 
-    /// The dictionary that queries go to.
+    /// Like [`Self::start`], for every shard of a list, in any order. They take turns on one thread.
+    pub fn start_shards(
+        shards: impl IntoIterator<Item = Dictionary>,
+        backend: &dyn Backend,
+        engine: Engine,
+        policy: Policy,
+    ) -> Result<Self, LocalError> {
+        let shards: Vec<_> = shards.into_iter().collect();
+        check_shards(shards.iter().map(Dictionary::info))?;
+        let start = |shard| Carousel::start(shard, backend, engine, policy.clone());
+        Ok(Self { carousels: shards.into_iter().map(start).collect::<Result<_, _>>()? })
+    }
+
+    /// The dictionary that queries go to. Of several shards, it is the first that was given.
     pub fn dictionary(&self) -> &DictionaryInfo {
-        self.session.dictionary()
+        self.carousels[0].session.dictionary()
     }
 
     /// Asks about one identifier.
@@ -88,26 +99,73 @@ impl Local {
         identifiers: &[Identifier],
         mark: &mut dyn FnMut(),
     ) -> Result<Vec<Answer>, LocalError> {
-        let mut frames = Vec::new();
-        for request in identifiers.chunks(self.session.max_queries()) {
-            frames.push((request.len(), self.session.ask(request, UnixTime::now())?.1));
+        let sizes = self.carousels.iter().map(|carousel| carousel.session.max_queries());
+        let requests = identifiers.chunks(sizes.fold(usize::MAX, usize::min));
+        let mut replies = Vec::new();
+        for carousel in &mut self.carousels {
+            replies.push(carousel.ask(requests.clone(), mark)?.into_iter());
+        }
+        let mut answers = Vec::with_capacity(identifiers.len());
+        for _ in requests {
+            answers.extend(combine(replies.iter_mut().filter_map(Iterator::next))?);
+        }
+        Ok(answers)
+    }
+
+    /// The name of the vector kernel that the trusted application chose.
+    pub fn kernel(&self) -> &str {
+        &self.carousels[0].pump.attestation().kernel
+    }
+
+    /// The most queries in one cycle.
+    pub fn max_batch(&self) -> usize {
+        let rooms = self.carousels.iter().map(|carousel| carousel.pump.status().room);
+        rooms.fold(u32::MAX, u32::min) as usize
+    }
+}
+
+impl Carousel {
+    fn start(
+        dictionary: Dictionary,
+        backend: &dyn Backend,
+        engine: Engine,
+        policy: Policy,
+    ) -> Result<Self, LocalError> {
+        let mut pump = Pump::start(backend, dictionary, engine)?;
+        let (connecting, hello) = Connecting::new(policy);
+        let version = Hello::decode(&hello).and_then(|hello| hello.negotiate());
+        let offer = Pump::offer(pump.attestation(), version.map_err(Error::from)?);
+        let entropy = generate(&SystemRandom::new())
+            .map_err(|_| Error::Usage("the system's random number generator failed"))?;
+        let (attested, greeting) = connecting.attest(&offer, UnixTime::now(), &entropy.expose())?;
+        let (id, welcome) = pump.open(&hello, &greeting)?;
+        let session = attested.finish(welcome, UnixTime::now())?;
+        Ok(Self { pump, id, session })
+    }
+
+    /// A reply to each request, in order.
+    fn ask<'a>(
+        &mut self,
+        requests: impl Iterator<Item = &'a [Identifier]>,
+        mark: &mut dyn FnMut(),
+    ) -> Result<Vec<Reply>, LocalError> {
+        let (mut asked, mut frames) = (Vec::new(), Vec::new());
+        for request in requests {
+            let (id, frame) = self.session.ask(request, UnixTime::now())?;
+            asked.push(id);
+            frames.push((request.len(), frame));
         }
         mark();
         let replies = self.circle(&frames)?;
         mark();
-        let mut answers = Vec::with_capacity(identifiers.len());
         // Every reply is taken before any error returns, so that the session stays in step.
         let now = UnixTime::now();
         let replies: Vec<_> =
             replies.iter().map(|reply| self.session.receive(reply, now)).collect();
-        for reply in replies {
-            answers.extend(reply?.answers?);
-        }
-        if answers.len() == identifiers.len() {
-            Ok(answers)
-        } else {
-            Err(HostError::BadReply.into())
-        }
+        let mut replies = replies.into_iter().collect::<Result<Vec<_>, _>>()?;
+        replies.sort_by_key(|reply| reply.request);
+        let is_whole = replies.iter().map(|reply| reply.request).eq(asked);
+        if is_whole { Ok(replies) } else { Err(HostError::BadReply.into()) }
     }
 
     /// The host's part: runs the frames through as few cycles as hold them.
@@ -124,16 +182,6 @@ impl Local {
                 None => replies.extend(self.pump.advance()?.map(|(_, reply)| reply.into())),
             }
         }
-    }
-
-    /// The name of the vector kernel that the trusted application chose.
-    pub fn kernel(&self) -> &str {
-        &self.pump.attestation().kernel
-    }
-
-    /// The most queries in one cycle.
-    pub fn max_batch(&self) -> usize {
-        self.pump.status().room as usize
     }
 }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use circlegame_client::{Client, Error, Unavailable, Untrusted};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
-use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
+use tokio_rustls::rustls::{ServerConfig, crypto};
 
 use crate::mock::{Door, Mock, Step, ask, items, policy, version};
 
@@ -20,7 +20,9 @@ async fn secure(name: &str) -> (Mock, String, String) {
     let issued =
         CertificateParams::new([name.into()]).unwrap().signed_by(&key, &authority).unwrap();
     let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
-    let config = ServerConfig::builder().with_no_client_auth();
+    #[allow(deprecated, reason = "it is the client's provider")]
+    let config = ServerConfig::builder_with_provider(crypto::ring::default_provider().into());
+    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
     let config = config.with_single_cert(vec![issued.into()], key).unwrap();
     let mock = Mock::start_with(version(1), Some(Arc::new(config).into())).await;
     let url = format!("wss://127.0.0.1:{}/lists/apps?a=b", mock.port);

@@ -1,5 +1,6 @@
 //! Where queries go: to a server, or to a dictionary in this process.
 
+use std::env;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -9,23 +10,27 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use circlegame::{
     Answer, Client, ClientBuilder, DictionaryInfo, Engine, Error, Identifier, Local, Policy, Sim,
-    Untrusted, blocking,
+    Unavailable, Untrusted, blocking,
 };
 use jiff::{Span, SpanRelativeTo};
+use zeroize::Zeroizing;
 
 use crate::options::{EngineName, open_dictionary};
+
+/// A token is never an argument, which other users of the machine could read.
+const TOKEN_VARIABLE: &str = "CIRCLEGAME_TOKEN";
 
 #[derive(clap::Args)]
 #[group(id = "target")]
 #[command(next_help_heading = "Target")]
 pub(crate) struct Args {
-    /// The server to ask
-    #[arg(long, value_name = "ws://HOST:PORT", requires = "provider")]
+    /// The server to ask: ws://HOST:PORT or wss://HOST/PATH. Repeat it for each shard
+    #[arg(long, value_name = "URL", requires = "provider")]
     #[arg(required_unless_present = "dictionary", conflicts_with = "dictionary")]
-    server: Option<String>,
-    /// A dictionary to ask in this process, in place of a server
+    server: Vec<String>,
+    /// A dictionary to ask in this process, in place of a server. Repeat it for each shard
     #[arg(long, value_name = "FILE")]
-    dictionary: Option<PathBuf>,
+    dictionary: Vec<PathBuf>,
     /// The engine for --dictionary
     #[arg(long, value_enum, conflicts_with = "server")]
     engine: Option<EngineName>,
@@ -50,6 +55,12 @@ pub(crate) struct Args {
     /// Accept the paged engine. A host that sees within a page can read every query
     #[arg(long)]
     allow_paged: bool,
+    /// A file that holds the server's bearer token [default: the token in CIRCLEGAME_TOKEN, if any]
+    #[arg(long, value_name = "FILE", conflicts_with = "dictionary")]
+    token_file: Option<PathBuf>,
+    /// Certificate authorities in PEM to trust for wss://, besides the platform's
+    #[arg(long, value_name = "FILE", conflicts_with = "dictionary")]
+    ca_file: Option<PathBuf>,
     /// Give up on the server after this long
     #[arg(long, value_name = "SPAN", value_parser = parse_span, default_value = "30s")]
     timeout: Duration,
@@ -65,14 +76,19 @@ impl Target {
         if let Some(settings) = args.client()? {
             return settings.connect_blocking().map(Self::Server).map_err(|e| args.explain(e));
         }
-        let (path, pinned) =
-            (args.dictionary.as_ref().context("no target was given")?, args.pinned()?);
-        let dictionary = open_dictionary(path)?;
-        let policy = pinned.unwrap_or_else(|| Local::trusting(&dictionary));
+        let pinned = args.pinned()?;
+        let shards = args.dictionary.iter().map(|path| open_dictionary(path));
+        let shards = shards.collect::<Result<Vec<_>>>()?;
+        let first = shards.first().context("no target was given")?;
+        let policy = pinned.unwrap_or_else(|| Local::trusting(first));
         let policy = args.refine(policy).allow_simulated().allow_paged();
         let engine = args.engine.unwrap_or_default().into();
-        let local = Local::start(dictionary, &Sim::new(), engine, policy);
-        let local = local.with_context(|| format!("cannot query {}", path.display()))?;
+        let local =
+            Local::start_shards(shards, &Sim::new(), engine, policy).with_context(|| {
+                let paths: Vec<_> =
+                    args.dictionary.iter().map(|path| path.to_string_lossy()).collect();
+                format!("cannot query {}", paths.join(", "))
+            })?;
         Ok(Self::Local(Box::new(local)))
     }
 
@@ -94,12 +110,20 @@ impl Target {
 impl Args {
     /// The settings for a client, unless the target is in this process.
     pub(crate) fn client(&self) -> Result<Option<ClientBuilder>> {
-        let Some(url) = &self.server else { return Ok(None) };
+        let [url, more @ ..] = &self.server[..] else { return Ok(None) };
         let mut policy = self.pinned()?.context("--server needs --provider")?;
         for path in &self.policy {
             policy = policy.identities(parse_file("policy", path)?);
         }
-        Ok(Some(Client::builder(url, self.refine(policy)).timeout(self.timeout)))
+        let client = Client::builder(url, self.refine(policy)).timeout(self.timeout);
+        let mut client = more.iter().fold(client, ClientBuilder::shard);
+        if let Some(path) = &self.ca_file {
+            client = client.certificate_authority(parse_file::<String>("authority", path)?);
+        }
+        if let Some(token) = self.token()? {
+            client = client.token(token.trim());
+        }
+        Ok(Some(client))
     }
 
     /// Adds the server to a failure to connect, and the flag that would mend it.
@@ -112,9 +136,24 @@ impl Args {
                 anyhow!("{error} (--allow-paged accepts that)")
             }
             Error::Untrusted(Untrusted::NoVerifier(_)) => anyhow!("{error} (see --policy)"),
+            Error::Untrusted(Untrusted::Certificate(_)) => {
+                anyhow!("{:#} (see --ca-file)", anyhow!(error))
+            }
+            Error::Unavailable(Unavailable::Unauthorized) => {
+                anyhow!("{error} (see --token-file, or set {TOKEN_VARIABLE})")
+            }
             error => error.into(),
         };
-        error.context(format!("cannot query {}", self.server.as_deref().unwrap_or_default()))
+        error.context(format!("cannot query {}", self.server.join(", ")))
+    }
+
+    fn token(&self) -> Result<Option<Zeroizing<String>>> {
+        let token = match (&self.token_file, env::var_os(TOKEN_VARIABLE)) {
+            (Some(path), _) => parse_file("token file", path)?,
+            (None, Some(value)) if !value.is_empty() => value.to_string_lossy().into(),
+            _ => return Ok(None),
+        };
+        Ok(Some(Zeroizing::new(token)))
     }
 
     fn pinned(&self) -> Result<Option<Policy>> {
