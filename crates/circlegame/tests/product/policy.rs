@@ -10,7 +10,9 @@ use circlegame::{
 };
 use circlegame_protocol::message::{Message, Offer, Refusal, Version};
 
-use crate::support::{builder, dictionary, item, key, policy, resigned};
+use crate::fleet::by_hand::ByHand;
+use crate::fleet::desk;
+use crate::support::{builder, dictionary, hex, item, key, policy, resigned};
 
 fn judge(dictionary: Dictionary, policy: Policy) -> Result<(), Untrusted> {
     match Local::start(dictionary, &Sim::new(), Engine::ROUTED, policy) {
@@ -111,4 +113,33 @@ fn an_unknown_reason_still_says_whether_to_retry() {
         assert!(matches!(error, Error::Unavailable(Unavailable::Refused(Reason(c))) if c == code));
         assert_eq!(error.is_transient(), is_transient);
     }
+}
+
+#[test]
+fn the_paged_engine_is_refused_without_consent() {
+    let desk = desk();
+    let server = desk.serve("d --engine paged");
+    let query = |flag| desk.run(&format!("query {} {} {flag}", hex(1), server.target));
+    query("").fails_with("paged, which does not hide queries from the host (--allow-paged");
+    query("--allow-paged").exits(1);
+}
+
+#[test]
+fn a_host_that_switches_to_the_paged_engine_gets_no_query_through_it() {
+    let (served, asked) = (dictionary(builder(10)), [item(1)]);
+    let switched = |policy| {
+        let mut session = ByHand::new(served.clone(), policy);
+        assert!(session.ask(&asked).unwrap().answers.is_ok());
+        session.pump.stage(served.clone(), Engine::PAGED).unwrap();
+        while !session.pump.load_some().unwrap() {}
+        session.pump.switch().unwrap();
+        session
+    };
+    let refusal = switched(policy()).ask(&asked);
+    assert!(matches!(refusal, Err(Error::Untrusted(Untrusted::LeakyEngine(Engine::PAGED)))));
+
+    let mut willing = switched(policy().allow_paged());
+    let first = willing.ask(&asked).unwrap().answers;
+    assert!(matches!(first, Err(Error::Unavailable(Unavailable::Changed))));
+    assert!(willing.ask(&asked).unwrap().answers.unwrap()[0].is_listed());
 }

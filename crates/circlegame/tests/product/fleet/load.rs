@@ -1,17 +1,9 @@
 //! `circlegame load`
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::{Desk, builder, dictionary, hex, key, resigned};
-
-/// With the first 1,000 items in `d` and in `members`, and their key in `apps.pub`.
-fn desk() -> Desk {
-    let desk = Desk::new();
-    desk.write("members", (0..1000).map(|n| hex(n) + "\n").collect::<String>());
-    desk.write("apps.pub", key().public_key().to_string());
-    desk.write("d", builder(1000).version(4).into_bytes(&key()).unwrap());
-    desk
-}
+use super::{desk, metric, wait_until};
+use crate::support::{builder, dictionary, hex, resigned};
 
 #[test]
 fn every_query_is_sent_and_checked() {
@@ -57,4 +49,20 @@ fn bad_arguments_name_their_fault() {
     run("--rate NaN").fails_with("--rate");
     run("--rate 1 --per-request 0").fails_with("--per-request");
     run("--rate 1 --members empty").fails_with("cannot use empty");
+}
+
+#[test]
+fn it_keeps_to_its_schedule_when_the_server_dies_and_counts_the_failures() {
+    let desk = desk();
+    let server = desk.serve("d");
+    let flags = "--rate 500 --seconds 3 --timeout 2s --json";
+    let load = desk.spawn(&format!("load {} {flags}", server.target));
+    wait_until(|| metric(&server, "queries_total") > 0);
+    drop(server);
+    let report: Value = serde_json::from_slice(&load.wait_with_output().unwrap().stdout).unwrap();
+    let [answered, failed] = ["answered", "failed"].map(|name| report[name].as_u64().unwrap());
+    assert!(failed > 0 && answered + failed == 1500, "{report}");
+    let causes = report["errors"].as_object().unwrap();
+    assert_eq!(causes.values().map(|count| count.as_u64().unwrap()).sum::<u64>(), failed);
+    assert!(causes.keys().any(|cause| cause.starts_with("cannot connect")), "{report}");
 }
