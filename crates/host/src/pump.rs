@@ -1,5 +1,7 @@
 //! An honest host's calls, in the right order.
 
+mod trees;
+
 use circlegame_core::Engine;
 use circlegame_protocol::ProtocolError;
 use circlegame_protocol::message::{Greeting, Hello, Message, Offer, Version};
@@ -7,6 +9,8 @@ use circlegame_ta::Fault;
 use circlegame_ta::boundary::{
     Attestation, Call, ChunkTag, HEAD_LEN, MAX_CHUNKS, Next, SessionId, Status, deliveries,
 };
+use circlegame_ta::orders::has_trees;
+use trees::Trees;
 
 use crate::{Backend, Dictionary, HostError, Link, MAX_CALL_LEN};
 
@@ -21,11 +25,16 @@ pub struct Pump {
 /// A dictionary that the application has been shown, in part or whole.
 struct Tagged {
     dictionary: Dictionary,
-    /// The chunks' tags, end to end.
-    tags: Vec<u8>,
+    engine: Engine,
+    tags: Vec<ChunkTag>,
+    /// Empty for an engine that has none.
+    trees: Trees,
 }
 
 const TAG_LEN: usize = size_of::<ChunkTag>();
+
+/// The calls that fill trees in one step of a load. They take about as long as one call of chunks.
+const FILLS: usize = 64;
 
 impl Pump {
     /// Starts an instance, and loads the dictionary into it.
@@ -47,20 +56,37 @@ impl Pump {
     pub fn stage(&mut self, dictionary: Dictionary, engine: Engine) -> Result<(), HostError> {
         self.staged = None;
         self.link.call(Call::Load(engine), [dictionary.info().header().bytes(), &[]])?;
-        self.staged = Some(Tagged { dictionary, tags: Vec::new() });
+        self.staged =
+            Some(Tagged { dictionary, engine, tags: Vec::new(), trees: Trees::default() });
         Ok(())
     }
 
     /// Loads a little more of the staged dictionary. True once there is nothing left to load.
     pub fn load_some(&mut self) -> Result<bool, HostError> {
-        let Tagged { dictionary, tags } = self.staged.as_mut().ok_or(Fault::OutOfOrder)?;
-        let next = (tags.len() / TAG_LEN) as u64;
-        let Some(count) = run_len(dictionary, next) else { return Ok(true) };
+        let Tagged { dictionary, tags, .. } = self.staged.as_mut().ok_or(Fault::OutOfOrder)?;
+        let next = tags.len() as u64;
+        let Some(count) = run_len(dictionary, next) else { return self.fill_some() };
         let reply = self.link.call(Call::Tag(count), [dictionary.chunks(next, count), &[]])?;
         if reply.len() != usize::from(count) * TAG_LEN {
             return Err(HostError::BadReply);
         }
-        tags.extend(reply);
+        tags.extend(reply.as_chunks().0);
+        Ok(false)
+    }
+
+    /// Fills a little more of the staged dictionary's trees. True once they are full.
+    fn fill_some(&mut self) -> Result<bool, HostError> {
+        let staged = self.staged.as_mut().ok_or(Fault::OutOfOrder)?;
+        for _ in 0..FILLS {
+            if !has_trees(staged.engine) || staged.trees.is_at_rest {
+                return Ok(true);
+            }
+            if staged.trees.clear_some() {
+                break;
+            }
+            let reply = self.link.call(Call::Fill, [&staged.trees.fetched, &[]])?;
+            staged.obey(reply)?;
+        }
         Ok(false)
     }
 
@@ -121,13 +147,18 @@ impl Pump {
         let reply = match self.status().next {
             Next::Idle => &[],
             Next::Turn(first) => {
-                let Tagged { dictionary, tags } =
+                let Tagged { dictionary, tags, .. } =
                     self.serving.as_ref().ok_or(HostError::BadReply)?;
                 let count = run_len(dictionary, first).ok_or(HostError::BadReply)?;
-                let tags = &tags[first as usize * TAG_LEN..][..usize::from(count) * TAG_LEN];
+                let tags = tags[first as usize..][..count.into()].as_flattened();
                 self.link.call(Call::Turn(count), [tags, dictionary.chunks(first, count)])?
             }
             Next::Collect => self.link.call(Call::Collect, [&[], &[]])?,
+            Next::Walk => {
+                let serving = self.serving.as_mut().ok_or(HostError::BadReply)?;
+                let reply = self.link.call(Call::Walk, [&serving.trees.fetched, &[]])?;
+                serving.obey(reply)?
+            }
         };
         Ok(deliveries(reply))
     }

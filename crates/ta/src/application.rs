@@ -18,6 +18,9 @@ use crate::boundary::{
 use crate::budget::Budget;
 use crate::carousel::Carousel;
 use crate::load::Load;
+use crate::oram::{Lookups, Planting};
+use crate::orders::{Orders, has_trees};
+use crate::service::Service;
 use crate::sessions::Sessions;
 use crate::tickets::Ticket;
 use crate::{Fault, Input, Kernel, Tee};
@@ -36,11 +39,17 @@ pub struct Ta<T> {
     budget: Budget,
     responder: Responder,
     sessions: Sessions,
-    load: Option<Box<Load>>,
-    carousel: Option<Box<Carousel>>,
+    staged: Option<Staged>,
+    service: Option<Service>,
     /// The private copy of a payload or a chunk.
     scratch: SecretVec<Line>,
     reply: Vec<u8>,
+}
+
+/// A dictionary on its way into service.
+enum Staged {
+    Tagging(Box<Load>),
+    Planting(Box<Planting>),
 }
 
 impl<T: Tee> Ta<T> {
@@ -60,8 +69,8 @@ impl<T: Tee> Ta<T> {
             budget,
             responder: Responder::new(secret),
             sessions: Sessions::new(budget.sessions)?,
-            load: None,
-            carousel: None,
+            staged: None,
+            service: None,
             scratch,
             reply: Vec::with_capacity(MAX_REPLY_LEN),
         })
@@ -89,9 +98,10 @@ impl<T: Tee> Ta<T> {
         match decode_head(&head)? {
             Call::Attest => self.attest(input),
             Call::Load(engine) => {
-                self.load = None;
+                self.staged = None;
                 let header = copy_payload(input, &mut self.scratch)?;
-                self.load = Some(Box::new(Load::start(header, engine, &mut self.tee)?));
+                let load = Load::start(header, engine, &mut self.tee)?;
+                self.staged = Some(Staged::Tagging(Box::new(load)));
                 Ok(())
             }
             Call::Tag(count) => self.tag(count, input),
@@ -100,15 +110,20 @@ impl<T: Tee> Ta<T> {
             Call::Close(session) => self.sessions.close(session),
             Call::Admit(session) => self.admit(session, input),
             Call::Turn(count) => {
-                serving(&mut self.carousel)?.turn(count, input, &mut self.scratch)?;
+                let Some(Service::Carousel(carousel)) = &mut self.service else {
+                    return Err(Fault::OutOfOrder);
+                };
+                carousel.turn(count, input, &mut self.scratch)?;
                 self.collect()
             }
             Call::Collect => self.collect(),
+            Call::Fill => self.fill(input),
+            Call::Walk => self.walk(input),
         }
     }
 
     fn status(&self) -> Status {
-        self.carousel.as_deref().map_or(Status { next: Next::Idle, room: 0 }, Carousel::status)
+        self.service.as_ref().map_or(Status { next: Next::Idle, room: 0 }, Service::status)
     }
 
     fn attest(&mut self, input: &mut dyn Input) -> Result<(), Fault> {
@@ -123,7 +138,7 @@ impl<T: Tee> Ta<T> {
     }
 
     fn tag(&mut self, count: u8, input: &mut dyn Input) -> Result<(), Fault> {
-        let load = self.load.as_mut().ok_or(Fault::OutOfOrder)?;
+        let Some(Staged::Tagging(load)) = &mut self.staged else { return Err(Fault::OutOfOrder) };
         load.dictionary.check_run(load.cursor, count, input.remaining())?;
         let scratch: &mut [u8] = bytemuck::cast_slice_mut(&mut self.scratch);
         for _ in 0..count {
@@ -134,19 +149,59 @@ impl<T: Tee> Ta<T> {
         Ok(())
     }
 
+    /// Any error drops what was staged.
+    fn fill(&mut self, input: &mut dyn Input) -> Result<(), Fault> {
+        let mut orders = Orders::new(&mut self.reply);
+        let planting = match self.staged.take() {
+            Some(Staged::Tagging(load)) if has_trees(load.dictionary.engine) => {
+                let taken = match &self.service {
+                    Some(Service::Oram(lookups)) => lookups.taken(),
+                    Some(Service::Carousel(_)) => self.budget.engine,
+                    None => 0,
+                };
+                let (dictionary, tee) = (load.verify()?, &mut self.tee);
+                Box::new(Planting::start(
+                    dictionary,
+                    self.kernel,
+                    self.budget,
+                    taken,
+                    tee,
+                    &mut orders,
+                )?)
+            }
+            Some(Staged::Planting(mut planting)) => {
+                planting.fill(input, &mut self.scratch, &mut orders)?;
+                planting
+            }
+            _ => return Err(Fault::OutOfOrder),
+        };
+        self.staged = Some(Staged::Planting(planting));
+        Ok(())
+    }
+
     fn switch(&mut self) -> Result<(), Fault> {
         if self.status().next != Next::Idle {
             return Err(Fault::OutOfOrder);
         }
-        let dictionary = self.load.take().ok_or(Fault::OutOfOrder)?.verify()?;
-        // The budget has room for one engine.
-        self.carousel = None;
-        self.carousel = Some(Box::new(Carousel::new(dictionary, self.kernel, self.budget)?));
+        // The old engine goes first, since the budget has room for one.
+        self.service = Some(match self.staged.take() {
+            Some(Staged::Tagging(load)) if !has_trees(load.dictionary.engine) => {
+                let dictionary = load.verify()?;
+                self.service = None;
+                Service::Carousel(Box::new(Carousel::new(dictionary, self.kernel, self.budget)?))
+            }
+            Some(Staged::Planting(planting)) => {
+                let trees = planting.finish().ok_or(Fault::OutOfOrder)?;
+                self.service = None;
+                Service::Oram(Box::new(Lookups::new(trees, self.budget)?))
+            }
+            _ => return Err(Fault::OutOfOrder),
+        });
         Ok(())
     }
 
     fn open(&mut self, hello_len: usize, input: &mut dyn Input) -> Result<(), Fault> {
-        let description = serving(&mut self.carousel)?.description();
+        let description = serving(&mut self.service)?.description();
         if self.sessions.is_full() {
             return Err(Fault::Full);
         }
@@ -163,36 +218,42 @@ impl<T: Tee> Ta<T> {
     }
 
     fn admit(&mut self, session: SessionId, input: &mut dyn Input) -> Result<(), Fault> {
-        let carousel = serving(&mut self.carousel)?;
+        let service = serving(&mut self.service)?;
         let frame = copy_payload(input, &mut self.scratch)?;
         let Envelope { kind, request, count, .. } = Envelope::peek(frame)?;
         if kind != FrameType::Queries {
             return Err(ProtocolError::Malformed.into());
         }
         // Before the nonce is spent, so that the host can bring the frame again.
-        if u32::from(count) > carousel.status().room {
+        if u32::from(count) > service.status().room {
             return Err(Fault::Full);
         }
         let opened = self.sessions.channel(session)?.open(frame).map(|(_, plaintext)| {
             let ticket = Ticket { session, request, count: count.into() };
-            carousel.admit(ticket, plaintext, &mut self.sessions, &mut self.reply);
+            service.admit(ticket, plaintext, &mut self.sessions, &mut self.reply);
         });
         wipe(frame);
         Ok(opened?)
     }
 
+    fn walk(&mut self, input: &mut dyn Input) -> Result<(), Fault> {
+        let Some(Service::Oram(lookups)) = &mut self.service else { return Err(Fault::OutOfOrder) };
+        if let Err(fault) = lookups.walk(input, &mut self.scratch, &mut self.reply) {
+            // To go on would show the host a path twice, and so link two queries.
+            self.service = None;
+            return Err(fault);
+        }
+        self.collect()
+    }
+
     fn collect(&mut self) -> Result<(), Fault> {
-        serving(&mut self.carousel)?.collect(
-            &mut self.scratch,
-            &mut self.sessions,
-            &mut self.reply,
-        );
+        serving(&mut self.service)?.collect(&mut self.scratch, &mut self.sessions, &mut self.reply);
         Ok(())
     }
 }
 
-fn serving(carousel: &mut Option<Box<Carousel>>) -> Result<&mut Carousel, Fault> {
-    carousel.as_deref_mut().ok_or(Fault::OutOfOrder)
+fn serving(service: &mut Option<Service>) -> Result<&mut Service, Fault> {
+    service.as_mut().ok_or(Fault::OutOfOrder)
 }
 
 /// Copies the rest of a call into private memory.

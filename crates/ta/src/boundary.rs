@@ -56,6 +56,12 @@ pub enum Call {
     Turn(u8),
     /// Reply: deliveries that did not fit in the last one.
     Collect,
+    /// Fills the ORAM trees of a dictionary that has been tagged whole, until a reply has no
+    /// orders. Payload: what the last such reply asked for. Reply: [orders](crate::orders).
+    Fill,
+    /// Moves ORAM look-ups along. Payload: what the last such reply asked for. Reply: orders, then
+    /// deliveries.
+    Walk,
 }
 
 /// The head of a reply.
@@ -79,6 +85,8 @@ pub enum Next {
     Turn(u64),
     /// A [`Call::Collect`].
     Collect,
+    /// A [`Call::Walk`].
+    Walk,
 }
 
 /// The reply to [`Call::Attest`].
@@ -135,6 +143,30 @@ pub enum Fault {
     /// A client's message cannot be used.
     #[error(transparent)]
     Protocol(#[from] ProtocolError),
+    /// An ORAM path is not the one that was stored. The trees, their keys and every query in flight
+    /// were dropped.
+    #[error("an ORAM path failed authentication, so the trees were discarded")]
+    BadPath,
+    /// An ORAM's stash overflowed, for which the odds are below 2^-72 a query. The trees, their keys
+    /// and every query in flight were dropped.
+    #[error("an ORAM stash overflowed, so the trees were discarded")]
+    Overflow,
+    /// An ORAM engine does not fit beside the engine in service, or at all.
+    #[error(
+        "the {engine} engine needs {needed} KiB of the trusted application's memory for this \
+         dictionary, and {free} KiB are free"
+    )]
+    NoRoom {
+        /// The engine that was asked for.
+        engine: Engine,
+        /// The KiB that it needs.
+        needed: u32,
+        /// The KiB that it can have.
+        free: u32,
+    },
+    /// The host cannot allocate this many MiB for an ORAM engine's trees.
+    #[error("the host cannot allocate {0} MiB for the ORAM trees")]
+    NoStorage(u64),
 }
 
 impl From<TeeError> for Fault {

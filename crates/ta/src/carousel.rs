@@ -1,23 +1,17 @@
 //! Carries each query once round the dictionary, and answers it.
 
-use alloc::vec::Vec;
-
-use circlegame_oblivious::{Kernel, Line, classify, wipe};
-use circlegame_protocol::channel::Channel;
-use circlegame_protocol::frame::{FrameType, MAX_QUERIES, Target};
-use circlegame_protocol::message::{Description, Message};
+use circlegame_core::Digest;
+use circlegame_oblivious::{Kernel, Line, Verdict};
 use subtle::ConstantTimeEq;
 
-use crate::boundary::{ChunkTag, LABEL_LEN, MAX_CHUNKS, MAX_REPLY_LEN, Next, Status};
+use crate::boundary::{ChunkTag, MAX_CHUNKS, Next, Status};
 use crate::budget::Budget;
 use crate::load::Keyed;
 use crate::rider::Rider;
-use crate::sessions::Sessions;
 use crate::tickets::{Ticket, Tickets};
 use crate::{Fault, Input};
 
-/// A verified dictionary in service. It is replaced only while no query is in flight, so a query
-/// meets one dictionary and one engine from its admission to its answer.
+/// A dictionary whose chunks come past an engine, on every cycle.
 pub(crate) struct Carousel {
     dictionary: Keyed,
     engine: Rider,
@@ -35,17 +29,20 @@ impl Carousel {
         Ok(Self { dictionary, engine, tickets, cursor: 0, turned: 0 })
     }
 
-    pub(crate) fn description(&self) -> Description {
-        Description {
-            header: self.dictionary.header.bytes().to_vec(),
-            engine: self.dictionary.engine,
-            oblivious: self.engine.is_oblivious(),
-            max_queries: self.engine.capacity().min(MAX_QUERIES) as u16,
-        }
+    pub(crate) fn dictionary(&self) -> &Keyed {
+        &self.dictionary
+    }
+
+    pub(crate) fn is_oblivious(&self) -> bool {
+        self.engine.is_oblivious()
+    }
+
+    pub(crate) fn capacity(&self) -> usize {
+        self.engine.capacity()
     }
 
     pub(crate) fn status(&self) -> Status {
-        let next = match self.tickets.due(self.turned) {
+        let next = match self.due() {
             Some(_) => Next::Collect,
             None if self.tickets.is_empty() => Next::Idle,
             None => Next::Turn(self.cursor),
@@ -55,21 +52,8 @@ impl Carousel {
         Status { next, room: room as u32 }
     }
 
-    /// Takes a decrypted frame of queries, for which there is room.
-    pub(crate) fn admit(
-        &mut self,
-        ticket: Ticket,
-        plaintext: &mut [u8],
-        sessions: &mut Sessions,
-        reply: &mut Vec<u8>,
-    ) {
-        classify(&mut plaintext[Target::LEN..]);
-        let Keyed { header, engine, .. } = &self.dictionary;
-        let Some(digests) = (Target { header: *header.digest(), engine: *engine }).strip(plaintext)
-        else {
-            let description = self.description().encode();
-            return sessions.deliver(ticket, FrameType::Changed, &[&description], reply);
-        };
+    /// Takes a frame's queries, for which there is room.
+    pub(crate) fn admit(&mut self, ticket: Ticket, digests: &[Digest]) {
         self.engine.admit(digests);
         self.tickets.push(ticket, self.turned + self.dictionary.layout().chunks());
     }
@@ -107,25 +91,15 @@ impl Carousel {
         Ok(())
     }
 
-    /// Seals the answers that have seen a whole cycle, as many as the reply has room for.
-    pub(crate) fn collect(
-        &mut self,
-        scratch: &mut [Line],
-        sessions: &mut Sessions,
-        reply: &mut Vec<u8>,
-    ) {
-        while let Some(ticket) = self.tickets.due(self.turned) {
-            if reply.len() + LABEL_LEN + Channel::frame_len(1 + ticket.count) > MAX_REPLY_LEN {
-                return;
-            }
-            let verdicts = &mut bytemuck::cast_slice_mut(scratch)[..ticket.count];
-            self.engine.answer(verdicts);
-            let parts =
-                [&[self.dictionary.header.fields().value_len], bytemuck::cast_slice(verdicts)];
-            sessions.deliver(ticket, FrameType::Answers, &parts, reply);
-            wipe(verdicts);
-            self.tickets.pop();
-        }
+    /// The oldest frame, once it has seen a whole cycle.
+    pub(crate) fn due(&self) -> Option<Ticket> {
+        self.tickets.due(self.turned)
+    }
+
+    /// Takes out the frame that is due.
+    pub(crate) fn answer(&mut self, verdicts: &mut [Verdict]) {
+        self.engine.answer(verdicts);
+        self.tickets.pop();
         if self.tickets.is_empty() {
             self.clear();
         }

@@ -17,7 +17,11 @@ mod carousel;
 pub mod enclave;
 mod input;
 mod load;
+mod oram;
+#[doc(hidden)]
+pub mod orders;
 mod rider;
+mod service;
 mod sessions;
 mod tee;
 mod tickets;

@@ -10,6 +10,7 @@ use ring::digest::{Context, SHA256};
 use zeroize::Zeroizing;
 
 use crate::boundary::{ChunkTag, MAX_CHUNKS};
+use crate::orders::has_trees;
 use crate::{Fault, Tee};
 
 /// A dictionary's header, with the key for its chunks' tags.
@@ -62,7 +63,7 @@ pub(crate) struct Load {
 
 impl Load {
     pub(crate) fn start(header: &[u8], engine: Engine, tee: &mut impl Tee) -> Result<Self, Fault> {
-        if !matches!(engine, Engine::ROUTED | Engine::PAGED) {
+        if !matches!(engine, Engine::ROUTED | Engine::PAGED) && !has_trees(engine) {
             return Err(Fault::UnknownEngine(engine));
         }
         let header = SignedHeader::parse(header)?;

@@ -14,7 +14,7 @@ fn pairs() -> Vec<(Representation, Engine)> {
     let with_engines = |&representation: &Representation| {
         representation.engines().iter().map(move |&engine| (representation, engine))
     };
-    Representation::ALL.iter().flat_map(with_engines).filter(|pair| pair.1.code() < 3).collect()
+    Representation::ALL.iter().flat_map(with_engines).collect()
 }
 
 fn start(dictionary: &Dictionary, engine: Engine, sim: Sim) -> Result<Local, LocalError> {
@@ -83,9 +83,16 @@ fn the_edges_above_are_chunk_edges() {
 fn every_pair_answers_batch_after_batch_beyond_a_small_budget() {
     for (representation, engine) in pairs() {
         let dictionary = dictionary(builder(5000).fpr_bits(10).representation(representation));
-        let mut local = start(&dictionary, engine, Sim::new().memory_budget(900 << 10)).unwrap();
-        let is_carousel = matches!(engine, Engine::ROUTED | Engine::PAGED);
-        let most = if is_carousel { local.max_batch() as u64 + 100 } else { 300 };
+        let small = |kib: usize| start(&dictionary, engine, Sim::new().memory_budget(kib << 10));
+        let mut local = if engine == Engine::ORAM_PAPER {
+            // Its stashes alone outgrow the smallest TEE.
+            let error = small(900).unwrap_err().to_string();
+            assert!(error.starts_with("the oram-paper engine needs"), "{error}");
+            small(4000).unwrap()
+        } else {
+            small(900).unwrap()
+        };
+        let most = if engine == Engine::ORAM_PAPER { 300 } else { local.max_batch() as u64 + 100 };
         for queries in [items(0..most), items(4990..5010), Vec::new(), vec![item(7); 3]] {
             let answers = listed(&local.query_all(&queries).unwrap());
             assert!(answers == reference(&dictionary, &queries), "{representation} on {engine}");
@@ -98,9 +105,7 @@ fn other_pairs_are_refused_by_name() {
     let engines = [Engine::ROUTED, Engine::PAGED, Engine::ORAM, Engine::ORAM_PAPER];
     for &representation in Representation::ALL {
         let dictionary = dictionary(builder(10).representation(representation));
-        for engine in
-            engines.into_iter().filter(|e| e.code() < 3 && !representation.engines().contains(e))
-        {
+        for engine in engines.into_iter().filter(|e| !representation.engines().contains(e)) {
             let error = start(&dictionary, engine, Sim::new()).unwrap_err();
             let expected = Fault::Mismatch(engine, representation);
             assert!(matches!(error, LocalError::Host(HostError::Refused(f)) if f == expected));

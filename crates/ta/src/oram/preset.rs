@@ -1,0 +1,155 @@
+//! The built-in settings, and how a region's slots are packed into blocks.
+//!
+//! The host picks only the engine. Memory decides how much is cached, but never the buckets, the
+//! utilisation or the stash, on which the odds of an overflow rest.
+
+use circlegame_core::Engine;
+use circlegame_core::encoding::Cuckoo;
+use circlegame_oblivious::blocks::field;
+use circlegame_oblivious::{Kernel, LANES, Line, SlotWidth, Table};
+use circlegame_oram::{Config, Recursion};
+
+/// The tuned preset's blocks are from this long to twice as long.
+const SHORTEST_BLOCK: u32 = 64;
+
+const PAPER_BLOCK: u32 = 4096;
+
+/// The cache stops this many levels above the leaves, so it holds at most a 64th of the blocks' tree.
+const STORED_LEVELS: u32 = 5;
+
+/// Beyond this, a cached bucket is as far away as a stored one.
+const MAX_CACHED_LEVELS: u32 = 13;
+
+/// A row is one lane of a group of slots: eight slots in whole words.
+const ROW_SLOTS: u32 = SlotWidth::GROUP / LANES as u32;
+
+/// Enough that a product with a row's number is exact, and fits.
+const RECIPROCAL_BITS: u32 = 37;
+
+/// A block is a run of rows, so no slot lies in two blocks.
+#[derive(Clone, Copy)]
+pub(super) struct Packing {
+    width: SlotWidth,
+    /// The rows in a region.
+    pub(super) rows: u32,
+    block_rows: u32,
+    block_len: u32,
+    /// Divides by `block_rows`, in constant time.
+    reciprocal: u64,
+}
+
+impl Packing {
+    // Out of line, so that the audit can allow its divisions alone.
+    #[inline(never)]
+    pub(super) fn new(engine: Engine, Table { width, slots }: Table) -> Self {
+        let (rows, row_len) = (slots / ROW_SLOTS, width.bits() * ROW_SLOTS / 8);
+        let (block_rows, block_len) = if engine == Engine::ORAM_PAPER {
+            (PAPER_BLOCK / row_len, PAPER_BLOCK)
+        } else {
+            // Just under a power of two of blocks wastes no level of the tree.
+            let blocks = (rows / SHORTEST_BLOCK.div_ceil(row_len)).max(1);
+            let block_rows = rows.div_ceil(1 << blocks.ilog2());
+            (block_rows, block_rows * row_len)
+        };
+        let reciprocal = (1u64 << RECIPROCAL_BITS).div_ceil(block_rows.into());
+        Self { width, rows, block_rows, block_len, reciprocal }
+    }
+
+    /// The fastest settings for which all regions fit in `memory`, or else the smallest.
+    pub(super) fn config(&self, kernel: Kernel, memory: usize) -> Config {
+        let share = (memory / Cuckoo::REGIONS) as u64;
+        let mut config = Config::new(self.block(self.rows - 1) + 1, self.block_len as usize);
+        let mut recursion = Recursion::default();
+        // Up to an eighth of the share.
+        recursion.private_positions = (share / 32).clamp(256, 1 << 15) as u32;
+        (config.recursion, config.kernel) = (Some(recursion), kernel);
+        let most = config.blocks.ilog2().saturating_sub(STORED_LEVELS).min(MAX_CACHED_LEVELS);
+        config.cached_levels = most as u8;
+        while config.cached_levels > 0 && config.memory().is_ok_and(|bytes| bytes > share) {
+            config.cached_levels -= 1;
+        }
+        config
+    }
+
+    /// The block that holds a row, which may be secret.
+    #[inline(always)]
+    pub(super) fn block(&self, row: u32) -> u32 {
+        (u64::from(row).wrapping_mul(self.reciprocal) >> RECIPROCAL_BITS) as u32
+    }
+
+    /// The block that holds a secret position's slot, and the bit at which it starts there.
+    #[inline(always)]
+    pub(super) fn locate(&self, position: u32) -> (u32, u32) {
+        const LANES: u32 = circlegame_oblivious::LANES as u32;
+        let row = (position / SlotWidth::GROUP).wrapping_mul(LANES) | (position % LANES);
+        let block = self.block(row);
+        let within = row.wrapping_sub(block.wrapping_mul(self.block_rows));
+        let slot = within.wrapping_mul(ROW_SLOTS) | (position / LANES % ROW_SLOTS);
+        (block, slot.wrapping_mul(self.width.bits()))
+    }
+
+    /// The slot at a secret bit of a block.
+    pub(super) fn slot(&self, kernel: Kernel, block: &[Line], bit: u32) -> u32 {
+        field(kernel, block, bit) & self.width.max()
+    }
+
+    /// The first line of a public row in its region.
+    pub(super) fn line(&self, row: u32) -> usize {
+        row as usize / LANES * self.row_words()
+    }
+
+    /// Copies a public row to its place in its block, from lines that start at its first.
+    pub(super) fn pack(&self, row: u32, lines: &[Line], block: &mut [u32]) {
+        let within = (row - self.block(row) * self.block_rows) as usize;
+        let words = &mut block[within * self.row_words()..][..self.row_words()];
+        for (word, line) in words.iter_mut().zip(lines) {
+            *word = line.0[row as usize % LANES];
+        }
+    }
+
+    fn row_words(&self) -> usize {
+        (self.width.bits() * ROW_SLOTS / u32::BITS) as usize
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use circlegame_oram::{Eviction, Protection};
+
+    use super::*;
+    use crate::boundary::{HEAD_LEN, LABEL_LEN, MAX_REPLY_LEN};
+    use crate::orders::{MAX_FETCH_LEN, ORDER_LEN};
+
+    fn packings() -> impl Iterator<Item = Packing> {
+        let sizes = [128, 3 << 7, 17_280_000, Table::MAX_SLOTS - 128, Table::MAX_SLOTS];
+        let tables = sizes.map(|slots| SlotWidth::ALL.map(|width| Table { width, slots }));
+        let both = |table| [Engine::ORAM, Engine::ORAM_PAPER].map(|e| Packing::new(e, table));
+        tables.into_iter().flatten().flat_map(both)
+    }
+
+    #[test]
+    fn the_reciprocal_divides_exactly() {
+        for packing in packings() {
+            for row in (0..packing.rows).rev().take(1000) {
+                assert_eq!(packing.block(row), row / packing.block_rows);
+            }
+        }
+    }
+
+    #[test]
+    fn every_preset_meets_the_theorem_and_fits_the_boundary() {
+        for (packing, memory) in packings().flat_map(|p| [0, 1 << 20, 1 << 26].map(|m| (p, m))) {
+            let config = packing.config(Kernel::PORTABLE, memory);
+            assert_eq!((config.bucket_blocks, config.utilisation_percent), (5, 10));
+            assert_eq!((config.super_block, config.eviction), (1, Eviction::Never));
+            assert_eq!(config.protection, Protection::Authenticated);
+            // A query reads at most 32 paths.
+            let odds = (0..config.stash_blocks).fold(32.0 * 14.0, |odds, _| odds * 0.6002);
+            assert!(odds < 1.0 / (1u128 << 72) as f64);
+
+            let bucket_len = 5 * (config.block_len + 8) + 48;
+            assert!(HEAD_LEN + LABEL_LEN + ORDER_LEN + bucket_len <= MAX_REPLY_LEN);
+            assert!((config.blocks.ilog2() as usize + 2) * bucket_len <= MAX_FETCH_LEN);
+        }
+    }
+}
