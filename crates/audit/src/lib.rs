@@ -7,3 +7,4 @@ pub mod hostile;
 pub mod script;
 pub mod seeded;
 pub mod stage;
+pub mod store;

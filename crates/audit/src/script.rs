@@ -3,12 +3,30 @@
 use circlegame_core::{Engine, Identifier};
 use circlegame_host::Dictionary;
 
-use crate::fixtures::policy;
-use crate::seeded::{Exchange, Recorder};
+use crate::fixtures::{item, policy};
+use crate::seeded::{Exchange, Recorder, SeededTee};
 use crate::stage::{Heard, Stage};
+
+/// How the application stands when the window opens.
+#[derive(Clone, Copy)]
+pub struct Setting {
+    /// The engine in service.
+    pub engine: Engine,
+    /// The application's memory.
+    pub budget: usize,
+    /// The queries that it has answered already.
+    pub warm_up: u64,
+}
+
+impl From<Engine> for Setting {
+    fn from(engine: Engine) -> Self {
+        Self { engine, budget: SeededTee::BUDGET, warm_up: 0 }
+    }
+}
 
 /// Calls that set the application up, and then the calls to examine.
 pub struct Script {
+    budget: usize,
     /// Attesting, loading, and the handshakes.
     pub setup: Vec<Exchange>,
     /// From the first frame in to the last answer out.
@@ -18,35 +36,47 @@ pub struct Script {
 impl Script {
     /// Records one cycle for each batch. A victim asks the first half of it, and an attacker the
     /// second. The answers are checked.
-    pub fn record(dictionary: &Dictionary, engine: Engine, batches: &[Vec<Identifier>]) -> Self {
-        let recorder = Recorder::default();
+    pub fn record(
+        dictionary: &Dictionary,
+        setting: impl Into<Setting>,
+        batches: &[Vec<Identifier>],
+    ) -> Self {
+        let Setting { engine, budget, warm_up } = setting.into();
+        let recorder = Recorder::new(budget);
         let mut stage = Stage::new(&recorder, policy().allow_paged());
         stage.engine = engine;
         let chunks = stage.serve(dictionary).unwrap();
         let mut guests = [stage.connect(), stage.connect()];
+        if warm_up > 0 {
+            let questions: Vec<_> = (0..warm_up).map(item).collect();
+            stage.admit(guests[0].id, &guests[0].ask(&questions)).unwrap();
+            let mail = stage.cycle(&chunks).unwrap();
+            stage.hear(&mut guests[0], &mail[0].1);
+        }
         let setup = recorder.take();
         for batch in batches {
             for (guest, half) in guests.iter_mut().zip(batch.chunks(batch.len().div_ceil(2))) {
                 stage.admit(guest.id, &guest.ask(half)).unwrap();
             }
-            let mail = stage.turn(&chunks).unwrap();
+            let mail = stage.cycle(&chunks).unwrap();
             assert_eq!(mail.len(), batch.len().min(2));
             for (guest, (_, message)) in guests.iter_mut().zip(mail) {
                 assert!(matches!(stage.hear(guest, &message), Heard::Answers(_)));
             }
         }
-        Self { setup, window: recorder.take() }
+        Self { budget, setup, window: recorder.take() }
     }
 
     /// The subject's input.
     pub fn to_bytes(&self) -> Vec<u8> {
         let calls = |part: &[Exchange]| part.iter().map(|[call, _]| call.clone()).collect();
-        postcard::to_allocvec::<Calls>(&[calls(&self.setup), calls(&self.window)]).unwrap()
+        postcard::to_allocvec::<Calls>(&(self.budget, [calls(&self.setup), calls(&self.window)]))
+            .unwrap()
     }
 }
 
-/// The setup's calls and the window's.
-pub type Calls = [Vec<Vec<u8>>; 2];
+/// The memory budget, with the setup's calls and the window's.
+pub type Calls = (usize, [Vec<Vec<u8>>; 2]);
 
 /// The subject's output.
 #[derive(Debug, serde::Serialize, serde::Deserialize)]

@@ -10,13 +10,17 @@ use circlegame_ta::{ChannelKey, Evidence, EvidenceType, Kernel, Parts, Ta, Tee, 
 #[derive(Clone, Copy)]
 pub struct SeededTee {
     kernel: Kernel,
+    budget: usize,
     blocks: u64,
 }
 
 impl SeededTee {
-    /// With the given kernel.
-    pub fn new(kernel: Kernel) -> Self {
-        Self { kernel, blocks: 0 }
+    /// The usual memory budget.
+    pub const BUDGET: usize = 2 << 20;
+
+    /// With the given kernel and memory budget.
+    pub fn new(kernel: Kernel, budget: usize) -> Self {
+        Self { kernel, budget, blocks: 0 }
     }
 
     /// Block `n` of the randomness. Each draw starts on a new block.
@@ -39,7 +43,7 @@ impl Tee for SeededTee {
     }
 
     fn memory_budget(&self) -> usize {
-        2 << 20
+        self.budget
     }
 
     fn kernel(&self) -> Kernel {
@@ -51,19 +55,33 @@ impl Tee for SeededTee {
 pub type Exchange = [Vec<u8>; 2];
 
 /// Runs the application on a [`SeededTee`], and keeps all that crosses its boundary.
-#[derive(Clone, Default)]
-pub struct Recorder(Arc<Mutex<Vec<Exchange>>>);
+#[derive(Clone)]
+pub struct Recorder {
+    budget: usize,
+    exchanges: Arc<Mutex<Vec<Exchange>>>,
+}
+
+impl Default for Recorder {
+    fn default() -> Self {
+        Self::new(SeededTee::BUDGET)
+    }
+}
 
 impl Recorder {
+    /// With the given memory budget.
+    pub fn new(budget: usize) -> Self {
+        Self { budget, exchanges: Arc::default() }
+    }
+
     /// What has crossed since the last time.
     pub fn take(&self) -> Vec<Exchange> {
-        std::mem::take(&mut self.0.lock().unwrap())
+        std::mem::take(&mut self.exchanges.lock().unwrap())
     }
 }
 
 impl Backend for Recorder {
     fn start(&self) -> Result<Box<dyn Instance>, BackendError> {
-        Ok(Box::new(Recording(Ta::new(SeededTee::new(Kernel::best()))?, self.clone())))
+        Ok(Box::new(Recording(Ta::new(SeededTee::new(Kernel::best(), self.budget))?, self.clone())))
     }
 }
 
@@ -72,7 +90,7 @@ struct Recording(Ta<SeededTee>, Recorder);
 impl Instance for Recording {
     fn call(&mut self, parts: &[&[u8]]) -> Result<&[u8], BackendError> {
         let reply = self.0.call(&mut Parts::new(parts));
-        self.1.0.lock().unwrap().push([parts.concat(), reply.to_vec()]);
+        self.1.exchanges.lock().unwrap().push([parts.concat(), reply.to_vec()]);
         Ok(reply)
     }
 }

@@ -9,8 +9,10 @@ use circlegame_host::{Backend, Dictionary, HostError, Link, Pump};
 use circlegame_protocol::message::VERSIONS;
 use circlegame_ta::Fault;
 use circlegame_ta::boundary::{Attestation, Call, Next, SessionId, Status, deliveries};
+use circlegame_ta::orders::has_trees;
 
 use crate::fixtures::contains;
+use crate::store::Store;
 
 /// Any time will do, since the fixtures never expire.
 pub const NOW: UnixTime = UnixTime(0);
@@ -55,7 +57,11 @@ pub struct Stage {
     guests: u8,
     /// The engine that loads ask for.
     pub engine: Engine,
-    /// All that the host could observe, but for ciphertext.
+    /// The ORAM trees in service.
+    pub store: Store,
+    /// Those of the load under way.
+    pub staged: Store,
+    /// All that the host could observe, but for ciphertext and random leaves.
     pub log: Vec<String>,
 }
 
@@ -64,8 +70,18 @@ impl Stage {
     pub fn new(backend: &dyn Backend, policy: Policy) -> Self {
         let mut link = Link::start(backend).unwrap();
         let attestation = link.attest().unwrap();
-        let (known, log) = Default::default();
-        Self { link, policy, attestation, known, guests: 0, engine: Engine::ROUTED, log }
+        let (known, store, staged, log) = Default::default();
+        Self {
+            link,
+            policy,
+            attestation,
+            known,
+            guests: 0,
+            engine: Engine::ROUTED,
+            store,
+            staged,
+            log,
+        }
     }
 
     /// Makes one call. The application must survive it.
@@ -82,14 +98,14 @@ impl Stage {
 
     /// Makes a call whose reply is mail.
     pub fn post(&mut self, call: Call, payload: [&[u8]; 2]) -> Result<Mail, Fault> {
-        let reply = self.call(call, payload)?;
-        Ok(deliveries(&reply).map(|(session, message)| (session, message.to_vec())).collect())
+        self.call(call, payload).map(|reply| mail(&reply))
     }
 
     /// Starts a load, and returns the dictionary's chunks with no tags yet.
     pub fn begin(&mut self, dictionary: &Dictionary) -> Result<Vec<Chunk>, Fault> {
         let header = dictionary.info().header();
         self.call(Call::Load(self.engine), [header.bytes(), &[]])?;
+        self.staged = Store::default();
         if self.known.iter().all(|known| known.info().header().digest() != header.digest()) {
             self.known.push(dictionary.clone());
         }
@@ -105,15 +121,30 @@ impl Stage {
         Ok(())
     }
 
+    /// Makes one call that fills trees. True if there was nothing left to do.
+    pub fn fill_some(&mut self, chunks: &[Chunk]) -> Result<bool, Fault> {
+        let reply = self.call(Call::Fill, [&self.staged.payload(), &[]])?;
+        Ok(!self.staged.obey(&reply, chunks).0)
+    }
+
+    /// Fills the trees from tagged chunks, if the engine has any.
+    pub fn fill(&mut self, chunks: &[Chunk]) -> Result<(), Fault> {
+        while has_trees(self.engine) && !self.fill_some(chunks)? {}
+        Ok(())
+    }
+
     /// Asks the application to serve what was loaded.
     pub fn switch(&mut self) -> Result<(), Fault> {
-        self.call(Call::Switch, [&[], &[]]).map(drop)
+        self.call(Call::Switch, [&[], &[]])?;
+        self.store = std::mem::take(&mut self.staged);
+        Ok(())
     }
 
     /// Loads a dictionary and serves it.
     pub fn serve(&mut self, dictionary: &Dictionary) -> Result<Vec<Chunk>, Fault> {
         let mut chunks = self.begin(dictionary)?;
         self.tag(&mut chunks)?;
+        self.fill(&chunks)?;
         self.switch().map(|()| chunks)
     }
 
@@ -179,6 +210,26 @@ impl Stage {
         Ok(mail)
     }
 
+    /// Brings the paths that were last asked for.
+    pub fn step(&mut self) -> Result<Mail, Fault> {
+        let reply = self.call(Call::Walk, [&self.store.payload(), &[]])?;
+        Ok(mail(self.store.obey(&reply, &[]).1))
+    }
+
+    /// Brings paths until every query has its answer.
+    pub fn walk(&mut self) -> Result<Mail, Fault> {
+        let mut mail = Vec::new();
+        while self.status().next != Next::Idle {
+            mail.extend(self.step()?);
+        }
+        Ok(mail)
+    }
+
+    /// Does what the queries in flight need, under any engine.
+    pub fn cycle(&mut self, chunks: &[Chunk]) -> Result<Mail, Fault> {
+        if self.status().next == Next::Walk { self.walk() } else { self.turn(chunks) }
+    }
+
     /// Gives a client a message, and checks any answers that it takes from it.
     pub fn hear(&mut self, guest: &mut Guest, message: &[u8]) -> Heard {
         let reply = guest.session.receive(message, NOW);
@@ -197,6 +248,10 @@ impl Stage {
         self.log.push(format!("{heard:?}"));
         heard
     }
+}
+
+fn mail(payload: &[u8]) -> Mail {
+    deliveries(payload).map(|(session, message)| (session, message.to_vec())).collect()
 }
 
 impl Guest {

@@ -9,7 +9,8 @@ use circlegame_audit::arena::Arena;
 use circlegame_audit::fixtures::{dictionary, item, policy};
 use circlegame_audit::seeded::{Recorder, SeededTee};
 use circlegame_audit::stage::{NOW, Stage};
-use circlegame_ta::WipeOnFree;
+use circlegame_core::Engine;
+use circlegame_ta::{Fault, WipeOnFree};
 
 /// The enclave's allocator, with a switch to show what would happen without it.
 struct Heap {
@@ -42,8 +43,26 @@ fn on_heap(needle: &[u8]) -> bool {
 /// One test, since they would share the heap.
 #[test]
 fn secrets_do_not_outlive_their_use() {
+    a_bad_path_takes_the_keys_of_the_trees();
     keys_are_wiped_by_the_allocator();
-    queries_are_wiped_without_it();
+    [Engine::ROUTED, Engine::ORAM].into_iter().for_each(queries_are_wiped_without_it);
+}
+
+fn a_bad_path_takes_the_keys_of_the_trees() {
+    // After the static key and the tag key, each region draws a seed, which is two keys.
+    let seeds = [2, 3, 4, 5].map(SeededTee::block);
+    let keys = || seeds.iter().flat_map(|seed| seed.chunks(16));
+    HEAP.is_on.store(true, SeqCst);
+    let mut stage = Stage::new(&Recorder::default(), policy());
+    stage.engine = Engine::ORAM;
+    stage.serve(&dictionary(0..10, 1, 30)).unwrap();
+    let mut guest = stage.connect();
+    stage.admit(guest.id, &guest.ask(&[item(0)])).unwrap();
+    stage.step().unwrap();
+    assert!(keys().all(on_heap));
+    stage.store.asked[0].bytes[0] ^= 1;
+    assert_eq!(stage.step(), Err(Fault::BadPath));
+    assert!(!keys().any(on_heap));
 }
 
 fn keys_are_wiped_by_the_allocator() {
@@ -67,8 +86,9 @@ fn keys_are_wiped_by_the_allocator() {
     assert!(!on_heap(&static_key));
 }
 
-fn queries_are_wiped_without_it() {
+fn queries_are_wiped_without_it(engine: Engine) {
     let mut stage = Stage::new(&Recorder::default(), policy());
+    stage.engine = engine;
     let mut chunks = stage.serve(&dictionary(0..1000, 1, 30)).unwrap();
     let mut guest = stage.connect();
     // Hits and misses in a pattern that nothing else has.
@@ -84,7 +104,8 @@ fn queries_are_wiped_without_it() {
         stage.admit(guest.id, &frame).unwrap();
         assert!(on_heap(needle));
         chunks[3].tag[0] ^= u8::from(is_broken_off);
-        assert_eq!(stage.turn(&chunks).is_err(), is_broken_off);
+        stage.store.bytes.iter_mut().for_each(|byte| *byte ^= u8::from(is_broken_off));
+        assert_eq!(stage.cycle(&chunks).is_err(), is_broken_off);
         assert!(!on_heap(needle) && !on_heap(&pattern));
     }
 }

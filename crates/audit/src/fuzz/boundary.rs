@@ -3,6 +3,7 @@
 
 use std::sync::LazyLock;
 
+use circlegame_core::Engine;
 use circlegame_host::Dictionary;
 use circlegame_ta::Fault;
 use circlegame_ta::boundary::{Call, HEAD_LEN, decode_head, encode_head};
@@ -15,6 +16,8 @@ use crate::stage::{Chunk, Guest, Mail, Stage};
 static DICTIONARIES: LazyLock<[Dictionary; 3]> = LazyLock::new(|| {
     [dictionary(0..99, 1, 30), dictionary(99..200, 2, 30), dictionary(50..600, 3, 10)]
 });
+
+const ENGINES: [Engine; 4] = [Engine::ROUTED, Engine::ORAM, Engine::PAGED, Engine::ORAM_PAPER];
 
 const MAX_STEPS: usize = 48;
 
@@ -56,7 +59,7 @@ impl Host {
     /// `None` if the step needs something that does not exist yet, or has no mail.
     fn step(&mut self, [action, a, b, c]: [u8; 4], rest: &[u8]) -> Option<Result<Mail, Fault>> {
         let Self { stage, guests, loads, wire } = self;
-        match action % 13 {
+        match action % 18 {
             0 => {
                 loads.swap(0, 1);
                 loads[0] = stage.begin(&DICTIONARIES[usize::from(a) % 3]).unwrap();
@@ -87,6 +90,17 @@ impl Host {
             9 => drop(stage.hear(pick(guests, a)?, pick(wire, b)?)),
             10 => flip(pick(wire, a)?, b, c),
             11 => stage.call(Call::Close(pick(guests, a)?.id), [&[], &[]]).map(drop).ok()?,
+            13 => stage.engine = ENGINES[usize::from(a % 4)],
+            14 => (0..=a).try_for_each(|_| stage.fill_some(&loads[0]).map(drop)).ok()?,
+            15 => return Some(if a == 0 { stage.walk() } else { stage.step() }),
+            16 => {
+                let store = if a % 2 == 0 { &mut stage.store } else { &mut stage.staged };
+                flip(&mut pick(&mut store.asked, a / 2)?.bytes, b, c);
+            }
+            17 => {
+                let piece = pick(&mut stage.store.asked, a)?;
+                piece.bytes = piece.older.clone()?;
+            }
             _ => {
                 let mut head = encode_head(&Call::Collect);
                 head[1..3].copy_from_slice(&[a, b]);
@@ -101,7 +115,12 @@ impl Host {
 pub(super) fn seeds() -> Vec<Vec<u8>> {
     let serve = |which| [0, which, 0, 0, 1, 0, 3, 0, 2, 0, 0, 0];
     let (connect, ask, cycle) = ([3, 0, 0, 0], [4, 0, 40, 3], [5, 0, 3, 0]);
+    let plant = |which| [13, 1, 0, 0, 0, which, 0, 0, 1, 0, 3, 0, 14, 40, 0, 0, 2, 0, 0, 0];
+    let (step, walk) = ([15, 1, 0, 0], [15, 0, 0, 0]);
     vec![
+        [&plant(2)[..], &connect, &ask, &step, &ask, &walk, &serve(0), &ask].concat(),
+        [&plant(0)[..], &connect, &ask, &step, &plant(1), &walk, &[2, 0, 0, 0], &ask].concat(),
+        [&plant(1)[..], &connect, &ask, &step, &[17, 0, 0, 0, 16, 2, 0, 1], &walk].concat(),
         [&serve(0)[..], &connect, &ask, &cycle].concat(),
         [&serve(0)[..], &connect, &serve(2), &ask, &ask, &cycle, &[8, 1, 0, 0, 9, 0, 1, 0]]
             .concat(),

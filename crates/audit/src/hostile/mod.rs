@@ -7,41 +7,59 @@
 mod calls;
 mod chunks;
 mod messages;
+mod paths;
 mod swaps;
 
 use circlegame_client::Policy;
-use circlegame_core::Identifier;
+use circlegame_core::{Engine, Identifier};
 use circlegame_host::Backend;
 
 use crate::fixtures::{ENTRIES, encoding, grid, item, versions};
 use crate::stage::{Chunk, Guest, Heard, Mail, Stage};
 
-/// An attack's name, and the attack.
-pub type Attack = (&'static str, fn(&mut Scene));
+/// An attack's name, the engine that it starts against, and the attack.
+pub type Attack = (&'static str, Engine, fn(&mut Scene));
 
 macro_rules! attacks {
-    ($($attack:path,)*) => { &[$((stringify!($attack), $attack)),*] };
+    ($($engine:ident: [$($attack:path,)*])*) => {
+        &[$($((stringify!($attack), Engine::$engine, $attack),)*)*]
+    };
 }
 
 /// The whole suite.
 pub const ATTACKS: &[Attack] = attacks![
-    chunks::flip,
-    chunks::drop_repeat_and_reorder,
-    chunks::stop_short,
-    chunks::mix_two_dictionaries,
-    chunks::alter_while_loading,
-    swaps::dictionary_mid_cycle,
-    swaps::dictionary_mid_session,
-    swaps::engine,
-    swaps::older_version,
-    messages::replay_and_reorder,
-    messages::reflect,
-    messages::cut_and_flip,
-    messages::swap_sessions,
-    messages::meddle_with_the_handshake,
-    calls::out_of_order,
-    calls::wrong_lengths,
-    calls::take_over_a_closed_session,
+    ROUTED: [
+        chunks::flip,
+        chunks::drop_repeat_and_reorder,
+        chunks::stop_short,
+        chunks::mix_two_dictionaries,
+        chunks::alter_while_loading,
+        swaps::dictionary_mid_cycle,
+        swaps::dictionary_mid_session,
+        swaps::engine,
+        swaps::to_a_leaky_engine,
+        swaps::older_version,
+        messages::replay_and_reorder,
+        messages::reflect,
+        messages::cut_and_flip,
+        messages::swap_sessions,
+        messages::meddle_with_the_handshake,
+        calls::out_of_order,
+        calls::wrong_lengths,
+        calls::take_over_a_closed_session,
+    ]
+    ORAM: [
+        paths::replay,
+        paths::alter,
+        paths::swap,
+        paths::use_the_trees_of_an_earlier_load,
+        paths::abandon,
+        paths::meddle_with_a_load,
+        paths::load_under_queries,
+        swaps::to_a_leaky_engine,
+        swaps::to_a_safe_engine,
+        calls::take_over_a_closed_session,
+    ]
 ];
 
 /// An application that serves version 1, and a client that has attested it.
@@ -54,9 +72,10 @@ pub struct Scene {
 
 /// Runs one attack, and panics if it gains anything. `policy` must accept the back end's evidence
 /// and [`crate::fixtures::key`].
-pub fn run((name, attack): &Attack, backend: &dyn Backend, policy: &Policy) {
+pub fn run((name, engine, attack): &Attack, backend: &dyn Backend, policy: &Policy) {
     let logs = question_sets().map(|questions| {
         let mut stage = Stage::new(backend, policy.clone());
+        stage.engine = *engine;
         let (chunks, guest) = (stage.serve(&versions()[1]).unwrap(), stage.connect());
         let mut scene = Scene { stage, chunks, guest, questions };
         attack(&mut scene);
@@ -96,7 +115,7 @@ impl Scene {
 
     /// An honest cycle.
     fn cycle(&mut self) -> Mail {
-        self.stage.turn(&self.chunks).unwrap()
+        self.stage.cycle(&self.chunks).unwrap()
     }
 
     fn hear(&mut self, message: &[u8]) -> Heard {

@@ -10,7 +10,7 @@ use circlegame_ta::boundary::Call;
 
 use super::Scene;
 use crate::fixtures::versions;
-use crate::stage::Heard;
+use crate::stage::{Heard, NOW};
 
 /// The application turns a frame back at once, and takes none of its queries.
 #[track_caller]
@@ -76,6 +76,34 @@ pub(super) fn engine(scene: &mut Scene) {
     let [(_, mut reply)] = scene.stage.admit(id, &frame).unwrap().try_into().unwrap();
     assert_eq!(channel.open(&mut reply).unwrap().0.kind, FrameType::Changed);
     assert_eq!(scene.stage.turn(&scene.chunks), Err(Fault::OutOfOrder));
+}
+
+/// No query reaches `paged` from a client that did not allow it, whenever it was sealed.
+pub(super) fn to_a_leaky_engine(scene: &mut Scene) {
+    let is_refused = |error: &Error| matches!(error, Error::Untrusted(Untrusted::LeakyEngine(_)));
+    let (first, held_back) = (scene.ask(), scene.ask());
+    scene.stage.engine = Engine::PAGED;
+    serve(scene, 1);
+    assert!(is_refused(&bounce(scene, &first)));
+    bounce(scene, &held_back);
+    if let Ok((_, later)) = scene.guest.session.ask(&scene.questions, NOW) {
+        bounce(scene, &later);
+    }
+    let newcomer = scene.stage.connect_with(scene.stage.policy(), |_, _| ());
+    assert!(is_refused(newcomer.err().unwrap().downcast_ref().unwrap()));
+
+    // So it is the policy that kept them out.
+    scene.guest = scene.stage.connect_with(scene.stage.policy().allow_paged(), |_, _| ()).unwrap();
+    scene.expect_service(1);
+}
+
+/// The client gets to judge the new engine before any query runs on it.
+pub(super) fn to_a_safe_engine(scene: &mut Scene) {
+    let frame = scene.ask();
+    scene.stage.engine = Engine::ROUTED;
+    serve(scene, 1);
+    assert!(matches!(bounce(scene, &frame), Error::Unavailable(Unavailable::Changed)));
+    scene.expect_service(1);
 }
 
 pub(super) fn older_version(scene: &mut Scene) {

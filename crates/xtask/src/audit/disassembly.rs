@@ -23,6 +23,7 @@ pub(super) enum Hazard {
 const SECRET_CODE: &[&str] = &[
     "circlegame_oblivious::",
     "circlegame_core::routed::",
+    "circlegame_oram::",
     "circlegame_ta::",
     "circlegame_protocol::",
     "snow::",
@@ -40,6 +41,7 @@ const ALLOWED: &[(&str, Hazard, &str)] = &[
         "it divides the chunk cursor and the header's lengths",
     ),
     ("circlegame_core::paged::Paged::new", Hazard::Division, "it divides the memory budget"),
+    ("circlegame_ta::oram::preset::Packing::new", Hazard::Division, "it divides the table's size"),
     ("bget", Hazard::Division, "OP-TEE's allocator divides sizes, which are public"),
     ("kprintf", Hazard::Division, "OP-TEE formats its own messages, which get no secret"),
 ];
@@ -65,8 +67,16 @@ pub(super) const ARM_CANARIES: &[(&str, Option<Hazard>)] = &[
 pub(crate) fn check(program: &str, listing: &Listing, kernels: &[&str]) -> Result<()> {
     let code = secret_code(listing);
     let parts = kernels.iter().map(|kernel| format!("circlegame_oblivious::kernel::{kernel}::"));
-    let others =
-        ["Routed::admit", "Routed::finish_region", "Channel::open", "ring_core_", "ml_kem::"];
+    let others = [
+        "Routed::admit",
+        "Routed::finish_region",
+        "Lookups::walk",
+        "circlegame_oram::",
+        "blocks::evict::assign",
+        "Channel::open",
+        "ring_core_",
+        "ml_kem::",
+    ];
     for part in parts.chain(others.map(String::from)) {
         let is_there = code.iter().any(|function| function.name.contains(&part));
         ensure!(is_there, "found no code to check for {part} in {program}; is it stripped?");

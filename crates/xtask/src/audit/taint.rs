@@ -6,7 +6,7 @@ use std::process::Output;
 
 use anyhow::{Context, Result, ensure};
 use circlegame_audit::fixtures::{item, represented};
-use circlegame_audit::script::Script;
+use circlegame_audit::script::{Script, Setting};
 use circlegame_core::Representation::{Bloom, Cuckoo};
 use circlegame_core::{DIGEST_LEN, Engine};
 use rayon::prelude::*;
@@ -22,6 +22,17 @@ const BATCHES: [u64; 10] = [8000, 1, 17, 33, 65, 129, 257, 513, 1025, 2049];
 
 /// More than a chunk in each region, at every slot width.
 const ENTRIES: u64 = 70_000;
+
+/// An ORAM engine, its entries and promise, and the application's KiB of memory. The first has so
+/// little that its position map is recursive, and the second caches some levels.
+const TREES: [(Engine, u64, u8, usize); 4] = [
+    (Engine::ORAM, 17_000, 30, 450),
+    (Engine::ORAM, 17_000, 10, 2048),
+    (Engine::ORAM, 2000, 14, 2048),
+    (Engine::ORAM_PAPER, 17_000, 10, 4096),
+];
+
+const ORAM_BATCH: u64 = 10;
 
 const CAUGHT: i32 = 99;
 
@@ -41,25 +52,38 @@ pub(super) fn check(subject: &Path) -> Result<()> {
         let dictionary = represented(ENTRIES, representation, fpr_bits);
         Script::record(&dictionary, Engine::ROUTED, &BATCHES.map(batch))
     });
+    let trees = TREES.map(|(engine, entries, fpr_bits, kib)| {
+        let setting = Setting { budget: kib << 10, ..engine.into() };
+        let batches = [batch(ORAM_BATCH), batch(1)];
+        Script::record(&represented(entries, Cuckoo, fpr_bits), setting, &batches)
+    });
     for kernel in KERNELS {
-        scripts.par_iter().try_for_each(|script| check_script(subject, kernel, script))?;
+        scripts.par_iter().try_for_each(|script| {
+            let left = check_script(subject, kernel, script, BATCHES[0])?;
+            ensure!(left == 0, "taint: {left} bytes of secrets, or of padding, stay on the heap");
+            Ok(())
+        })?;
         let cycles = scripts.len() * BATCHES.len();
         println!("taint: {kernel}: {cycles} cycles with no report, and no secret left on the heap");
+        // An ORAM's stash and positions are secrets that must stay.
+        let check = |script| check_script(subject, kernel, script, ORAM_BATCH).map(drop);
+        trees.par_iter().try_for_each(check)?;
+        println!("taint: {kernel}: {} ORAM loads and their queries with no report", trees.len());
     }
     Ok(())
 }
 
-fn check_script(subject: &Path, kernel: &str, script: &Script) -> Result<()> {
+/// Returns the bytes of secrets that are left on the heap.
+fn check_script(subject: &Path, kernel: &str, script: &Script, first_batch: u64) -> Result<usize> {
     let output = memcheck(subject, &[kernel], &script.to_bytes())?;
     let report = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "taint: the {kernel} kernel failed:\n{report}");
     let tainted = check_replay(&output.stdout, kernel, script)?.tainted;
     let [admitted, answered] = tainted.context("taint: memcheck did not answer")?;
     // Without this, an application that marked nothing would pass.
-    let queries = BATCHES[0] as usize / 2 * DIGEST_LEN;
+    let queries = first_batch as usize / 2 * DIGEST_LEN;
     ensure!(admitted >= queries, "taint: only {admitted} bytes of {queries} were marked as secret");
-    ensure!(answered == 0, "taint: {answered} bytes of secrets, or of padding, stay on the heap");
-    Ok(())
+    Ok(answered)
 }
 
 fn memcheck(subject: &Path, args: &[&str], input: &[u8]) -> Result<Output> {

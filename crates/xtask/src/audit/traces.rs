@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::{Result, bail, ensure};
 use circlegame_audit::fixtures::{dictionary, grid, item};
-use circlegame_audit::script::Script;
+use circlegame_audit::script::{Script, Setting};
 use circlegame_core::{Engine, Identifier};
 use circlegame_oblivious::{LANES, SlotWidth};
 use circlegame_ta::boundary::HEAD_LEN;
@@ -13,6 +13,10 @@ use rayon::prelude::*;
 use super::check_replay;
 
 const ENTRIES: u64 = 4000;
+
+/// An ORAM's leaves are public and differ from batch to batch. They steer nothing in trees too
+/// small to be cached, once this many queries have written every bucket.
+const WARM_UP: u64 = 300;
 
 /// The size at which all batches are compared, and further sizes for the two that differ most.
 ///
@@ -55,13 +59,23 @@ pub(super) fn check(tracer: &dyn Tracer, kernels: &[&str]) -> Result<()> {
 
     for &kernel in kernels {
         let (size, more) = sizes(kernel);
-        let mut steps = compare(tracer, kernel, &batches(size))?;
+        let mut steps = compare(tracer, kernel, Engine::ROUTED.into(), &batches(size))?;
         for &size in more {
-            steps += compare(tracer, kernel, &batches(size)[..2])?;
+            steps += compare(tracer, kernel, Engine::ROUTED.into(), &batches(size)[..2])?;
         }
         println!(
             "traces: {kernel}: equal over {steps} instructions, at batch size {size} and at {more:?}"
         );
+    }
+    // Memcheck covers the slower kernels.
+    if let Some(kernel) = kernels.last() {
+        let [hits, repeated_miss, _, _, repeated_hit, _] = &batches(2)[..] else {
+            bail!("no batches")
+        };
+        let batches = [hits, repeated_miss, repeated_hit].map(Batch::clone);
+        let setting = Setting { warm_up: WARM_UP, ..Engine::ORAM.into() };
+        let steps = compare(tracer, kernel, setting, &batches)?;
+        println!("traces: {kernel}: the ORAM engine is equal over {steps} instructions");
     }
     Ok(())
 }
@@ -91,10 +105,15 @@ fn batches(size: usize) -> Vec<Batch> {
 }
 
 /// Returns the length of the one trace that all the batches must have.
-fn compare(tracer: &dyn Tracer, kernel: &str, batches: &[Batch]) -> Result<usize> {
+fn compare(
+    tracer: &dyn Tracer,
+    kernel: &str,
+    setting: Setting,
+    batches: &[Batch],
+) -> Result<usize> {
     let dictionary = dictionary(0..ENTRIES, 1, 10);
     let run = |(_, batch): &Batch| {
-        let script = Script::record(&dictionary, Engine::ROUTED, std::slice::from_ref(batch));
+        let script = Script::record(&dictionary, setting, std::slice::from_ref(batch));
         let (trace, stdout) = tracer.trace(&[kernel], &script.to_bytes())?;
         check_replay(&stdout, kernel, &script)?;
         // A reply's head is its request to the host, and the rest is a length.

@@ -49,8 +49,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 }
 
 #[inline(never)]
-fn replay(kernel: Kernel, [setup, window]: &Calls) -> Result<Replay, Box<dyn std::error::Error>> {
-    let mut ta = Ta::new(SeededTee::new(kernel))?;
+fn replay(
+    kernel: Kernel,
+    (budget, [setup, window]): &Calls,
+) -> Result<Replay, Box<dyn std::error::Error>> {
+    let mut ta = Ta::new(SeededTee::new(kernel, *budget))?;
     let first = ta.call(&mut Parts::new(&[&setup[0]]));
     let Attestation { kernel, .. } = postcard::from_bytes(&first[HEAD_LEN..])?;
     for call in &setup[1..] {

@@ -1,0 +1,57 @@
+//! The leaves that the host sees are uniform, whether queries repeat or not.
+
+use std::collections::BTreeMap;
+
+use circlegame_audit::fixtures::{dictionary, item, policy};
+use circlegame_audit::seeded::Recorder;
+use circlegame_audit::stage::{Heard, Stage};
+use circlegame_core::Engine;
+use circlegame_ta::boundary::Next;
+
+const QUERIES: u64 = 1000;
+
+/// For each region, the offset of the last bucket of each path that is fetched.
+fn leaves(stride: u64) -> [Vec<u64>; 4] {
+    let mut stage = Stage::new(&Recorder::default(), policy());
+    stage.engine = Engine::ORAM;
+    stage.serve(&dictionary(0..3000, 1, 10)).unwrap();
+    let (mut guest, region_len) = (stage.connect(), stage.store.bytes.len() as u64 / 4);
+    let questions: Vec<_> = (0..QUERIES).map(|i| item(i * stride)).collect();
+    stage.admit(guest.id, &guest.ask(&questions)).unwrap();
+
+    let (mut leaves, mut mail) = (<[Vec<u64>; 4]>::default(), Vec::new());
+    while stage.status().next != Next::Idle {
+        mail.extend(stage.step().unwrap());
+        let offsets: Vec<_> = stage.store.asked.iter().filter_map(|piece| piece.offset).collect();
+        for path in offsets.chunk_by(|a, b| a / region_len == b / region_len) {
+            leaves[(path[0] / region_len) as usize].push(path[path.len() - 1] % region_len);
+        }
+    }
+    assert!(matches!(stage.hear(&mut guest, &mail[0].1), Heard::Answers(1)));
+    leaves
+}
+
+/// Pearson's test over `cells` values, at five standard deviations.
+fn is_uniform<T: Ord>(values: impl Iterator<Item = T>, cells: usize) -> bool {
+    let mut counts = BTreeMap::new();
+    values.for_each(|value| *counts.entry(value).or_insert(0.0) += 1.0);
+    let (total, freedom) = (counts.values().sum::<f64>(), (cells - 1) as f64);
+    let squares: f64 = counts.values().map(|count| count * count).sum();
+    let statistic = squares * cells as f64 / total - total;
+    counts.len() <= cells && statistic < freedom + 5.0 * (2.0 * freedom).sqrt()
+}
+
+#[test]
+fn leaves_are_uniform_for_repeated_and_for_distinct_queries() {
+    const LEAVES: usize = 16;
+    for regions in [leaves(0), leaves(1)] {
+        for (region, leaves) in regions.iter().enumerate() {
+            assert_eq!(leaves.len(), QUERIES as usize);
+            assert!(is_uniform(leaves.iter(), LEAVES));
+            // Nor does a leaf tell of the one before, or of another region's.
+            assert!(is_uniform(leaves.windows(2), LEAVES * LEAVES));
+            assert!(is_uniform(leaves.iter().zip(&regions[(region + 1) % 4]), LEAVES * LEAVES));
+        }
+    }
+    assert!(!is_uniform((0..QUERIES).map(|i| i % 12), LEAVES));
+}
