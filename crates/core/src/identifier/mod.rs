@@ -1,93 +1,24 @@
 //! The things that are listed and asked about, and their reduction to a digest.
 
+#[cfg(feature = "std")]
+mod domain;
+mod kind;
+#[cfg(feature = "std")]
+mod password;
+
 use core::fmt;
 
 use circlegame_oblivious::wipe;
 use ring::digest::{Context, SHA256};
+
+pub use kind::Kind;
+pub(crate) use kind::is_label;
 
 /// The length of a [`Digest`].
 pub const DIGEST_LEN: usize = 16;
 
 /// What an identifier is reduced to. In a query it is secret.
 pub type Digest = [u8; DIGEST_LEN];
-
-/// What sort of thing an identifier names, and by which rule its bytes are made canonical.
-///
-/// A kind is a versioned label, such as `sha256/1`. The label enters each digest, and a dictionary
-/// lists the labels that it holds, so a changed rule is an error and never a silent miss.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Kind(&'static str);
-
-impl Kind {
-    /// An MD5 hash: 16 bytes.
-    pub const MD5: Self = Self("md5/1");
-    /// A SHA-1 hash: 20 bytes.
-    pub const SHA1: Self = Self("sha1/1");
-    /// A SHA-256 hash: 32 bytes.
-    pub const SHA256: Self = Self("sha256/1");
-
-    /// The kinds that circlegame defines.
-    pub const BUILT_IN: &[Self] = &[Self::MD5, Self::SHA1, Self::SHA256];
-
-    /// A kind of your own. Start its label with a name that you own, and raise the version when
-    /// its canonical form changes.
-    ///
-    /// ```
-    /// # use circlegame_core::Kind;
-    /// const PHONE: Kind = Kind::custom("example.org/phone/1");
-    /// assert_eq!(PHONE.name(), "example.org/phone");
-    /// ```
-    ///
-    /// # Panics
-    /// Unless the label is up to 64 visible ASCII characters, and ends in a slash and a number.
-    /// In a `const`, that is a compile error.
-    pub const fn custom(label: &'static str) -> Self {
-        assert!(is_label(label), "a kind's label looks like \"example.org/phone/1\"");
-        Self(label)
-    }
-
-    /// The built-in kind with this name, such as `sha256`.
-    pub fn named(name: &str) -> Option<Self> {
-        Self::BUILT_IN.iter().copied().find(|kind| kind.name() == name)
-    }
-
-    /// The label, with its version.
-    pub const fn label(self) -> &'static str {
-        self.0
-    }
-
-    /// The label without its version.
-    pub fn name(self) -> &'static str {
-        self.0.rsplit_once('/').map_or(self.0, |(name, _)| name)
-    }
-
-    /// The length of a built-in hash.
-    fn hash_len(self) -> Option<usize> {
-        match self {
-            Self::MD5 => Some(16),
-            Self::SHA1 => Some(20),
-            Self::SHA256 => Some(32),
-            _ => None,
-        }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-pub(crate) const fn is_label(label: &str) -> bool {
-    let (bytes, mut at, mut version) = (label.as_bytes(), 0, 0);
-    while at < bytes.len() && bytes[at].is_ascii_graphic() {
-        if !bytes[at].is_ascii_digit() {
-            version = at + 1;
-        }
-        at += 1;
-    }
-    at == bytes.len() && at <= 64 && version > 1 && version < at && bytes[version - 1] == b'/'
-}
 
 /// One item to list or to ask about. It keeps only a digest, never prints it, and wipes it when
 /// dropped.
@@ -113,11 +44,28 @@ pub enum IdentifierError {
     /// The kind is a custom one, whose text form only its owner knows.
     #[error("the kind {0} has no text form")]
     NoTextForm(Kind),
+    /// The text is no domain name. A URL is none, nor is an IP address or a single label.
+    #[error("not a domain name, such as example.org (a URL or an IP address is none)")]
+    NotDomain,
+    /// The kind does not name passwords.
+    #[error("the kind {0} does not name passwords, as sha1, ntlm and text do")]
+    NotForPasswords(Kind),
+    /// The password is not UTF-8, so it has no UTF-16 form to hash.
+    #[error("the password is not UTF-8, so it has no NTLM hash")]
+    NotUtf8,
 }
 
 impl Identifier {
-    /// An identifier from its canonical bytes: for a hash, the raw bytes and not their hex.
+    /// An identifier from its canonical bytes: for a hash, the raw bytes and not their hex. A domain
+    /// is made canonical first.
     pub fn new(kind: Kind, canonical: &[u8]) -> Result<Self, IdentifierError> {
+        if kind == Kind::DOMAIN {
+            #[cfg(feature = "std")]
+            return domain::canonical(canonical).map(|name| Self::reduce(kind, name.as_bytes()));
+            // The trusted application sees only digests, and so goes without the Unicode tables.
+            #[cfg(not(feature = "std"))]
+            return Err(IdentifierError::NoTextForm(kind));
+        }
         match kind.hash_len() {
             Some(len) if len != canonical.len() => Err(IdentifierError::WrongLength(kind)),
             _ => Ok(Self::reduce(kind, canonical)),
@@ -139,8 +87,12 @@ impl Identifier {
         Self::reduce(Kind::SHA256, hash)
     }
 
-    /// An identifier of a built-in kind, from the form in which people write it.
+    /// An identifier of a built-in kind, from the form in which people write it: a hash in hex of
+    /// either case, a domain name in any case and script, or any text. Nothing is trimmed.
     pub fn parse(kind: Kind, text: &str) -> Result<Self, IdentifierError> {
+        if matches!(kind, Kind::DOMAIN | Kind::TEXT) {
+            return Self::new(kind, text.as_bytes());
+        }
         let len = kind.hash_len().ok_or(IdentifierError::NoTextForm(kind))?;
         if text.len() != 2 * len {
             return Err(IdentifierError::WrongLength(kind));
@@ -175,8 +127,8 @@ impl Identifier {
         // With a SHA-256 hash this is 51 bytes, which is still one block.
         let mut hash = Context::new(&SHA256);
         hash.update(b"circlegame");
-        hash.update(&[kind.0.len() as u8]);
-        hash.update(kind.0.as_bytes());
+        hash.update(&[kind.label().len() as u8]);
+        hash.update(kind.label().as_bytes());
         hash.update(canonical);
         let mut digest = Digest::default();
         digest.copy_from_slice(&hash.finish().as_ref()[..DIGEST_LEN]);
