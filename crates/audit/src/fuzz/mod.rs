@@ -4,6 +4,8 @@ mod boundary;
 mod dictionary;
 mod evidence;
 mod kernels;
+mod lists;
+mod tables;
 mod text;
 mod wire;
 
@@ -25,7 +27,7 @@ macro_rules! targets {
     };
 }
 
-targets!(boundary dictionary evidence kernels text wire);
+targets!(boundary dictionary evidence kernels lists tables text wire);
 
 /// Runs one input through the target of that name.
 pub fn run(name: &str, input: &[u8]) {

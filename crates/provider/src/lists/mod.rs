@@ -1,130 +1,169 @@
-//! Reads a list that has one hash on each line.
+//! Reads lists as feeds, tools and spreadsheets write them, in bounded memory.
+//!
+//! A [`Reader`] finds a list's compression, encoding and format from its contents, and hands over
+//! each [`Row`] in order. It reads by format and by column, and refuses a list that could be read
+//! in two ways.
+//!
+//! ```
+//! use circlegame_provider::lists::{Outcome, Reader};
+//! # use circlegame_provider::Builder;
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let feed = "name,md5,score\ntest.com,44d88612fea8a8f36de82e1278abb02f,90\n";
+//! let mut builder = Builder::new()?;
+//! Reader::new().filter("score>=50".parse()?).read("feed", feed.as_bytes(), |row| {
+//!     match row.outcome {
+//!         Outcome::Accepted(identifier) => builder.add(&identifier)?,
+//!         Outcome::Rejected(why) => eprintln!("{}, line {}: {why}", row.file, row.line),
+//!         _ => (),
+//!     }
+//!     Ok::<_, Box<dyn std::error::Error>>(())
+//! })?;
+//! # Ok(()) }
+//! ```
 
-use std::io::{self, BufRead, Read};
+mod domains;
+mod error;
+mod format;
+mod hashes;
+mod identify;
+mod json;
+mod lines;
+mod passwords;
+mod plain;
+mod pwned;
+mod row;
+mod sink;
+mod source;
+mod table;
+mod words;
 
-use circlegame_core::{Identifier, IdentifierError, Kind};
+use std::io::Read;
+use std::path::Path;
 
-/// The longest line. Anything longer is not a list, and must not fill the memory.
-const MAX_LINE_LEN: usize = 1 << 20;
+use circlegame_core::Kind;
 
-/// The rows of a list with one MD5, SHA-1 or SHA-256 hash on each line, in hex of either case.
+pub use error::{ListError, RowError};
+pub use format::Format;
+#[doc(hidden)]
+pub use plain::HashList;
+pub use row::{Outcome, Row, Skip};
+use source::Walk;
+pub use table::{Filter, FilterError};
+
+/// How to read lists. With no setting, it goes by what each list holds.
 ///
-/// It skips blank lines and `#` comments, whole or after a hash. Lines end in LF or CRLF.
-pub struct HashList<R> {
-    reader: R,
+/// Errors name the flags of `circlegame build`, which have the names of these methods. The
+/// exception is `--where`, which is [`Self::filter`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Reader {
+    format: Option<Format>,
     kind: Option<Kind>,
-    line: u64,
-    buffer: Vec<u8>,
+    columns: Vec<String>,
+    filters: Vec<Filter>,
+    min_count: Option<u64>,
+    allows_gaps: bool,
+    /// The dictionary's kinds, if the rows are queries.
+    held: Option<Vec<Kind>>,
 }
 
-/// A line that is neither blank nor a comment.
-#[non_exhaustive]
-pub struct Row<'a> {
-    /// The line's number, from 1.
-    pub line: u64,
-    /// What stands there, without a comment or surrounding space.
-    pub text: &'a [u8],
-    /// The identifier, or why the text is none.
-    pub identifier: Result<Identifier, IdentifierError>,
-}
-
-/// A list cannot be read to its end.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ListError {
-    /// The reader failed.
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    /// The line with this number is too long.
-    #[error("line {0} is longer than 1 MiB, so this is not a list of hashes")]
-    LongLine(u64),
-    /// The line with this number has a lone carriage return, which may hide further rows.
-    #[error(
-        "line {0} has a carriage return in the middle; save the list with LF or CRLF line ends"
-    )]
-    LineEnds(u64),
-    /// The line with this number has a zero byte.
-    #[error(
-        "line {0} has a zero byte, so the list is compressed or UTF-16; give it as plain UTF-8"
-    )]
-    NotText(u64),
-}
-
-impl<R: BufRead> HashList<R> {
-    /// Reads hashes of the given kind, or with `None` tells the kinds apart by their length.
-    pub fn new(reader: R, kind: Option<Kind>) -> Self {
-        Self { reader, kind, line: 0, buffer: Vec::new() }
+impl Reader {
+    /// A reader with no setting.
+    pub fn new() -> Self {
+        Self::default()
     }
 
-    /// The next row, or `None` at the end.
-    pub fn next_row(&mut self) -> Result<Option<Row<'_>>, ListError> {
-        loop {
-            self.buffer.clear();
-            self.line += 1;
-            let mut reader = (&mut self.reader).take(MAX_LINE_LEN as u64 + 1);
-            if reader.read_until(b'\n', &mut self.buffer)? == 0 {
-                return Ok(None);
-            } else if self.buffer.contains(&0) {
-                return Err(ListError::NotText(self.line));
-            } else if self.buffer.trim_ascii().contains(&b'\r') {
-                return Err(ListError::LineEnds(self.line));
-            } else if self.buffer.len() > MAX_LINE_LEN {
-                return Err(ListError::LongLine(self.line));
-            } else if !content(&self.buffer).is_empty() {
-                break;
-            }
+    /// Reads every list in this format, in place of a guess.
+    pub fn format(mut self, format: Format) -> Self {
+        self.format = Some(format);
+        self
+    }
+
+    /// Reads every value as this kind. Values that the list itself marks as another are skipped.
+    pub fn kind(mut self, kind: Kind) -> Self {
+        self.kind = Some(kind);
+        self
+    }
+
+    /// Reads this column of a table, given by its name or its number from 1. It can be repeated.
+    pub fn column(mut self, column: impl Into<String>) -> Self {
+        self.columns.push(column.into());
+        self
+    }
+
+    /// Reads only the rows of a table that pass this filter, and every other one given.
+    pub fn filter(mut self, filter: Filter) -> Self {
+        self.filters.push(filter);
+        self
+    }
+
+    /// Skips passwords that were seen fewer times than this. A list with no counts is an error.
+    pub fn min_count(mut self, count: u64) -> Self {
+        self.min_count = Some(count);
+        self
+    }
+
+    /// Accepts a folder or an archive that lacks some of the range files of Pwned Passwords.
+    pub fn allow_gaps(mut self) -> Self {
+        self.allows_gaps = true;
+        self
+    }
+
+    /// Reads queries for a dictionary that holds these kinds, in place of entries for a new one.
+    ///
+    /// The kinds settle what a value's form leaves open. Whatever may be a query gets a row that
+    /// is accepted or rejected, so the hashes of empty content stay in, and fewer lines pass as
+    /// titles.
+    pub fn queries_for(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
+        let held = self.held.insert(kinds.into_iter().collect());
+        if *held == [Kind::TEXT] {
+            self.kind.get_or_insert(Kind::TEXT);
         }
-        let text = content(&self.buffer);
-        let hex = str::from_utf8(text).map_err(|_| IdentifierError::NotHex);
-        let identifier = hex.and_then(|hex| match self.kind {
-            Some(kind) => Identifier::parse(kind, hex),
-            None => Identifier::from_hex(hex),
-        });
-        Ok(Some(Row { line: self.line, text, identifier }))
-    }
-}
-
-fn content(line: &[u8]) -> &[u8] {
-    // On any line, since joining files leaves byte order marks in the middle.
-    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-    line.split(|byte| *byte == b'#').next().unwrap_or(line).trim_ascii()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    type Rows = Vec<(u64, Result<Kind, IdentifierError>)>;
-
-    fn read(text: impl AsRef<[u8]>, kind: Option<Kind>) -> Result<Rows, ListError> {
-        let (mut list, mut rows) = (HashList::new(text.as_ref(), kind), Vec::new());
-        while let Some(row) = list.next_row()? {
-            rows.push((row.line, row.identifier.map(|identifier| identifier.kind())));
-        }
-        Ok(rows)
+        self
     }
 
-    #[test]
-    fn comments_blanks_marks_and_line_ends_are_no_rows() {
-        let (md5, sha1, sha256) = ("a".repeat(32), "B".repeat(40), "c".repeat(64));
-        let text = format!("\u{feff}# {md5}\r\n\r\n {md5} # note\n\u{feff}{sha1}\r\n\t\n{sha256}");
-        let expected = [(3, Ok(Kind::MD5)), (4, Ok(Kind::SHA1)), (6, Ok(Kind::SHA256))];
-        assert_eq!(read(text, None).unwrap(), expected);
+    /// Reads a file, or every file below a folder in the order of their names.
+    ///
+    /// It stops at the first error, be it the list's or that of `each`. Some faults show only at a
+    /// list's end, so sign nothing until this has returned `Ok`.
+    pub fn read_path<E: From<ListError>>(
+        &self,
+        path: impl AsRef<Path>,
+        each: impl FnMut(Row<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.walk(each, |walk| walk.path(path.as_ref()))
     }
 
-    #[test]
-    fn a_bad_row_keeps_its_line_number() {
-        let text = format!("{}\n{}\n{}", "a".repeat(31), "g".repeat(32), "a".repeat(40));
-        let wrong = Err(IdentifierError::WrongLength(Kind::MD5));
-        let expected = [(1, wrong), (2, Err(IdentifierError::NotHex)), (3, wrong)];
-        assert_eq!(read(text, Some(Kind::MD5)).unwrap(), expected);
+    /// Reads a stream, as [`Self::read_path`] reads a file. `name` stands for the file's name.
+    ///
+    /// A zip archive is first copied to a temporary file, since its index is at its end.
+    pub fn read<E: From<ListError>>(
+        &self,
+        name: &str,
+        mut input: impl Read,
+        each: impl FnMut(Row<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.walk(each, |walk| walk.stream(name, &mut input))
     }
 
-    #[test]
-    fn what_is_no_list_is_refused() {
-        assert!(matches!(read("a".repeat(MAX_LINE_LEN + 1), None), Err(ListError::LongLine(1))));
-        assert!(matches!(read(b"\n\xff\xfea\0", None), Err(ListError::NotText(2))));
-        // Otherwise the comment would swallow every row after it.
-        assert!(matches!(read("# title\raaaa\r", None), Err(ListError::LineEnds(1))));
+    /// Keeps the caller's error type out of the readers, which are then compiled only once.
+    fn walk<E: From<ListError>>(
+        &self,
+        mut each: impl FnMut(Row<'_>) -> Result<(), E>,
+        start: impl FnOnce(Walk<'_>) -> Result<(), ListError>,
+    ) -> Result<(), E> {
+        let mut stop = None;
+        let mut goes_on = |row: Row<'_>| each(row).map_err(|error| stop = Some(error)).is_ok();
+        let result = start(Walk::new(self, &mut goes_on));
+        stop.map_or_else(|| Ok(result?), Err)
+    }
+
+    fn is_for_queries(&self) -> bool {
+        self.held.is_some()
+    }
+
+    fn holds(&self, kind: Kind) -> bool {
+        self.held.as_ref().is_some_and(|held| held.contains(&kind))
     }
 }

@@ -1,0 +1,93 @@
+//! The list readers, on any bytes. The first byte picks the settings.
+
+use circlegame_client::{Identifier, Kind};
+use circlegame_provider::lists::{Format, ListError, Outcome, Reader};
+
+/// Archives may unpack to far more than a fuzzer has time for.
+const MAX_ROWS: usize = 10_000;
+
+type Rows = Vec<(u64, Option<(Kind, [u8; 16])>)>;
+
+pub(super) fn run(input: &[u8]) {
+    let [setting, list @ ..] = input else { return };
+    let reader = match setting % 12 {
+        0 => Reader::new().kind(Kind::TEXT),
+        1 => Reader::new().format(Format::CountedPasswords).min_count(2),
+        2 => Reader::new().format(Format::Hashes),
+        3 => Reader::new().format(Format::Pwned),
+        4 => Reader::new().format(Format::Json),
+        5 => Reader::new().format(Format::Domains),
+        6 => Reader::new().column("2").column("1"),
+        7 => Reader::new().filter("score>=4".parse().unwrap()),
+        8 => Reader::new().queries_for([Kind::MD5, Kind::NTLM, Kind::DOMAIN]),
+        _ => Reader::new(),
+    };
+    let rows = read(&reader, list);
+
+    // Another encoding, and other line ends, change nothing.
+    let is_plain =
+        |text: &&str| text.len() > 4 && text.bytes().all(|b| matches!(b, b'\n' | b' '..=b'~'));
+    if let (Some(rows), Some(text)) = (rows, str::from_utf8(list).ok().filter(is_plain)) {
+        let text = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        let wide: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(read(&reader, &wide), Some(rows));
+    }
+}
+
+/// Each row's line and identifier, if the list can be read.
+pub(super) fn read(reader: &Reader, list: &[u8]) -> Option<Rows> {
+    let mut rows = Vec::new();
+    let result = reader.read("000E7.txt", list, |row| {
+        let identifier = if let Outcome::Accepted(id) = &row.outcome { Some(id) } else { None };
+        if let Some(id) = identifier.filter(|id| ![Kind::TEXT, Kind::DOMAIN].contains(&id.kind())) {
+            // A result is printed beside this text, so it must be the hash that was asked about.
+            let hex: String =
+                row.text.iter().filter(|b| b.is_ascii_hexdigit()).map(|b| char::from(*b)).collect();
+            assert_eq!(Identifier::parse(id.kind(), &hex).unwrap().digest(), id.digest());
+        }
+        rows.push((row.line, identifier.map(|id| (id.kind(), *id.digest()))));
+        if rows.len() < MAX_ROWS { Ok(()) } else { Err(None::<ListError>) }
+    });
+    result.ok().map(|()| rows)
+}
+
+pub(super) fn seeds() -> Vec<Vec<u8>> {
+    let (md5, sha1, sha256) = ("a1".repeat(16), "B2".repeat(20), "c3".repeat(32));
+    let texts = [
+        format!(
+            "\u{feff}# MalwareBazaar\r\n# md5_hash\n{md5};5;x\n\n\\{sha1} *a\n# Number of entries: 2"
+        ),
+        format!(
+            "Title:\nSHA256 (a) = {sha256}\nAlgorithm : MD5\nHash : {md5}\n{sha256}, {sha1}, {md5}"
+        ),
+        format!("# \"name\",\"md5_hash\",\"score\"\n\"a,\n\"\"b\", \"{md5}\", 5\nx,y,{md5},4\n"),
+        format!("ioc_value;ioc_type;pkg_name\n{sha1};sha1_hash;\nevil[.]example;domain;a;b\n"),
+        format!("{}:1,352\r\n{}:0", &sha1[5..], &sha256[..35]),
+        "! a\n127.0.0.1 localhost a.example # b\n||b.example^\n*.bücher.example.\n".into(),
+        "#name? 12\n$HEX[00ff]\t3\n".into(),
+        format!(
+            r#"{{"Event":{{"Object":[{{"Attribute":[{{"type":"filename|md5","value":"a|{md5}"}}],"name":"file"}}]}}}}"#
+        ),
+        format!(r#"{{"list":["{md5}",".a.example"],"matching_attributes":["md5"]}}"#),
+        format!(
+            r#"{{"objects":[{{"type":"indicator","valid_until":"2999-01-01T00:00:00Z","pattern":
+            "[file:hashes.'SHA-1' IN ('{sha1}') AND file:a[*].b != 'x\\''] OR [domain-name:value='a.example']"}}]}}"#
+        ),
+    ];
+    // `a.example` in gzip, in zstd and in zip.
+    let archives = [
+        "1f8b08000000000002034bd44bad48cc2dc8490500ccb56db209000000",
+        "28b52ffd2009490000612e6578616d706c65",
+        "504b030414000000080000002100ccb56db20b0000000900000001000000614bd44bad48cc2dc849\
+         0500504b0102140314000000080000002100ccb56db20b0000000900000001000000000000000000\
+         000080010000000061504b050600000000010001002f0000002a0000000000",
+    ];
+    let bytes = |hex: &str| {
+        (0..hex.len())
+            .step_by(2)
+            .map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap())
+            .collect()
+    };
+    let lists = texts.map(String::into_bytes).into_iter().chain(archives.map(bytes));
+    lists.flat_map(|list| (0..10).map(move |setting| [&[setting], &list[..]].concat())).collect()
+}

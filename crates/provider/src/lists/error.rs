@@ -1,0 +1,169 @@
+//! What can be wrong with a list, or with one row. No message repeats what a list holds, since
+//! that may be a query.
+
+use std::io;
+
+use circlegame_core::{IdentifierError, Kind};
+
+/// A list cannot be read to its end, or not in only one way.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {}: {cause}", .file.escape_debug())]
+pub struct ListError {
+    file: String,
+    cause: Cause,
+}
+
+impl ListError {
+    /// The file at fault, named as in [`Row::file`](super::Row::file).
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    /// The error of the file system or the stream, if that is the cause.
+    pub fn io_error(&self) -> Option<&io::Error> {
+        if let Cause::Io(error) = &self.cause { Some(error) } else { None }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Cause {
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("the caller stopped")]
+    Stopped,
+    #[error("the archive is cut short or damaged ({0})")]
+    Archive(String),
+    #[error("the archive cannot be opened ({0}); unpack it first")]
+    ZipFeature(String),
+    #[error("it has archives within archives more than {0} deep")]
+    DeepArchive(usize),
+    #[error("it is {0}")]
+    Foreign(&'static str),
+    #[error("line {0} is longer than 1 MiB")]
+    LongLine(u64),
+    #[error("line {0} has a zero byte, so it is damaged, is no text, or mixes encodings")]
+    ZeroByte(u64),
+    #[error("it has no entry")]
+    NoEntry,
+    #[error(
+        "it has no entry (line {0}: {1}); --format, --kind or --column says how to read it, \
+         and a list of passwords needs --kind text"
+    )]
+    AllRejected(u64, RowError),
+    #[error("the footer on line {line} gives {stated} as the number of entries, but it is {found}")]
+    Footer { line: u64, stated: u64, found: u64 },
+    #[error(
+        "it ends without the footer of a MalwareBazaar export, so it may be cut short; \
+         --format hashes reads it as it is"
+    )]
+    NoFooter,
+    #[error(
+        "it lacks {missing} of the 1048576 {kind} ranges, first {first:05X}, so the passwords \
+         there would read as clear; --allow-gaps accepts that"
+    )]
+    Gaps { kind: Kind, missing: usize, first: usize },
+    #[error(
+        "it is a range of Pwned Passwords, whose first five digits are only in the file's name; \
+         give the files, or their folder, under names such as 000E7.txt"
+    )]
+    NoPrefix,
+    #[error("it has no counts for --min-count to go by")]
+    NoCounts,
+    #[error("--column and --where need a table, but --format says that it is none")]
+    NoTable,
+    #[error(
+        "its rows seem to have counts; --format counted-passwords takes them off, and \
+         --format passwords keeps them as part of each password"
+    )]
+    MaybeCounts,
+    #[error("the dictionary holds text and other kinds, so any line fits; give --kind")]
+    TextOrOther,
+    #[error("it is named as a ClamAV allow-list, of harmless files; --format hashes reads it")]
+    AllowList,
+    #[error("line {0} has the hash of a section of a program, as in a ClamAV .mdb, not of a file")]
+    Sections(u64),
+    #[error(
+        "the heading on line {0} names hashes that may not be of files; give --kind or --column"
+    )]
+    OtherHashes(u64),
+    #[error("line {0} has several hashes, and no header names them; pick with --column NUMBER")]
+    SeveralHashes(u64),
+    #[error("no header names a column of hashes or domains; pick one with --column")]
+    NoColumn,
+    #[error("no header has {0}, as --column or --where asks")]
+    MissingColumn(String),
+    #[error("column {1} of the header on line {0} may or may not hash files; pick with --column")]
+    UnclearColumn(u64, usize),
+    #[error("the quote that opens on line {0} never closes, so it is cut short or damaged")]
+    OpenQuote(u64),
+    #[error("it is cut short, or is no valid JSON: {0}")]
+    Json(String),
+    #[error("line {0} nests more than {1} deep")]
+    DeepJson(u64, usize),
+    #[error("line {0} has a string longer than 1 MiB")]
+    LongString(u64),
+    #[error("it is a warning list for neither file hashes nor domains; --kind reads it as one")]
+    OtherWarnings,
+}
+
+impl Cause {
+    pub(super) fn of(self, file: &str) -> ListError {
+        // A cause that had to pass through `io::Read` comes out again here.
+        let cause = match self {
+            Self::Io(error) => error.downcast().unwrap_or_else(Self::Io),
+            cause => cause,
+        };
+        ListError { file: file.into(), cause }
+    }
+}
+
+/// Why a row is no identifier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(transparent)]
+pub struct RowError(Flaw);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(super) enum Flaw {
+    #[error(transparent)]
+    Identifier(IdentifierError),
+    #[error("it could be {0} or {1}, and the dictionary holds both; give --kind")]
+    TwoKinds(Kind, Kind),
+    #[error("a domain name among hashes; --kind domain reads those")]
+    DomainAmongHashes,
+    #[error("the hash is cut short with dots; widen the console, or use Export-Csv")]
+    Shortened,
+    #[error("it is marked as something other than an MD5, SHA-1 or SHA-256 hash of a file")]
+    OtherAlgorithm,
+    #[error("it has a zero byte")]
+    ZeroByte,
+    #[error("its count is missing, or is no whole number")]
+    Count,
+    #[error("it is an exception, or a rule for less than a whole domain")]
+    PartialRule,
+    #[error("it has no value in the columns that are read")]
+    NoValue,
+    #[error("it has more fields than the header, so its columns cannot be told apart")]
+    ExtraFields,
+    #[error("it has a quote that never closes")]
+    OpenQuote,
+    #[error("the field that --where compares is missing, or is no plain number or ISO date")]
+    NotComparable,
+    #[error("its pattern asks for more than one file's hash, or one name")]
+    Conditional,
+    #[error("its pattern or its dates are not valid STIX")]
+    BadIndicator,
+    #[error("its value is missing, or is no string")]
+    NoString,
+}
+
+impl From<Flaw> for RowError {
+    fn from(flaw: Flaw) -> Self {
+        Self(flaw)
+    }
+}
+
+impl From<IdentifierError> for RowError {
+    fn from(error: IdentifierError) -> Self {
+        Self(Flaw::Identifier(error))
+    }
+}

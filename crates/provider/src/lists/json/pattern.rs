@@ -1,0 +1,106 @@
+//! The values that a STIX pattern lists.
+
+use circlegame_core::Kind;
+
+use crate::lists::error::Flaw;
+use crate::lists::words::Label;
+
+/// The hashes and names of which each, alone, matches the pattern.
+///
+/// A hash stands for one file, so other conditions on that file add nothing, and it is taken.
+/// Any other AND makes a value harmful only in company, which a list cannot say.
+pub(super) fn values(pattern: &str) -> Result<Vec<(Kind, &str)>, Flaw> {
+    let tokens = tokens(pattern)?;
+    let (mut found, mut rest, mut needs_several) = (Vec::new(), &tokens[..], false);
+    if !rest.contains(&"[") {
+        return Err(Flaw::BadIndicator);
+    }
+    while let [token, after @ ..] = rest {
+        rest = after;
+        if *token == "[" {
+            let end = rest.iter().position(|token| *token == "]").ok_or(Flaw::BadIndicator)?;
+            observation(&rest[..end], &mut found)?;
+            rest = &rest[end + 1..];
+        }
+        needs_several |= is(token, "AND") || is(token, "FOLLOWEDBY") || is(token, "REPEATS");
+    }
+    if needs_several && !found.is_empty() { Err(Flaw::Conditional) } else { Ok(found) }
+}
+
+fn observation<'a>(tokens: &[&'a str], found: &mut Vec<(Kind, &'a str)>) -> Result<(), Flaw> {
+    let has_and = tokens.iter().any(|token| is(token, "AND"));
+    for comparison in tokens.split(|token| is(token, "AND") || is(token, "OR")) {
+        let [path, operator, values @ ..] = comparison else { return Err(Flaw::BadIndicator) };
+        let Some(kind) = kind_at(path) else { continue };
+        let is_equal = ["=", "==", "IN"].iter().any(|word| is(operator, word));
+        if !is_equal || has_and && kind == Kind::DOMAIN {
+            return Err(Flaw::Conditional);
+        } else if values.is_empty() {
+            return Err(Flaw::BadIndicator);
+        }
+        found.extend(values.iter().map(|value| (kind, value.trim_matches('\''))));
+    }
+    Ok(())
+}
+
+fn kind_at(path: &str) -> Option<Kind> {
+    let path = path.to_ascii_lowercase();
+    match path.strip_prefix("file:hashes.").map(|name| Label::of(name.as_bytes())) {
+        Some(Label::Kind(kind)) => Some(kind),
+        _ => matches!(&*path, "domain-name:value" | "hostname:value").then_some(Kind::DOMAIN),
+    }
+}
+
+fn is(token: &str, word: &str) -> bool {
+    token.eq_ignore_ascii_case(word)
+}
+
+/// Paths, operators, quoted values and square brackets. Round ones and commas change nothing here.
+fn tokens(pattern: &str) -> Result<Vec<&str>, Flaw> {
+    let (mut tokens, mut rest) = (Vec::new(), pattern.trim_start_matches(is_space));
+    while let Some(first) = rest.chars().next() {
+        let len = match first {
+            '[' | ']' => 1,
+            '\'' => quoted_len(rest)?,
+            _ if is_sign(first) => rest.find(|c| !is_sign(c)).unwrap_or(rest.len()),
+            _ => word_len(rest)?,
+        };
+        tokens.push(&rest[..len]);
+        rest = rest[len..].trim_start_matches(is_space);
+    }
+    Ok(tokens)
+}
+
+/// The length of the keyword or path at the start. A path may have quoted steps, and indexes.
+fn word_len(text: &str) -> Result<usize, Flaw> {
+    let (mut len, mut is_path) = (0, false);
+    while let Some(c) = text[len..].chars().next() {
+        is_path |= c == ':';
+        len += match c {
+            '\'' if text[..len].ends_with(['.', ':']) => quoted_len(&text[len..])?,
+            '[' if is_path => text[len..].find(']').ok_or(Flaw::BadIndicator)? + 1,
+            _ if is_space(c) || is_sign(c) || "'[]".contains(c) => break,
+            _ => c.len_utf8(),
+        };
+    }
+    Ok(len)
+}
+
+fn is_space(c: char) -> bool {
+    c.is_whitespace() || "(),".contains(c)
+}
+
+fn is_sign(c: char) -> bool {
+    "=!<>".contains(c)
+}
+
+/// The length of the quoted text at the start, with its quotes.
+fn quoted_len(text: &str) -> Result<usize, Flaw> {
+    let mut is_escaped = false;
+    let closes = |byte: u8| {
+        let was_escaped = is_escaped;
+        is_escaped = byte == b'\\' && !was_escaped;
+        byte == b'\'' && !was_escaped
+    };
+    text.bytes().skip(1).position(closes).map(|at| at + 2).ok_or(Flaw::BadIndicator)
+}

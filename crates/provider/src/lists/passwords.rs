@@ -1,0 +1,79 @@
+//! Lists of passwords. Nothing is trimmed, and nothing is a comment or a title.
+
+use circlegame_core::Kind;
+
+use super::error::{Cause, Flaw};
+use super::identify::parse;
+use super::lines::{Line, Lines};
+use super::sink::Sink;
+use super::words::{count, split_once};
+use super::{Format, Outcome, Reader, Skip};
+
+/// A password may end in a space and a number, so only the user can say that those are counts.
+pub(super) fn guess(reader: &Reader, head: &[Line<'_>]) -> Result<Format, Cause> {
+    let is_counted = is_usual(head, count_last) || is_usual(head, count_first);
+    match reader.min_count {
+        Some(_) if is_counted => Ok(Format::CountedPasswords),
+        None if is_counted && head.len() > 1 => Err(Cause::MaybeCounts),
+        _ => Ok(Format::Passwords),
+    }
+}
+
+pub(super) fn read(lines: Lines<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
+    lines.for_each(|line| match line.text {
+        [] => Ok(()),
+        password => sink.put(line.number, password, outcome(sink.reader, password)),
+    })
+}
+
+pub(super) fn read_counted(lines: Lines<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
+    let head = lines.head();
+    // `uniq -c` pads its counts, which tells them from passwords that are numbers.
+    let is_padded = head.iter().any(|line| line.text.starts_with(b"  "));
+    let is_first = is_usual(&head, count_first) && (is_padded || !is_usual(&head, count_last));
+    let split: Split = if is_first { count_first } else { count_last };
+    lines.for_each(|line| match split(line.text) {
+        _ if line.text.is_empty() => Ok(()),
+        Some(([], _)) => sink.skip(line, Skip::EmptyContent),
+        Some((password, seen)) => {
+            let outcome = if_common(sink.reader, seen, outcome(sink.reader, password));
+            sink.put(line.number, password, outcome)
+        }
+        None => sink.reject(line, Flaw::Count),
+    })
+}
+
+pub(super) fn if_common(reader: &Reader, seen: u64, outcome: Outcome) -> Outcome {
+    if seen < reader.min_count.unwrap_or(0) { Outcome::Skipped(Skip::Filtered) } else { outcome }
+}
+
+fn outcome(reader: &Reader, password: &[u8]) -> Outcome {
+    // Hashcat writes this for a password with bytes that do not print.
+    let hex = password.strip_prefix(b"$HEX[").and_then(|rest| rest.strip_suffix(b"]"));
+    let kind = reader.kind.unwrap_or(Kind::TEXT);
+    match hex.and_then(|hex| base16ct::mixed::decode_vec(hex).ok()) {
+        Some(bytes) => parse(kind, &bytes).into(),
+        None if password.contains(&0) => Outcome::Rejected(Flaw::ZeroByte.into()),
+        None => parse(kind, password).into(),
+    }
+}
+
+/// Takes a line apart into its password and its count.
+type Split = fn(&[u8]) -> Option<(&[u8], u64)>;
+
+fn is_usual(head: &[Line<'_>], split: Split) -> bool {
+    3 * head.iter().filter(|line| split(line.text).is_some()).count() >= 2 * head.len()
+}
+
+fn count_last(text: &[u8]) -> Option<(&[u8], u64)> {
+    let text = text.trim_ascii_end();
+    let at = memchr::memrchr2(b' ', b'\t', text)?;
+    // Spaces pad a column, but a tab ends the password exactly.
+    let password = if text[at] == b' ' { text[..at].trim_ascii_end() } else { &text[..at] };
+    Some((password, count(&text[at + 1..])?))
+}
+
+fn count_first(text: &[u8]) -> Option<(&[u8], u64)> {
+    let (number, password) = split_once(text.trim_ascii_start(), b' ')?;
+    Some((password, count(number)?))
+}

@@ -1,0 +1,57 @@
+//! What a reader hands over.
+
+use circlegame_core::Identifier;
+
+use super::RowError;
+
+/// One value of a list. A line with several values gives several, and comments and blank lines
+/// give none. It has no `Debug`, since its text may be a query.
+#[non_exhaustive]
+pub struct Row<'a> {
+    /// The file's path. In an archive, that is followed by a slash and the member's path.
+    pub file: &'a str,
+    /// The line's number, from 1.
+    pub line: u64,
+    /// The value as the list has it, or the whole line if no value was found there.
+    pub text: &'a [u8],
+    /// What became of it.
+    pub outcome: Outcome,
+}
+
+/// What became of a [`Row`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It is an identifier.
+    Accepted(Identifier),
+    /// It should have been one, so something may be missing from the result.
+    Rejected(RowError),
+    /// It was left out on purpose.
+    Skipped(Skip),
+}
+
+/// Why something was left out on purpose.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Skip {
+    /// A title or a heading.
+    Title,
+    /// The reader's kind, filters or least count exclude it.
+    Filtered,
+    /// The list marks it as something that has no kind here, such as a URL, or it has no value.
+    OtherType,
+    /// The list marks it as deleted, revoked or expired, or as padding.
+    Withdrawn,
+    /// The hash of empty content, which would list every empty file.
+    EmptyContent,
+    /// The names below a domain, as in `*.example.org`. The domain itself has a row of its own.
+    Subdomains,
+    /// A file in a folder or an archive that is no list, such as a readme. Its line is 0.
+    File,
+}
+
+impl From<Result<Identifier, RowError>> for Outcome {
+    fn from(result: Result<Identifier, RowError>) -> Self {
+        result.map_or_else(Self::Rejected, Self::Accepted)
+    }
+}

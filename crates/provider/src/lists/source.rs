@@ -1,0 +1,249 @@
+//! Gets from folders, archives and encodings to streams of text. Only contents decide, never a
+//! file's extension.
+
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, Read, Seek};
+use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+use walkdir::WalkDir;
+use zip::ZipArchive;
+use zip::result::ZipError;
+
+use super::error::Cause;
+use super::pwned::{self, Ranges};
+use super::sink::{Each, Sink};
+use super::words::is_among;
+use super::{ListError, Outcome, Reader, Row, Skip, format};
+
+/// The most layers of compression around a list.
+const MAX_DEPTH: usize = 4;
+
+/// Enough for every signature below, and to tell UTF-16.
+const SNIFF_LEN: u64 = 512;
+
+/// What is often given as a list and is none: where its signature is, that, and the advice.
+const FOREIGN: &[(usize, &[u8], &str)] = &[
+    (0, b"7z\xbc\xaf\x27\x1c", "a 7z archive; pipe it in with `7z x -so`"),
+    (0, b"\xfd7zXZ\0", "compressed with xz; pipe it in with `xz -dc`"),
+    (4, b"1AY&SY", "compressed with bzip2; pipe it in with `bzip2 -dc`"),
+    (0, b"Rar!\x1a\x07", "a RAR archive; unpack it first"),
+    (257, b"ustar\0", "a tar archive; unpack it, and give the folder"),
+    (257, b"ustar  \0", "a tar archive; unpack it, and give the folder"),
+    (0, b"SQLite format 3\0", "an SQLite database; pipe its hashes in with `sqlite3`"),
+    (0, b"ClamAV-VDB:", "a ClamAV container; give the .hdb and .hsb files from `sigtool --unpack`"),
+    (0, b"\xd0\xcf\x11\xe0", WORKBOOK),
+    (0, b"%PDF-", "a PDF document"),
+    (0, b"\xff\xfe\0\0", "UTF-32; save it as UTF-8"),
+    (0, b"\0\0\xfe\xff", "UTF-32; save it as UTF-8"),
+    (0, b"version https://git-lfs", "a Git LFS pointer, not the file that it points to"),
+];
+
+const WORKBOOK: &str = "a workbook or a document; save it as CSV";
+
+pub(super) struct Walk<'a> {
+    reader: &'a Reader,
+    each: Each<'a>,
+    ranges: Ranges,
+    /// Whether the files come from a folder or an archive, and were not picked one by one.
+    is_collection: bool,
+    files: u64,
+}
+
+impl<'a> Walk<'a> {
+    pub(super) fn new(reader: &'a Reader, each: Each<'a>) -> Self {
+        Self { reader, each, ranges: Ranges::default(), is_collection: false, files: 0 }
+    }
+
+    pub(super) fn path(mut self, path: &Path) -> Result<(), ListError> {
+        if path.is_dir() { self.folder(path) } else { self.file(path) }?;
+        self.finish(&path.to_string_lossy())
+    }
+
+    pub(super) fn stream(mut self, name: &str, input: &mut dyn Read) -> Result<(), ListError> {
+        self.unpack(name, input, 0)?;
+        self.finish(name)
+    }
+
+    fn finish(self, name: &str) -> Result<(), ListError> {
+        if self.files == 0 {
+            return Err(Cause::NoEntry.of(name));
+        }
+        let must_be_whole =
+            self.is_collection && !self.reader.allows_gaps && !self.reader.is_for_queries();
+        self.ranges.gap().filter(|_| must_be_whole).map_or(Ok(()), |gap| Err(gap.of(name)))
+    }
+
+    fn folder(&mut self, folder: &Path) -> Result<(), ListError> {
+        self.is_collection = true;
+        let mut entries =
+            WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
+        while let Some(entry) = entries.next() {
+            let entry = entry.map_err(|error| {
+                let name = error.path().unwrap_or(folder).to_string_lossy().into_owned();
+                let cause = error.into_io_error().map(Cause::Io);
+                cause.unwrap_or(Cause::Foreign("a link to a folder above it")).of(&name)
+            })?;
+            let (name, kind) = (entry.path().to_string_lossy(), entry.file_type());
+            if is_aside(&entry.file_name().to_string_lossy()) {
+                self.set_aside(&name)?;
+                if kind.is_dir() {
+                    entries.skip_current_dir();
+                }
+            } else if kind.is_file() {
+                self.file(entry.path())?;
+            } else if !kind.is_dir() {
+                return Err(Cause::Foreign("a pipe or a device, within a folder").of(&name));
+            }
+        }
+        Ok(())
+    }
+
+    fn file(&mut self, path: &Path) -> Result<(), ListError> {
+        let name = &path.to_string_lossy();
+        let failed = |error| Cause::Io(error).of(name);
+        let mut file = File::open(path).map_err(failed)?;
+        let start = sniff(&mut file).map_err(failed)?;
+        // A pipe cannot rewind, and so is copied like any stream.
+        if is_zip(&start) && file.rewind().is_ok() {
+            return self.zip(name, file, 0);
+        }
+        self.unpack(name, &mut Cursor::new(start).chain(file), 0)
+    }
+
+    fn unpack(&mut self, name: &str, input: &mut dyn Read, depth: usize) -> Result<(), ListError> {
+        if depth > MAX_DEPTH {
+            return Err(Cause::DeepArchive(MAX_DEPTH).of(name));
+        }
+        let failed = |error| Cause::Io(error).of(name);
+        let start = sniff(input).map_err(failed)?;
+        let has =
+            |at: usize, mark: &[u8]| start.get(at..).is_some_and(|rest| rest.starts_with(mark));
+        if let Some((.., what)) = FOREIGN.iter().find(|(at, mark, _)| has(*at, mark)) {
+            return Err(Cause::Foreign(what).of(name));
+        }
+        let mut input = start.chain(input);
+        match start[..] {
+            [0x1f, 0x8b, ..] => {
+                self.unpack(name, &mut Unpacked(MultiGzDecoder::new(input)), depth + 1)
+            }
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                let decoder = zstd::Decoder::new(input).map_err(failed)?;
+                self.unpack(name, &mut Unpacked(decoder), depth + 1)
+            }
+            _ if is_zip(&start) => {
+                let mut copy = tempfile::tempfile().map_err(failed)?;
+                io::copy(&mut input, &mut copy).map_err(failed)?;
+                self.zip(name, copy, depth)
+            }
+            _ => match utf16(&start) {
+                Some(encoding) => {
+                    let mut decoder = DecodeReaderBytesBuilder::new();
+                    self.text(name, &mut decoder.encoding(Some(encoding)).build(input))
+                }
+                None => self.text(name, &mut input),
+            },
+        }
+    }
+
+    fn zip(&mut self, name: &str, file: File, depth: usize) -> Result<(), ListError> {
+        let failed = |error: ZipError| match error {
+            ZipError::Io(_) | ZipError::InvalidArchive(_) => {
+                Cause::Archive(error.to_string()).of(name)
+            }
+            _ => Cause::ZipFeature(error.to_string()).of(name),
+        };
+        let mut archive = ZipArchive::new(BufReader::new(file)).map_err(failed)?;
+        if ["[Content_Types].xml", "META-INF/manifest.xml"]
+            .iter()
+            .any(|part| archive.index_for_name(part).is_some())
+        {
+            return Err(Cause::Foreign(WORKBOOK).of(name));
+        }
+        // Either would lose members. An archive that is cut after an inner one looks like the first.
+        if archive.offset() > 0 {
+            return Err(Cause::Archive("its index leaves out its start".into()).of(name));
+        } else if archive.has_duplicate_names() {
+            return Err(Cause::ZipFeature("two members have one name".into()).of(name));
+        }
+        self.is_collection |= archive.len() > 1;
+        for index in 0..archive.len() {
+            let member = archive.by_index(index).map_err(failed)?;
+            let inner = String::from_utf8_lossy(member.name_raw()).replace('\\', "/");
+            let path = format!("{name}/{inner}");
+            if inner.ends_with('/') {
+                continue;
+            } else if inner.split('/').any(is_aside) {
+                self.set_aside(&path)?;
+            } else {
+                self.unpack(&path, &mut Unpacked(member), depth + 1)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn text(&mut self, name: &str, input: &mut dyn Read) -> Result<(), ListError> {
+        self.files += 1;
+        let mut sink = Sink::new(self.reader, name, self.each);
+        match format::read(input, &mut sink, &mut self.ranges).and_then(|()| sink.finish()) {
+            // A range that failed to download is one more gap.
+            Err(Cause::NoEntry) if self.reader.allows_gaps && pwned::prefix(name).is_some() => {
+                Ok(())
+            }
+            result => result.map_err(|cause| cause.of(name)),
+        }
+    }
+
+    fn set_aside(&mut self, file: &str) -> Result<(), ListError> {
+        let row = Row { file, line: 0, text: b"", outcome: Outcome::Skipped(Skip::File) };
+        if (self.each)(row) { Ok(()) } else { Err(Cause::Stopped.of(file)) }
+    }
+}
+
+fn sniff(input: &mut dyn Read) -> io::Result<Vec<u8>> {
+    let mut start = Vec::with_capacity(SNIFF_LEN as usize);
+    input.take(SNIFF_LEN).read_to_end(&mut start)?;
+    Ok(start)
+}
+
+fn is_zip(start: &[u8]) -> bool {
+    start.starts_with(b"PK\x03\x04") || start.starts_with(b"PK\x05\x06")
+}
+
+/// Without a byte order mark, UTF-16 shows by the zeros in every other byte.
+fn utf16(start: &[u8]) -> Option<&'static Encoding> {
+    let zeros = |first| start.iter().skip(first).step_by(2).filter(|byte| **byte == 0).count();
+    let (even, odd, units) = (zeros(0), zeros(1), start.len() / 2);
+    match start {
+        [0xff, 0xfe, ..] => Some(UTF_16LE),
+        [0xfe, 0xff, ..] => Some(UTF_16BE),
+        _ if odd > 1 + units / 2 && even < odd / 4 + 1 => Some(UTF_16LE),
+        _ if even > 1 + units / 2 && odd < even / 4 + 1 => Some(UTF_16BE),
+        _ => None,
+    }
+}
+
+/// Whether this is the name of something that comes along with lists.
+fn is_aside(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let stem = name.split('.').next().unwrap_or_default();
+    let is_hidden = stem.is_empty() && !matches!(&*name, "" | "." | "..");
+    is_hidden
+        || is_among(stem, "readme license licence copying __macosx")
+        || is_among(&name, "thumbs.db desktop.ini sha1.index ntlm.index")
+}
+
+/// Says that a decoder's errors are the archive's.
+struct Unpacked<R>(R);
+
+impl<R: Read> Read for Unpacked<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| {
+            let is_from_below = error.raw_os_error().is_some()
+                || error.get_ref().is_some_and(|inner| inner.is::<Cause>());
+            if is_from_below { error } else { io::Error::other(Cause::Archive(error.to_string())) }
+        })
+    }
+}

@@ -1,0 +1,89 @@
+//! Conditions on a table's rows.
+
+use std::cmp::Ordering::{self, Equal, Greater, Less};
+use std::str::FromStr;
+
+use super::is_missing;
+
+/// A condition on one column, such as `ioc_type=md5_hash|sha256_hash` or `vt_detection>=4`.
+///
+/// `=` and `!=` compare text without regard to ASCII case, with `|` between choices. `<`, `<=`,
+/// `>` and `>=` compare numbers or ISO dates, and an empty field passes none of them.
+#[derive(Clone, Debug)]
+pub struct Filter {
+    pub(super) column: String,
+    test: Test,
+}
+
+#[derive(Clone, Debug)]
+enum Test {
+    Among(Vec<String>, bool),
+    Number(f64, &'static [Ordering]),
+    Date(String, &'static [Ordering]),
+}
+
+/// Text that is no [`Filter`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("give COLUMN=TEXT or COLUMN!=TEXT, or one of < <= > >= and a number or an ISO date")]
+#[non_exhaustive]
+pub struct FilterError;
+
+impl FromStr for Filter {
+    type Err = FilterError;
+
+    fn from_str(text: &str) -> Result<Self, FilterError> {
+        let is_sign = |c| "=!<>".contains(c);
+        let (column, rest) =
+            text.split_at(text.find(is_sign).filter(|at| *at > 0).ok_or(FilterError)?);
+        let (sign, value) = rest.split_at(rest.find(|c| !is_sign(c)).unwrap_or(rest.len()));
+        let value = value.trim();
+        let among =
+            |is| Test::Among(value.split('|').map(|choice| choice.trim().into()).collect(), is);
+        let order = |passing| match number(value.as_bytes()) {
+            Some(bound) => Ok(Test::Number(bound, passing)),
+            None if is_date(value.as_bytes()) => Ok(Test::Date(value.replace('T', " "), passing)),
+            None => Err(FilterError),
+        };
+        let test = match sign {
+            "=" | "==" => among(true),
+            "!=" => among(false),
+            "<" => order(&[Less])?,
+            "<=" => order(&[Less, Equal])?,
+            ">" => order(&[Greater])?,
+            ">=" => order(&[Greater, Equal])?,
+            _ => return Err(FilterError),
+        };
+        Ok(Self { column: column.trim().into(), test })
+    }
+}
+
+impl Filter {
+    /// `None` if the field cannot be compared.
+    pub(super) fn passes(&self, field: &[u8]) -> Option<bool> {
+        match &self.test {
+            Test::Among(choices, is) => Some(
+                choices.iter().any(|choice| field.eq_ignore_ascii_case(choice.as_bytes())) == *is,
+            ),
+            _ if is_missing(field) => Some(false),
+            Test::Number(bound, passing) => {
+                Some(passing.contains(&number(field)?.partial_cmp(bound)?))
+            }
+            Test::Date(bound, passing) => {
+                // To the bound's precision, so that a day holds all its hours.
+                let start =
+                    field.iter().take(bound.len()).map(|c| if *c == b'T' { b' ' } else { *c });
+                is_date(field).then(|| passing.contains(&start.cmp(bound.bytes())))
+            }
+        }
+    }
+}
+
+fn number(text: &[u8]) -> Option<f64> {
+    str::from_utf8(text).ok()?.parse().ok().filter(|number: &f64| number.is_finite())
+}
+
+fn is_date(text: &[u8]) -> bool {
+    let fits =
+        |(byte, form): (&u8, &u8)| if *form == b'-' { byte == form } else { byte.is_ascii_digit() };
+    text.len() >= 10 && text.iter().zip(b"0000-00-00").all(fits)
+}

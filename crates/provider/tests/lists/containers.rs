@@ -1,0 +1,131 @@
+//! Compression, encodings, folders and limits.
+
+use std::fs;
+use std::io::{self, Cursor, Write};
+
+use circlegame_provider::lists::{ListError, Reader, Skip};
+use flate2::write::GzEncoder;
+use zip::ZipWriter;
+use zip::write::SimpleFileOptions;
+
+use crate::support::{ALL, Expect, Reading, fill, read, read_bytes, read_path};
+
+const LIST: &str = "<md5>\n<sha1>\n<sha256>\n";
+
+fn unpack(bytes: &[u8]) -> Reading {
+    read_bytes(&Reader::new(), "wrong.txt", bytes)
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Default::default());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn zstd(bytes: &[u8]) -> Vec<u8> {
+    zstd::encode_all(bytes, 1).unwrap()
+}
+
+fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, bytes) in members {
+        writer.start_file(*name, SimpleFileOptions::default().large_file(true)).unwrap();
+        writer.write_all(bytes).unwrap();
+    }
+    writer.finish().unwrap().into_inner()
+}
+
+const PACKERS: [fn(&[u8]) -> Vec<u8>; 3] = [gzip, zstd, |bytes| zip(&[("a", bytes)])];
+
+#[test]
+fn every_format_reads_the_same_in_every_encoding_and_archive() {
+    let json = r#"{"list": ["<md5>",
+        "<sha1>", "<sha256>"]}"#;
+    for list in [LIST, "é,md5,sha1,sha256\n\n,<md5>,<sha1>,<sha256>", json] {
+        for (mark, line_end) in [("", "\r\n"), ("\u{feff}", "\r")] {
+            let text = format!("{mark}{}", fill(list).replace('\n', line_end));
+            let wide = |order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect();
+            for bytes in [text.clone().into_bytes(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)]
+            {
+                unpack(&bytes).gives(ALL);
+                PACKERS.iter().for_each(|pack| _ = unpack(&pack(&bytes)).gives(ALL));
+            }
+        }
+    }
+}
+
+#[test]
+fn every_member_and_frame_is_read_but_for_a_readme() {
+    let list = fill(LIST).into_bytes();
+    let (start, end) = list.split_at(50);
+    unpack(&[gzip(start), gzip(end)].concat()).gives(ALL);
+    unpack(&[zstd(start), zstd(end)].concat()).gives(ALL);
+    let other = fill("<x32>").into_bytes();
+    let members =
+        [("README.txt", &*other), ("a/b.gz", &gzip(&list)), ("__MACOSX/c", &other), ("d", &list)];
+    assert_eq!(unpack(&zip(&members)).gives(&ALL.repeat(2)).skipped, [Skip::File; 2]);
+    unpack(&zip(&[("a", &list), ("b", b"<html>")])).fails_with("wrong.txt/b: it is an HTML");
+}
+
+#[test]
+fn an_archive_that_is_cut_anywhere_fails() {
+    for list in [fill(LIST), fill(r#"{"list": ["<md5>"]}"#)] {
+        for packed in PACKERS.map(|pack| pack(list.as_bytes())) {
+            (4..packed.len()).for_each(|len| unpack(&packed[..len]).fails_with("cut short"));
+        }
+    }
+    // Past the first block, where the readers have already begun.
+    for list in [fill(LIST).repeat(3000), fill(r#"{"list": ["<md5>"]}"#) + &" ".repeat(400_000)] {
+        let packed = gzip(list.as_bytes());
+        unpack(&packed[..packed.len() - 1]).fails_with("archive is cut short");
+    }
+    let joined = [zip(&[("a", fill(LIST).as_bytes())]), zip(&[("b", b"a.example")])].concat();
+    unpack(&joined).fails_with("damaged");
+    let mut flipped = zip(&[("a", fill(LIST).as_bytes())]);
+    flipped[60] ^= 1;
+    unpack(&flipped).fails_with("damaged");
+}
+
+#[test]
+fn what_is_no_list_is_named() {
+    read("\n <!DOCTYPE html>\n<md5>").fails_with("HTML");
+    read("<md5>\n\0\0\0\0").fails_with("line 2 has a zero byte");
+    read("# Nothing today\n").fails_with("no entry");
+    read("version https://git-lfs.github.com/spec/v1\noid sha256:<x64>").fails_with("Git LFS");
+    unpack(b"7z\xbc\xaf\x27\x1c").fails_with("7z x -so");
+    unpack(b"SQLite format 3\0").fails_with("sqlite3");
+    unpack(&gzip(&[&[b'a'; 257][..], b"ustar\0"].concat())).fails_with("tar archive");
+    unpack(&zip(&[("[Content_Types].xml", b"")])).fails_with("save it as CSV");
+    unpack(&zip(&[])).fails_with("no entry");
+}
+
+#[test]
+fn limits_refuse_even_what_never_ends() {
+    let endless = Reader::new().read("list", io::repeat(b'a'), |_| Ok::<_, ListError>(()));
+    assert!(endless.unwrap_err().to_string().contains("line 1 is longer than 1 MiB"));
+    let nested = |layers| (0..layers).fold(fill(LIST).into_bytes(), |bytes, _| gzip(&bytes));
+    unpack(&nested(4)).gives(ALL);
+    unpack(&nested(5)).fails_with("more than 4 deep");
+}
+
+#[test]
+fn a_line_end_may_straddle_two_blocks() {
+    for padding in (1 << 18) - 3..=1 << 18 {
+        assert_eq!(read(&format!("{}\r\n<md5>", "#".repeat(padding))).gives(&ALL[..1]).lines, [2]);
+    }
+}
+
+#[test]
+fn a_folder_is_read_in_order_and_no_file_may_fail() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, bytes: &[u8]| fs::write(folder.path().join(name), bytes).unwrap();
+    fs::create_dir(folder.path().join(".git")).unwrap();
+    write(".git/HEAD", fill("<x40>").as_bytes());
+    write("b", &zip(&[("c", fill("<sha1>\n<sha256>").as_bytes())]));
+    write("a", fill("<md5>").as_bytes());
+    read_path(&Reader::new(), folder.path()).gives(ALL);
+    write("empty", b"");
+    read_path(&Reader::new(), folder.path()).fails_with("empty: it has no entry");
+    let absent = read_path(&Reader::new(), &folder.path().join("absent")).unwrap_err();
+    assert_eq!(absent.io_error().unwrap().kind(), io::ErrorKind::NotFound);
+}

@@ -1,0 +1,179 @@
+//! CSV, as feeds and spreadsheets save it.
+
+use circlegame_core::Kind;
+use circlegame_provider::lists::{Filter, Format, Reader, Skip};
+
+use crate::support::{ALL, Expect, fill, filtered, read, read_bytes, read_with};
+
+const BANNER: &str = "################\r\n# A feed, made up #\r\n################\r\n#\r\n";
+
+#[test]
+fn malwarebazaar_has_its_header_in_a_comment_and_spaces_before_quotes() {
+    let header = r#"# "first_seen_utc","sha256_hash","md5_hash","sha1_hash","reporter","file_name","signature","imphash""#;
+    let rows = [
+        r##""2026-01-08 09:32:00", "<sha256>", "<md5>", "<sha1>", "a", "#1, ü "x".msi", "n/a", "<x32>""##,
+        r#""2026-01-07 09:32:00", "<sha256>", "n/a", "", "b", "<x64>", "Stealer", "<x32>""#,
+    ];
+    let feed =
+        |end| format!("{BANNER}{header}\r\n{}\r\n# Number of entries: {end}", rows.join("\r\n"));
+    assert_eq!(read(&feed(2)).gives(&[ALL[2], ALL[0], ALL[1], ALL[2]]).lines, [6, 6, 6, 7]);
+    read_with(&filtered("signature=stealer"), &feed(2)).gives(&[ALL[2]]);
+    read_with(&filtered("first_seen_utc<=2026-01-07"), &feed(2)).gives(&[ALL[2]]);
+    read_with(&Reader::new().kind(Kind::MD5), &feed(2)).gives(&[ALL[0]]);
+    read(&feed(3)).fails_with("gives 3 as the number of entries, but it is 2");
+    let cut = feed(2);
+    read(&cut[..cut.rfind("<x64>").unwrap()]).fails_with("line 7 never closes");
+}
+
+#[test]
+fn a_spreadsheet_quotes_it_all_again() {
+    let feed = r##"################,,,
+"# A feed, made up #",,,
+"# ""first_seen_utc""",sha256_hash,md5_hash,imphash
+08/01/2026 09:32," ""<sha256>"""," ""<md5>"""," ""<x32>"""
+,,,
+# Number of entries: 1,,,"##;
+    read(feed).gives(&[ALL[2], ALL[0]]);
+}
+
+#[test]
+fn threatfox_says_in_each_row_what_its_value_is() {
+    for (name, field) in [("", ""), (r#""is_compromised","#, r#""False", "#)] {
+        let row = |value: &str, sort: &str, level: u8| {
+            format!(
+                r#""2026-01-08", "1", "{value}", "{sort}", "{level}", {field}"https://a.example/<x64>/", "a,b""#
+            )
+        };
+        let feed = [
+            format!(r#"{BANNER}# "first_seen_utc","ioc_id","ioc_value","ioc_type","confidence_level",{name}"reference","tags""#),
+            row("http://b.example/<x64>", "url", 100),
+            row("192.0.2.1:443", "ip:port", 100),
+            row("<md5>", "md5_hash", 50),
+            row("<sha256>", "sha256_hash", 100),
+            row("C.example", "domain", 75),
+        ]
+        .join("\n");
+        let seen = read(&feed).gives(&[ALL[0], ALL[2], "domain c.example"]);
+        assert_eq!(seen.skipped, [Skip::OtherType; 2]);
+        read_with(&filtered("ioc_type=md5_hash|sha256_hash"), &feed).gives(&[ALL[0], ALL[2]]);
+        read_with(
+            &filtered("confidence_level>50").filter("ioc_type!=domain".parse().unwrap()),
+            &feed,
+        )
+        .gives(&[ALL[2]]);
+        read_with(&Reader::new().kind(Kind::DOMAIN).column("ioc_value"), &feed)
+            .gives(&["domain c.example"]);
+    }
+}
+
+#[test]
+fn urlhaus_has_no_kind_of_ours() {
+    let feed = format!(
+        "{BANNER}# id,dateadded,url,tags,urlhaus_link\r\n\"1\",\"2026\",\"http://192.0.2.1:81/<x32>\",\"a,b\",\"https://a.example/1\""
+    );
+    read(&feed).fails_with("pick one with --column");
+    read_with(&Reader::new().column("url").kind(Kind::DOMAIN), &feed).fails_with("a URL");
+}
+
+#[test]
+fn nsrl_has_upper_case_and_names_in_any_encoding() {
+    let start = fill(
+        "\"SHA-1\",\"MD5\",\"CRC32\",\"FileName\",\"FileSize\"\r\n\"<SHA1>\",\"<MD5>\",\"AA6A7B16\",\"",
+    );
+    let list = [start.as_bytes(), b"\xe9\xff.gif\",2226\r\n"].concat();
+    read_bytes(&Reader::new(), "NSRLFile.txt", &list).gives(&[ALL[1], ALL[0]]);
+    // From sqlite3, with and without its header.
+    read("sha256|sha1|md5|file_name\n<SHA256>|<SHA1>|<MD5>|a").gives(&[ALL[2], ALL[1], ALL[0]]);
+    read("<SHA256>|<SHA1>|<MD5>|AA6A7B16|a").gives(&[ALL[2], ALL[1], ALL[0]]);
+}
+
+#[test]
+fn androzoo_needs_a_threshold_and_has_a_stray_comma() {
+    let list = "sha256,pkg_name,vercode,vt_detection,markets\n<SHA256>,a.b,c,1,9,play\n\
+                <x64>,a.b,c,70,0,play\n<x64>,a.c,1,,play\n<x64>,a.d,1,many,play";
+    let seen = read_with(&filtered("vt_detection>=4"), list)
+        .gives_and_rejects(&[ALL[2]], &[(5, "--where")]);
+    assert_eq!(seen.skipped, [Skip::Filtered; 2]);
+    assert_eq!(read(list).unwrap().lines, [2, 3, 4, 5]);
+    // With no known place for the comma, the imphash could pass as the MD5.
+    read("note,imphash,md5\na,<x32>,<md5>\na,b,<x32>,<md5>")
+        .gives_and_rejects(&[ALL[0]], &[(3, "more fields")]);
+}
+
+#[test]
+fn separators_titles_and_empty_rows_change_nothing() {
+    let table = "Name,MD5,Certificate,File SHA-1,SHA256 hash\n,,,,\n\"a\n\"\"b\"\",\nc\",<md5>,<x40>,,\n\n\
+                 #2.exe,,<x40>,=\"<sha1>\", <SHA256> \n";
+    for separator in [",", ";", "\t", "|"] {
+        for title in [
+            "",
+            "sep=,\n",
+            "MD5 and SHA1, by month\n\n",
+            "Hashes,,,,\nMade,2026,,,\n,,,,\n",
+            "md5\n",
+        ] {
+            for line_end in ["\n", "\r\n", "\r"] {
+                read(&format!("{title}{table}").replace(',', separator).replace('\n', line_end))
+                    .gives(ALL);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_later_header_moves_the_columns() {
+    read("md5,imphash\n<md5>,<x32>\n\u{feff}imphash,md5,sha1\n<x32>,<md5>,<sha1>")
+        .gives(&[ALL[0], ALL[0], ALL[1]]);
+}
+
+#[test]
+fn a_stray_quote_loses_no_later_row() {
+    let list = "name,md5\n\"a,<x32>\nb,<md5>\n\"c\",<md5>";
+    read(list).gives_and_rejects(&[ALL[0]; 2], &[(2, "never closes")]);
+}
+
+#[test]
+fn a_doubtful_column_must_be_picked() {
+    let list = "sha256,parent_sha256\n<sha256>,<x64>";
+    read(list).fails_with("column 2 of the header on line 1");
+    read_with(&Reader::new().column("SHA-256"), list).gives(&[ALL[2]]);
+    read("ja3_md5,seen\n<x32>,1").fails_with("--column");
+    read("a.exe,<md5>\nb.exe,<md5>").fails_with("--column");
+    read_with(&Reader::new().column("2"), "a.exe,<md5>\nb.exe,<md5>").gives(&[ALL[0]; 2]);
+    read_with(&Reader::new().column("2"), "Datei;Prüfsumme\na.exe;<md5>").gives(&[ALL[0]]);
+    read_with(&Reader::new().column("prüfsumme"), "Datei;PRÜFSUMME\na.exe;<md5>").gives(&[ALL[0]]);
+    read_with(&Reader::new().column("sha1"), list).fails_with("no header has \"sha1\"");
+    read_with(&filtered("score>1"), "<md5>").fails_with("no header has \"score\"");
+    read_with(&filtered("a=b").format(Format::Hashes), list).fails_with("need a table");
+}
+
+#[test]
+fn other_columns_are_read_when_there_is_no_hash_or_on_request() {
+    read("rank,Domain\n1,a.example").gives(&["domain a.example"]);
+    read("domain,md5\na.example,<md5>").gives(&[ALL[0]]);
+    read("hash,type\n<md5>,exe\n<sha1>,dll").gives(&ALL[..2]);
+    read("Type,Indicator\nFileHash-MD5,<md5>\nimphash,<x32>\nhostname,a.example")
+        .gives(&[ALL[0], "domain a.example"]);
+    let passwords = Reader::new().kind(Kind::TEXT).column("password");
+    read_with(&passwords, "password,user\n#a ,b\nn/a,c\n\"x,\"\"y\",d").gives(&[
+        "text #a ",
+        "text n/a",
+        "text x,\"y",
+    ]);
+}
+
+#[test]
+fn queries_come_from_the_columns_that_the_dictionary_holds() {
+    let reader = Reader::new().queries_for([Kind::SHA256]);
+    read_with(&reader, "md5,sha256\n<x32>,<sha256>\n<x32>,")
+        .gives_and_rejects(&[ALL[2]], &[(3, "no value")]);
+}
+
+#[test]
+fn a_filter_needs_a_column_a_sign_and_a_bound() {
+    assert!(
+        ["", "a", "=b", "a=>1", "a>b", "a<", "a>nan"]
+            .iter()
+            .all(|text| text.parse::<Filter>().is_err())
+    );
+}
