@@ -65,7 +65,7 @@ fn a_failed_build_names_its_cause_and_loses_nothing() {
     desk.write("page", "<html>\n");
     for (words, cause) in [
         ("- --key apps.key --output apps.cgd", "no entry"),
-        ("list page --key apps.key --output apps.cgd", "page: none of its rows is a hash"),
+        ("list page --key apps.key --output apps.cgd", "page: it is an HTML"),
         ("mixed --strict --key apps.key --output apps.cgd", "mixed: line 2"),
         ("list absent --key apps.key --output apps.cgd", "cannot read absent"),
         ("list --key apps.pub --output apps.cgd", "this is a public key"),

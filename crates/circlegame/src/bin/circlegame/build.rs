@@ -1,39 +1,29 @@
 //! `circlegame build`
 
+pub(crate) mod lists;
+mod tally;
+
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use circlegame::lists::HashList;
-use circlegame::{Builder, Kind, Report, SecretKey, UnixTime};
-use indicatif::{HumanBytes, HumanCount, ProgressBar};
+use circlegame::{Builder, Report, SecretKey, UnixTime};
+use indicatif::{HumanBytes, HumanCount};
 use jiff::{Span, Timestamp, civil, tz::TimeZone};
 use serde_json::json;
 
-use crate::options::{self, Representation, input_name};
-use crate::terminal::{self, note};
-
-/// Rejected rows past this many are only counted.
-const MAX_WARNINGS: u64 = 20;
+use crate::options::{self, Representation};
+use crate::terminal::{self, counted, note};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Files with one MD5, SHA-1 or SHA-256 hash on each line, or - for standard input
-    #[arg(required = true, value_name = "LIST")]
-    lists: Vec<PathBuf>,
     /// The signing key
     #[arg(long, value_name = "NAME.key")]
     key: PathBuf,
     /// The dictionary to write. It is replaced in one step, or not at all
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
-    /// Accept only hashes of this kind [default: tell kinds apart by length]
-    #[arg(long, value_parser = options::kind())]
-    kind: Option<Kind>,
-    /// Fail on a row that is no hash, in place of a warning
-    #[arg(long)]
-    strict: bool,
     /// How the entries are encoded
     #[arg(long, value_enum, default_value_t)]
     representation: Representation,
@@ -53,6 +43,8 @@ pub(crate) struct Args {
     /// Print the counts as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    lists: lists::Args,
 }
 
 pub(crate) fn run(mut args: Args) -> Result<()> {
@@ -74,11 +66,7 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
         builder = builder.expires_at(moment);
     }
 
-    let mut rejected = 0;
-    for path in &args.lists {
-        read_list(path, &args, &mut builder, &mut rejected, &bar)
-            .with_context(|| format!("cannot read {}", input_name(path)))?;
-    }
+    let rejected = args.lists.read(&bar, |identifier| Ok(builder.add(identifier)?))?;
     bar.set_message("Sorting entries");
     let report = builder.write(&args.output, &key)?;
     bar.finish_and_clear();
@@ -90,48 +78,11 @@ fn check_output(args: &Args) -> Result<()> {
     let shown = args.output.display();
     let output = fs::canonicalize(&args.output).or_else(|_| std::path::absolute(&args.output))?;
     ensure!(output.parent().is_some_and(Path::is_dir), "cannot write {shown}: no such folder");
-    let mut inputs = args.lists.iter().chain([&args.key]);
-    let is_input = inputs.any(|input| fs::canonicalize(input).is_ok_and(|input| input == output));
-    ensure!(!is_input, "cannot write {shown}: it is also an input");
+    let mut inputs = args.lists.paths.iter().chain([&args.key]);
+    let holds_output = |input| fs::canonicalize(input).is_ok_and(|input| output.starts_with(input));
+    ensure!(!inputs.any(holds_output), "cannot write {shown}: it is also an input, or within one");
     let is_key = output.is_file() && SecretKey::open(&output).is_ok();
     ensure!(!is_key, "cannot write {shown}: it is a secret key");
-    Ok(())
-}
-
-fn read_list(
-    path: &Path,
-    args: &Args,
-    builder: &mut Builder,
-    rejected: &mut u64,
-    bar: &ProgressBar,
-) -> Result<()> {
-    let mut list = HashList::new(options::open_input(path)?, args.kind);
-    let (name, mut accepted, rejected_before) = (input_name(path), 0u64, *rejected);
-    while let Some(row) = list.next_row()? {
-        match row.identifier {
-            Ok(identifier) => {
-                builder.add(&identifier)?;
-                accepted += 1;
-                if accepted.is_multiple_of(1 << 18) {
-                    bar.set_message(format!("Reading {name}: {} hashes", HumanCount(accepted)));
-                }
-            }
-            Err(error) if args.strict => bail!("line {}: {error}", row.line),
-            Err(error) => {
-                *rejected += 1;
-                if *rejected <= MAX_WARNINGS {
-                    bar.suspend(|| {
-                        note(format_args!("warning: {name}, line {}: {error}", row.line))
-                    });
-                }
-            }
-        }
-    }
-    // Most likely another format, all of whose entries would read as clear.
-    ensure!(accepted > 0 || *rejected == rejected_before, "none of its rows is a hash");
-    if accepted == 0 {
-        bar.suspend(|| note(format_args!("warning: {name} has no entry")));
-    }
     Ok(())
 }
 
@@ -140,8 +91,10 @@ fn print_report(
     Report { info, duplicates, .. }: &Report,
     rejected: u64,
 ) -> Result<()> {
-    if rejected > MAX_WARNINGS {
-        note(format_args!("warning: {} more rows were rejected", rejected - MAX_WARNINGS));
+    if info.expires_at().is_none() {
+        note(
+            "note: the dictionary has no expiry, so a host can serve it long after it is stale; --expires sets one",
+        );
     }
     terminal::warn_if_expired(info);
     let line = if args.json {
@@ -154,11 +107,11 @@ fn print_report(
         .to_string()
     } else {
         format!(
-            "Wrote {}: {} entries in {} ({} duplicates, {} rejected)",
+            "Wrote {}: {} in {} ({}, {} rejected)",
             args.output.display(),
-            HumanCount(info.entries()),
+            counted(info.entries(), "entry", "entries"),
             HumanBytes(info.file_len()),
-            HumanCount(*duplicates),
+            counted(*duplicates, "duplicate", "duplicates"),
             HumanCount(rejected),
         )
     };

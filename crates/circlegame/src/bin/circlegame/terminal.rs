@@ -1,15 +1,47 @@
 //! Messages and progress, which go to standard error.
 
-use std::fmt::Display;
+use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 use std::time::Duration;
 
 use circlegame::{DictionaryInfo, UnixTime};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
 /// Like `eprintln!`, which panics if the stream is closed.
 pub(crate) fn note(message: impl Display) {
     writeln!(io::stderr(), "{message}").ok();
+}
+
+/// A number with its noun, as in "1 entry" and "1,024 entries".
+pub(crate) fn counted(number: u64, one: &str, many: &str) -> String {
+    format!("{} {}", HumanCount(number), if number == 1 { one } else { many })
+}
+
+/// Text from outside, which then can neither steer a terminal nor pass for another line.
+pub(crate) fn escaped(bytes: impl AsRef<[u8]>) -> String {
+    let mut text = String::new();
+    for chunk in bytes.as_ref().utf8_chunks() {
+        for c in chunk.valid().chars() {
+            if is_steering(c) { text.extend(c.escape_default()) } else { text.push(c) }
+        }
+        text.extend(chunk.invalid().escape_ascii().map(char::from));
+    }
+    text
+}
+
+/// A JSON string that is as safe to print. JSON itself asks only for the first 32 to be escaped.
+pub(crate) fn json_string(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for c in serde_json::Value::from(String::from_utf8_lossy(bytes)).to_string().chars() {
+        if is_steering(c) { _ = write!(text, "\\u{:04x}", u32::from(c)) } else { text.push(c) }
+    }
+    text
+}
+
+/// Control characters, and those that end a line or turn the direction of text.
+fn is_steering(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 pub(crate) fn warn_if_expired(info: &DictionaryInfo) {

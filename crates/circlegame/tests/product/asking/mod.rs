@@ -1,1 +1,15 @@
 //! Lists in, and questions asked, through the command.
+
+mod build;
+mod password;
+mod query;
+#[cfg(unix)]
+mod scan;
+
+use crate::support::{Desk, Outcome};
+
+/// Builds the dictionary `d` from this list, with these flags.
+fn build(desk: &Desk, list: impl AsRef<[u8]>, flags: &str) -> Outcome {
+    desk.write("list", list);
+    desk.run(&format!("build list --key apps.key --output d {flags}"))
+}

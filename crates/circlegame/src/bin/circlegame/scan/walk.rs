@@ -1,0 +1,67 @@
+//! Finds the files to scan.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io, iter};
+
+use walkdir::{DirEntry, WalkDir};
+
+use crate::options::is_stdin;
+use crate::terminal::{escaped, note};
+
+/// More links in a row than any system follows.
+const MAX_LINKS: usize = 64;
+
+/// A file to hash, or something that should have been and cannot be.
+pub(super) struct Found {
+    pub(super) path: PathBuf,
+    pub(super) access: io::Result<()>,
+}
+
+/// The files at or below `root`, in the order of their names.
+pub(super) fn files(root: &Path) -> Box<dyn Iterator<Item = Found> + '_> {
+    if is_stdin(root) {
+        return Box::new(iter::once(Found { path: root.into(), access: Ok(()) }));
+    }
+    Box::new(WalkDir::new(root).sort_by_file_name().into_iter().filter_map(|entry| match entry {
+        Ok(entry) => judge(entry),
+        Err(error) => {
+            let path = error.path().unwrap_or(root).into();
+            let cause = error.into_io_error().unwrap_or_else(|| io::Error::other("a link loop"));
+            Some(Found { path, access: Err(cause) })
+        }
+    }))
+}
+
+/// What has no contents is passed over within a folder, but is an error if it was asked for.
+fn judge(entry: DirEntry) -> Option<Found> {
+    let is_link = entry.file_type().is_symlink();
+    let target = if is_link {
+        fs::metadata(entry.path()).map(|to| to.file_type())
+    } else {
+        Ok(entry.file_type())
+    };
+    let passed_over = match target {
+        Ok(kind) if kind.is_file() => {
+            return Some(Found { path: entry.into_path(), access: Ok(()) });
+        }
+        Ok(kind) if kind.is_dir() && (!is_link || entry.depth() == 0) => return None,
+        Ok(kind) if kind.is_dir() => "it is a link to a folder",
+        // Reading a pipe or a device may never end.
+        Ok(_) => "it is no regular file",
+        Err(error) if error.kind() == io::ErrorKind::NotFound || is_loop(entry.path()) => {
+            "it is a link to nothing"
+        }
+        Err(error) => return Some(Found { path: entry.into_path(), access: Err(error) }),
+    };
+    if entry.depth() == 0 {
+        return Some(Found { path: entry.into_path(), access: Err(io::Error::other(passed_over)) });
+    }
+    let name = escaped(entry.path().as_os_str().as_encoded_bytes());
+    note(format_args!("note: passed over {name}: {passed_over}"));
+    None
+}
+
+fn is_loop(link: &Path) -> bool {
+    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    iter::successors(Some(link.to_path_buf()), follow).nth(MAX_LINKS).is_some()
+}

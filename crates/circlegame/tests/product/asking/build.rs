@@ -1,0 +1,65 @@
+use std::fs;
+
+use serde_json::json;
+
+use super::build;
+use crate::support::{Desk, hex};
+
+#[test]
+fn the_report_has_counts_lines_and_plurals() {
+    let desk = Desk::new();
+    let list = format!("A title\n{0}\nd41d8cd98f00b204e9800998ecf8427e\n{0}\nbad\n", hex(1));
+    let built = build(&desk, &list, "").exits(0);
+    assert!(
+        built.stdout.contains(": 1 entry in") && built.stdout.contains("(1 duplicate, 1 rejected)")
+    );
+    for message in [
+        "note: left out 1 title (list, line 1)",
+        "warning: left out 1 hash of empty content (list, line 3)",
+        "list, line 4: a duplicate of list, line 2",
+        "warning: list, line 5: not a hash",
+        "accepted 2 sha256; rejected 1",
+        "no expiry",
+    ] {
+        assert!(built.stderr.contains(message), "{message}: {built:?}");
+    }
+    let titled = build(&desk, list.replace("bad", ""), "--strict --expires 7d").exits(0);
+    assert!(!titled.stderr.contains("no expiry"));
+}
+
+#[test]
+fn flags_pick_columns_rows_and_counts() {
+    let desk = Desk::new();
+    let kinds = |list: &str, flags| build(&desk, list, flags).exits(0).json()[0]["kinds"].clone();
+    let table = format!("a;b;score\n{};x.example;5\n{};y.example;1", hex(1), hex(2));
+    assert_eq!(
+        kinds(&table, "--json --column a --column 2 --where score>=2"),
+        json!({"sha256": 1, "domain": 1})
+    );
+    let pwned = format!("{:032X}:9\n{:032X}:10", 1, 2);
+    assert_eq!(kinds(&pwned, "--json --min-count 10 --format hibp"), json!({"ntlm": 1}));
+    assert_eq!(kinds(&pwned, "--json --kind text"), json!({"text": 2}));
+}
+
+#[test]
+fn a_doubtful_list_leaves_the_old_dictionary() {
+    let desk = Desk::new();
+    build(&desk, hex(1), "").exits(0);
+    let before = desk.read("d");
+    fs::create_dir(desk.path("ranges")).unwrap();
+    desk.write("ranges/00000.txt", format!("{:035X}:1", 1));
+    desk.write("good", hex(2));
+    let footer = format!("{}\n# Number of entries: 2", hex(1));
+    for (list, flags, cause) in [
+        (&b"\x1f\x8b\x08\0\0\0"[..], "good", "cut short"),
+        (footer.as_bytes(), "", "footer"),
+        (b"", "good", "list: it has no entry"),
+        (b"d41d8cd98f00b204e9800998ecf8427e", "good", "list: it has no entry"),
+        (b"a.example", "ranges", "--allow-gaps"),
+        (b"a.example", ".", "within one"),
+    ] {
+        build(&desk, list, flags).fails_with(cause);
+        assert_eq!(desk.read("d"), before);
+    }
+    build(&desk, hex(1), "ranges --allow-gaps").exits(0);
+}
