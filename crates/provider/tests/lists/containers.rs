@@ -35,7 +35,9 @@ fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
     writer.finish().unwrap().into_inner()
 }
 
-const PACKERS: [fn(&[u8]) -> Vec<u8>; 3] = [gzip, zstd, |bytes| zip(&[("a", bytes)])];
+type Packer = fn(&[u8]) -> Vec<u8>;
+
+const PACKERS: [Packer; 3] = [gzip, zstd, |bytes| zip(&[("a", bytes)])];
 
 #[test]
 fn every_format_reads_the_same_in_every_encoding_and_archive() {
