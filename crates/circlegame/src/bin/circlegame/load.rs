@@ -113,6 +113,8 @@ async fn connect(
     settings: &ClientBuilder,
     count: usize,
 ) -> Result<Vec<Client>> {
+    #[cfg(unix)]
+    raise_open_files().ok();
     let _spinner = terminal::spinner("Connecting");
     let (mut clients, mut opening) = (Vec::new(), JoinSet::new());
     loop {
@@ -130,6 +132,14 @@ async fn connect(
             }
         }
     }
+}
+
+/// The soft limit is often 1,024. If it stays too low, a connection fails and says so.
+#[cfg(unix)]
+fn raise_open_files() -> nix::Result<()> {
+    use nix::sys::resource::{Resource, getrlimit, setrlimit};
+    let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, hard, hard)
 }
 
 /// All that is due when a cycle ends makes up the next batch, as it would on a server.
