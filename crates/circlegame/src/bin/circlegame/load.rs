@@ -17,6 +17,7 @@ use clap::value_parser;
 use tokio::task::JoinSet;
 use tokio::time::sleep_until;
 
+use crate::build::lists::Reading;
 use crate::target::{self, Target};
 use crate::terminal;
 use pool::Pool;
@@ -38,7 +39,7 @@ pub(crate) struct Args {
     /// How long to send for
     #[arg(long, value_name = "S", value_parser = parse_amount)]
     seconds: f64,
-    /// Items that must be listed. Its first rows make up half of the queries
+    /// Items that must be listed, read as `build` reads them. The first ones make up half of the queries
     #[arg(long, value_name = "LIST")]
     members: Option<PathBuf>,
     /// Connections to each server [default: one for each 100,000 queries a second, from 4 to 64]
@@ -51,6 +52,8 @@ pub(crate) struct Args {
     /// Print the results as one JSON object
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    reading: Reading,
     #[command(flatten)]
     target: target::Args,
 }
@@ -72,7 +75,7 @@ async fn load_servers(args: &Args, settings: ClientBuilder, schedule: Schedule) 
     let count = args.clients.map_or((args.rate as usize / 100_000).clamp(4, 64), usize::from);
     let clients = connect(&args.target, &settings, count).await?;
     let dictionary = clients[0].dictionary().await;
-    let pool = Arc::new(Pool::new(&dictionary, args.members.as_deref(), schedule)?);
+    let pool = Arc::new(Pool::new(&dictionary, args, schedule)?);
     let mut tally = Tally::new(schedule, pool.clone(), count);
     tally.note_promise(&dictionary);
 
@@ -146,7 +149,7 @@ fn raise_open_files() -> nix::Result<()> {
 fn load_local(args: &Args, schedule: Schedule) -> Result<Tally> {
     let mut target = Target::open(&args.target)?;
     let dictionary = target.dictionary();
-    let pool = Arc::new(Pool::new(&dictionary, args.members.as_deref(), schedule)?);
+    let pool = Arc::new(Pool::new(&dictionary, args, schedule)?);
     let mut tally = Tally::new(schedule, pool.clone(), 1);
     tally.note_promise(&dictionary);
 

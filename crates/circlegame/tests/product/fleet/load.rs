@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{desk, metric, wait_until};
-use crate::support::{builder, dictionary, hex, resigned};
+use crate::support::{Desk, builder, dictionary, hex, resigned};
 
 #[test]
 fn every_query_is_sent_and_checked() {
@@ -16,6 +16,21 @@ fn every_query_is_sent_and_checked() {
         assert_eq!((json!(counts), &report["versions"]), (json!([3000, 3000, 0, 0]), &json!([4])));
         let ms = |name: &str| report["latency_ms"][name].as_f64().unwrap();
         assert!(0.0 < ms("p50") && ms("p50") <= ms("p99") && ms("p99") <= ms("max"));
+    }
+}
+
+#[test]
+fn members_can_be_of_any_kind() {
+    let desk = Desk::new();
+    for (kind, member) in [("domain", "bad.example"), ("text", "a phrase"), ("ntlm", &hex(1)[32..])]
+    {
+        desk.write("members", member);
+        desk.run(&format!("build members --kind {kind} --key apps.key --output d")).exits(0);
+        let flags = format!("--rate 1000 --seconds 0.02 --members members --kind {kind} --json");
+        assert_eq!(
+            desk.run(&format!("load --dictionary d {flags}")).exits(0).json()[0]["answered"],
+            20
+        );
     }
 }
 

@@ -4,9 +4,10 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use circlegame::lists::HashList;
+use circlegame::lists::{Outcome, Reader};
 use circlegame::{DictionaryInfo, Identifier, Kind};
 
+use super::Args;
 use super::schedule::Schedule;
 use crate::options::{input_name, open_input};
 use crate::terminal::note;
@@ -26,27 +27,26 @@ pub(super) struct Pool {
 impl Pool {
     pub(super) fn new(
         dictionary: &DictionaryInfo,
-        members: Option<&Path>,
+        args: &Args,
         schedule: Schedule,
     ) -> Result<Self> {
         let len = schedule.queries().min(MAX_LEN).next_multiple_of(2) as usize;
         let read = |path| {
-            read_members(path, len / 2).with_context(|| format!("cannot use {}", input_name(path)))
+            read_members(&args.reading.reader(), path, len / 2)
+                .with_context(|| format!("cannot use {}", input_name(path)))
         };
-        let members = members.map_or(Ok(Vec::new()), read)?;
+        let members = args.members.as_deref().map_or(Ok(Vec::new()), read)?;
         // A checked header's labels are valid, and the built-in kinds are among them.
         let kinds = dictionary.kinds().map(|(label, _)| Kind::custom(String::from(label).leak()));
         let kind = kinds.into_iter().find(|kind| made_up(*kind, 0).is_some());
         let kind = kind.context("cannot make up items of any kind that the dictionary holds")?;
 
         let seed = RandomState::new().hash_one(());
-        let identifiers =
-            (0..len).cycle().take(len + schedule.per_request() as usize).map(|place| match members
-                .len()
-            {
-                count @ 1.. if place % 2 == 0 => Some(members[place / 2 % count].clone()),
-                _ => made_up(kind, seed.wrapping_add(place as u64)),
-            });
+        let at = |place: usize| match members.len() {
+            count @ 1.. if place.is_multiple_of(2) => Some(members[place / 2 % count].clone()),
+            _ => made_up(kind, seed.wrapping_add(place as u64)),
+        };
+        let identifiers = (0..len).cycle().take(len + schedule.per_request() as usize).map(at);
         let identifiers = identifiers.collect::<Option<_>>().context("cannot make up an item")?;
         Ok(Self { identifiers, len, has_members: !members.is_empty(), schedule })
     }
@@ -76,15 +76,20 @@ impl Pool {
 }
 
 /// The first `most` items of a list. Hashing spreads them over the table like any others.
-fn read_members(path: &Path, most: usize) -> Result<Vec<Identifier>> {
-    let (mut list, mut members, mut rejected) = (HashList::new(open_input(path)?, None), vec![], 0);
-    while members.len() < most
-        && let Some(row) = list.next_row()?
-    {
-        match row.identifier {
-            Ok(identifier) => members.push(identifier),
-            Err(_) => rejected += 1u64,
+fn read_members(reader: &Reader, path: &Path, most: usize) -> Result<Vec<Identifier>> {
+    let (mut members, mut rejected) = (Vec::new(), 0u64);
+    let read = reader.read(&input_name(path), open_input(path)?, |row| {
+        match row.outcome {
+            Outcome::Accepted(identifier) => members.push(identifier),
+            Outcome::Rejected(_) => rejected += 1,
+            _ => {}
         }
+        // Only an error stops a reader.
+        ensure!(members.len() < most, "that is enough");
+        Ok(())
+    });
+    if members.len() < most {
+        read?;
     }
     ensure!(!members.is_empty(), "it has no identifier");
     if rejected > 0 {
