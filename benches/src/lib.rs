@@ -1,0 +1,1 @@
+//! What the benchmarks measure, as they save it.
