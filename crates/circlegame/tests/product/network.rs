@@ -200,7 +200,7 @@ async fn evidence_is_renewed_and_a_failure_to_do_so_ends_no_session() {
 async fn clients_that_hang_up_do_not_put_off_renewal() {
     let (server, switches) = rigged();
     let server = server.renew_evidence_every(Duration::from_millis(400));
-    let server = server.bind(ANY_PORT).await.unwrap();
+    let server = server.handshake_timeout(Duration::MAX).bind(ANY_PORT).await.unwrap();
     let mut clients = join_all((0..200).map(|_| Raw::session(&server))).await;
     // The worker now hears of nothing but hang-ups, and never goes a whole period without one.
     let before = switches.attestations.load(SeqCst);

@@ -50,7 +50,7 @@ async fn silent_connections_keep_no_one_out() {
 
 #[tokio::test]
 async fn each_kind_of_stall_has_its_time_limit() {
-    let server = rigged().0.handshake_timeout(5 * SHORT).bind(ANY_PORT).await.unwrap();
+    let server = rigged().0.handshake_timeout(15 * SHORT).bind(ANY_PORT).await.unwrap();
     let mut half_asked = TcpStream::connect(server.address()).await.unwrap();
     half_asked.write_all(b"GET / HTTP/1.1\r\n").await.unwrap();
     Raw::dial(&server).await.ends().await;

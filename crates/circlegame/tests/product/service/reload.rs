@@ -6,12 +6,13 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use circlegame::{
-    Builder, Client, Dictionary, HostError, ReloadError, SecretKey, Server, Shard, Sim, UnixTime,
+    Builder, Client, Dictionary, Engine, HostError, ReloadError, SecretKey, Server, Shard, Sim,
+    UnixTime,
 };
 use futures_util::future::join_all;
 use tempfile::TempDir;
 
-use super::rig::rigged;
+use super::rig::{rigged, rigged_with};
 use super::wire::{ANY_PORT, Asker, eventually, http_status, metric, tally};
 use crate::support::{builder, dictionary, hex, item, items, key, listed, policy, resigned};
 
@@ -179,6 +180,29 @@ async fn a_query_in_flight_is_answered_before_the_switch() {
     let release = async { switches.stalled.store(false, SeqCst) };
     tokio::join!(server.replace(version(2)), release).0.unwrap();
     assert_eq!(asker.hear().await, Ok(vec![false]));
+}
+
+#[tokio::test]
+async fn an_engine_that_never_falls_idle_is_made_to_for_the_switch() {
+    // Enough for a cycle of two steps, at either of which `paged` admits queries.
+    let (server, switches) = rigged_with(dictionary(builder(300_000).version(1)));
+    let server = server.engine(Engine::PAGED).bind(ANY_PORT).await.unwrap();
+    let client = Client::connect(server.url(), policy().allow_paged()).await.unwrap();
+    switches.slow.store(true, SeqCst);
+    let mut queries = Vec::new();
+    let stream = eventually(async || {
+        let client = client.clone();
+        queries.push(tokio::spawn(async move { client.query(&item(0)).await }));
+        server.dictionary().version() == 2
+    });
+    let replace = async {
+        eventually(async || switches.cycles.load(SeqCst) > 2).await;
+        server.replace(version(2)).await.unwrap();
+    };
+    tokio::join!(stream, replace);
+    for answer in join_all(queries).await {
+        assert!(answer.unwrap().unwrap().is_listed());
+    }
 }
 
 #[tokio::test]

@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use circlegame::backend::{Backend, BackendError, Fault, Instance};
-use circlegame::{Evidence, Server, ServerBuilder, Sim};
+use circlegame::{Dictionary, Evidence, Server, ServerBuilder, Sim};
 use circlegame_ta::boundary::{Call, HEAD_LEN, Outcome, decode_head, encode_head};
 
 use crate::support::{builder, dictionary};
 
-/// `Sim`, with switches that a test can throw. Its dictionary takes one call for each cycle.
+/// `Sim`, with switches that a test can throw.
 #[derive(Clone, Default)]
 struct Rigged(Arc<Switches>);
 
@@ -18,6 +18,8 @@ struct Rigged(Arc<Switches>);
 pub(crate) struct Switches {
     /// Holds up each cycle.
     pub(crate) stalled: AtomicBool,
+    /// Draws out each step of a cycle.
+    pub(crate) slow: AtomicBool,
     /// Kills the instance at its next cycle, and lets no other start.
     pub(crate) broken: AtomicBool,
     /// Refuses the next load, in one instance.
@@ -35,10 +37,14 @@ struct RiggedInstance {
     refusal: [u8; HEAD_LEN],
 }
 
-/// A server of version 1, which holds the first 1,000 items.
+/// A server of version 1, which holds the first 1,000 items and takes one call for each cycle.
 pub(crate) fn rigged() -> (ServerBuilder, Arc<Switches>) {
+    rigged_with(dictionary(builder(1000).version(1)))
+}
+
+pub(crate) fn rigged_with(dictionary: Dictionary) -> (ServerBuilder, Arc<Switches>) {
     let backend = Rigged::default();
-    (Server::builder(dictionary(builder(1000).version(1)), backend.clone()), backend.0)
+    (Server::builder(dictionary, backend.clone()), backend.0)
 }
 
 impl Backend for Rigged {
@@ -58,6 +64,9 @@ impl Instance for RiggedInstance {
         match decode_head(parts[0].try_into()?)? {
             Call::Turn(_) => {
                 switches.cycles.fetch_add(1, SeqCst);
+                if switches.slow.load(SeqCst) {
+                    std::thread::sleep(Duration::from_millis(30));
+                }
                 while switches.stalled.load(SeqCst) {
                     std::thread::sleep(Duration::from_millis(1));
                 }
