@@ -19,7 +19,7 @@ fn paged(budget: usize) -> Stage {
 
 #[test]
 fn each_frame_leaves_exactly_one_cycle_after_it_joined() {
-    for (&representation, fpr_bits) in Representation::ALL.iter().zip([30, 4, 30]) {
+    for (&representation, fpr_bits) in Representation::ALL.iter().zip([30, 4, 30, 30]) {
         // So small that places are used again.
         let mut stage = paged(400 << 10);
         let chunks = stage.serve(&represented(ENTRIES, representation, fpr_bits)).unwrap();

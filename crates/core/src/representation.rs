@@ -10,7 +10,7 @@ use crate::Engine;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Representation {
-    /// A 4-ary cuckoo table of fingerprints. Every engine runs it.
+    /// The paper's 4-ary cuckoo table of fingerprints.
     #[default]
     Cuckoo,
     /// A Bloom filter, with one probe for each bit of the promise.
@@ -18,11 +18,14 @@ pub enum Representation {
     /// The differences between the sorted hashes. It is the smallest, but only
     /// [`Engine::PAGED`] runs it.
     Differences,
+    /// A cuckoo table whose four slots are two pairs. It is the fastest, and holds up to two billion
+    /// entries.
+    Paired,
 }
 
 impl Representation {
     /// Every representation in this release.
-    pub const ALL: &[Self] = &[Self::Cuckoo, Self::Bloom, Self::Differences];
+    pub const ALL: &[Self] = &[Self::Cuckoo, Self::Bloom, Self::Differences, Self::Paired];
 
     /// Its name on the command line.
     pub const fn name(self) -> &'static str {
@@ -30,6 +33,7 @@ impl Representation {
             Self::Cuckoo => "cuckoo",
             Self::Bloom => "bloom",
             Self::Differences => "differences",
+            Self::Paired => "paired",
         }
     }
 
@@ -37,7 +41,7 @@ impl Representation {
     pub const fn engines(self) -> &'static [Engine] {
         match self {
             Self::Cuckoo => &[Engine::ROUTED, Engine::PAGED, Engine::ORAM, Engine::ORAM_PAPER],
-            Self::Bloom => &[Engine::ROUTED, Engine::PAGED],
+            Self::Bloom | Self::Paired => &[Engine::ROUTED, Engine::PAGED],
             Self::Differences => &[Engine::PAGED],
         }
     }

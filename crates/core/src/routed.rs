@@ -19,6 +19,8 @@ pub struct Routed {
     capacity: usize,
     gather: Gather,
     keys: SecretVec<Key>,
+    /// For each query, what its slots in this region are compared with.
+    sought: SecretVec<u32>,
     verdicts: SecretVec<Verdict>,
     region: usize,
     /// The lines of that region that have come past.
@@ -29,9 +31,10 @@ pub struct Routed {
 impl Routed {
     /// An engine with the largest batch that fits in `budget` bytes.
     pub fn new(kernel: Kernel, table: Probed, budget: usize) -> Result<Self, OutOfMemory> {
-        const PER_QUERY: usize = size_of::<Key>() + size_of::<Verdict>();
+        const PER_QUERY: usize = size_of::<Key>() + size_of::<u32>() + size_of::<Verdict>();
+        let (region, reach) = (table.grid().region(), table.reach());
         let fit = |batch: usize| {
-            let spare = budget.saturating_sub(Gather::least_memory(table.grid().region(), batch));
+            let spare = budget.saturating_sub(Gather::least_memory(region, reach, batch));
             batch.min(spare / PER_QUERY)
         };
         let capacity = (0..=Gather::MAX_BATCH.ilog2()).map(|power| fit(1 << power)).max();
@@ -39,12 +42,8 @@ impl Routed {
         Ok(Self {
             table,
             capacity,
-            gather: Gather::new(
-                kernel,
-                table.grid().region(),
-                capacity,
-                budget - capacity * PER_QUERY,
-            )?,
+            gather: Gather::new(kernel, region, reach, capacity, budget - capacity * PER_QUERY)?,
+            sought: SecretVec::with_capacity(capacity)?,
             keys: SecretVec::with_capacity(capacity)?,
             verdicts: SecretVec::with_capacity(capacity)?,
             region: 0,
@@ -83,21 +82,24 @@ impl Routed {
             self.gather.prepare(self.keys.len());
             self.verdicts.extend(repeat_n(self.table.presumption(), self.keys.len()));
         }
-        let (grid, region) = (*self.table.grid(), self.region);
-        self.gather.plan(|positions| {
-            for (position, key) in positions.iter_mut().zip(self.keys.iter()) {
-                *position = grid.position(*key, region);
-            }
-        });
+        self.gather.plan(|requests| self.table.request(self.region, &self.keys, requests));
     }
 
     #[inline(never)]
     fn finish_region(&mut self) {
-        self.table.judge(self.region, &self.keys, self.gather.finish(), &mut self.verdicts);
+        if self.region == 0 || self.table.seeks_anew() {
+            let (table, region) = (self.table, self.region);
+            self.sought.clear();
+            self.sought.extend(self.keys.iter().map(|key| table.sought(*key, region)));
+        }
+        for slots in self.gather.finish() {
+            self.table.judge(&self.sought, slots, &mut self.verdicts);
+        }
         (self.region, self.scanned) = (self.region + 1, 0);
         if self.region == self.table.grid().regions() {
             self.gather.wipe();
             self.keys.clear();
+            self.sought.clear();
         }
     }
 
@@ -112,6 +114,7 @@ impl Routed {
     pub fn clear(&mut self) {
         self.gather.wipe();
         self.keys.clear();
+        self.sought.clear();
         self.verdicts.clear();
         (self.region, self.scanned, self.answered) = (0, 0, 0);
     }

@@ -20,7 +20,7 @@ pub mod reference;
 mod secret;
 mod sort;
 
-pub use gather::{Gather, Table};
+pub use gather::{Gather, Reach, Table};
 pub use heap::WipeOnFree;
 pub use kernel::Kernel;
 pub use line::{LANES, Line, SlotWidth};

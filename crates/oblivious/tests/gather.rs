@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use circlegame_oblivious::{Gather, Kernel, LANES, Line, SlotWidth, Table, reference};
+use circlegame_oblivious::{Gather, Kernel, LANES, Line, Reach, SlotWidth, Table, reference};
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, RngSeed, TestRng};
 
@@ -54,18 +54,29 @@ fn check(case: Case) {
             Spread::Ends => [0, table.slots - 1][usize::from(rng.random::<bool>())],
         })
         .collect();
-    let expected: Vec<u32> =
-        positions.iter().map(|&at| reference::vartime_get(&lines, table.width, at)).collect();
+    let pairs: Vec<u32> = positions.iter().map(|&at| Reach::pair(at, rng.random())).collect();
+    let read = |at| reference::vartime_get(&lines, table.width, at);
+    let slots =
+        |n: usize| pairs.iter().map(|&pair| read(Reach::positions(pair)[n])).collect::<Vec<_>>();
+    let singles = positions.iter().copied().map(read).collect();
 
-    for kernel in Kernel::available() {
-        let budget = case.budget * Gather::least_memory(table, batch);
-        let mut gather = Gather::new(kernel, table, batch, budget).unwrap();
-        gather.prepare(batch);
-        // Twice, since each region of a dictionary finds the memory as the last one left it.
-        for _ in 0..2 {
-            gather.plan(|words| words.copy_from_slice(&positions));
-            lines.chunks(case.piece * Gather::PIECE_LINES).for_each(|piece| gather.scan(piece));
-            assert!(gather.finish() == expected, "{} differs: {case:?}", kernel.name());
+    for (reach, requests, expected) in
+        [(Reach::Slot, &positions, [singles, vec![]]), (Reach::Pair, &pairs, [slots(0), slots(1)])]
+    {
+        for kernel in Kernel::available() {
+            let budget = case.budget * Gather::least_memory(table, reach, batch);
+            let mut gather = Gather::new(kernel, table, reach, batch, budget).unwrap();
+            gather.prepare(batch);
+            // Twice, since each region of a dictionary finds the memory as the last one left it.
+            for _ in 0..2 {
+                gather.plan(|words| words.copy_from_slice(requests));
+                lines.chunks(case.piece * Gather::PIECE_LINES).for_each(|piece| gather.scan(piece));
+                assert!(
+                    gather.finish() == expected,
+                    "{} differs: {reach:?}, {case:?}",
+                    kernel.name()
+                );
+            }
         }
     }
 }
@@ -82,7 +93,7 @@ fn near_edges(max: u32) -> impl Strategy<Value = usize> {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 400,
+        cases: 250,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
@@ -131,14 +142,48 @@ fn every_depth_of_butterfly_with_tables_smaller_and_larger_than_the_batch() {
 fn the_largest_batch_works_and_a_larger_one_is_refused() {
     let (table, batch) = (table(SlotWidth::Bits16, 5), Gather::MAX_BATCH);
     check(Case { table, batch, spread: Spread::Anywhere, budget: 1, piece: 1, seed: 4 });
-    assert!(Gather::new(Kernel::PORTABLE, table, batch + 1, usize::MAX).is_err());
+    assert!(Gather::new(Kernel::PORTABLE, table, Reach::Slot, batch + 1, usize::MAX).is_err());
+}
+
+#[test]
+fn pairs_in_the_upper_half_of_the_largest_table_sort_last() {
+    let table = Table { width: SlotWidth::Bits12, slots: Table::MAX_SLOTS };
+    let mut gather = Gather::new(Kernel::best(), table, Reach::Pair, 200, 1 << 20).unwrap();
+    // Every piece is alike but for its first group, whose slots all hold the piece's number.
+    let piece_slots = table.width.slots(Gather::PIECE_LINES);
+    let numbers = (0..200).map(|i| (Table::MAX_SLOTS / piece_slots - 1).saturating_sub(i * 331));
+    gather.prepare(200);
+    gather.plan(|words| {
+        words
+            .iter_mut()
+            .zip(numbers.clone())
+            .for_each(|(word, n)| *word = Reach::pair(n * piece_slots + 5, n))
+    });
+    let mut piece = [Line([0; LANES]); Gather::PIECE_LINES];
+    for number in 0..Table::MAX_SLOTS / piece_slots {
+        piece[..3].fill(Line([0; LANES]));
+        (0..8).for_each(|field| {
+            reference::vartime_fill(&mut piece, table.width, 16 * field + 5, number / 16)
+        });
+        gather.scan(&piece);
+    }
+    let expected: Vec<_> = numbers.map(|number| number / 16).collect();
+    assert!(gather.finish() == [&expected; 2]);
+}
+
+#[test]
+fn a_pair_stays_in_its_lane_and_group() {
+    let partners =
+        |position| [0, 1, 2, 3].map(|turn| Reach::positions(Reach::pair(position, turn)));
+    assert_eq!(partners(128 + 16 * 5 + 3).map(|[_, second]| second - 131), [96, 112, 0, 16]);
+    assert_eq!(partners(Table::MAX_SLOTS - 1).map(|[first, _]| first), [Table::MAX_SLOTS - 1; 4]);
 }
 
 #[test]
 fn a_budget_below_the_least_is_refused() {
     let table = table(SlotWidth::Bits12, 9);
-    let least = Gather::least_memory(table, 100);
-    assert!(Gather::new(Kernel::PORTABLE, table, 100, least - 1).is_err());
+    let least = Gather::least_memory(table, Reach::Slot, 100);
+    assert!(Gather::new(Kernel::PORTABLE, table, Reach::Slot, 100, least - 1).is_err());
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Every kernel against the reference.
 
-use circlegame_oblivious::{Gather, Kernel, Line, SlotWidth, Table, reference};
+use circlegame_oblivious::{Gather, Kernel, Line, Reach, SlotWidth, Table, reference};
 
-/// A width, a table's size, a budget, a repeat count, and then positions.
+/// A width, a table's size, a budget and a reach, a repeat count, and then positions.
 pub(super) fn run(input: &[u8]) {
     let [width, groups, budget, repeats, positions @ ..] = input else { return };
     let slots = (1 + u32::from(*groups)) * SlotWidth::GROUP;
@@ -15,14 +15,22 @@ pub(super) fn run(input: &[u8]) {
         .map(|line| Line(std::array::from_fn(|i| (line << 4 | i as u32).wrapping_mul(0x9e37_79b9))))
         .collect();
 
-    let budget = Gather::least_memory(table, positions.len()) << (budget % 4);
+    let read = |position: &u32| reference::vartime_get(&lines, table.width, *position);
+    let pairs: Vec<_> = (0..).zip(&positions).map(|(turn, at)| Reach::pair(*at, turn)).collect();
+    let seconds = pairs.iter().map(|pair| read(&Reach::positions(*pair)[1])).collect();
+    let (reach, requests, seconds) = match budget & 4 {
+        0 => (Reach::Slot, &positions, Vec::new()),
+        _ => (Reach::Pair, &pairs, seconds),
+    };
+    let expected = [positions.iter().map(read).collect(), seconds];
+
+    let budget = Gather::least_memory(table, reach, requests.len()) << (budget % 4);
     for kernel in Kernel::available() {
-        let mut gather = Gather::new(kernel, table, positions.len(), budget).unwrap();
-        gather.prepare(positions.len());
-        gather.plan(|words| words.copy_from_slice(&positions));
+        let mut gather = Gather::new(kernel, table, reach, requests.len(), budget).unwrap();
+        gather.prepare(requests.len());
+        gather.plan(|words| words.copy_from_slice(requests));
         lines.chunks(Gather::PIECE_LINES).for_each(|piece| gather.scan(piece));
-        let expected = positions.iter().map(|at| reference::vartime_get(&lines, table.width, *at));
-        assert!(gather.finish().iter().copied().eq(expected), "{} differs", kernel.name());
+        assert!(gather.finish() == expected, "{} differs", kernel.name());
     }
 }
 

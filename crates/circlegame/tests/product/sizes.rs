@@ -19,8 +19,8 @@ pub(crate) fn reference(dictionary: &Dictionary, queries: &[Identifier]) -> Vec<
 fn each_is_within_a_twentieth_of_the_papers_size_and_errs_as_computed() {
     const ENTRIES: u64 = 1 << 20;
     let strangers = items(1 << 40..(1 << 40) + 1_000_000);
-    // Table II, for a promise of ten bits.
-    let paper = [1.03 * 12.0, 1.44 * 10.0, 1.02 * 12.0];
+    // Table II, for a promise of ten bits. A paired table is held to the cuckoo table's.
+    let paper = [1.03 * 12.0, 1.44 * 10.0, 1.02 * 12.0, 1.03 * 12.0];
     for (&representation, paper) in Representation::ALL.iter().zip(paper) {
         let dictionary = dictionary(builder(ENTRIES).fpr_bits(10).representation(representation));
         let bits = dictionary.info().file_len() as f64 * 8.0 / ENTRIES as f64;
@@ -82,7 +82,7 @@ fn every_small_size_builds() {
 fn each_entry_is_in_its_home_shard_alone() {
     // With three entries, some shards are empty.
     for (entries, &representation) in
-        [3, 4000].into_iter().flat_map(|n| [n; 3]).zip(Representation::ALL.iter().cycle())
+        [3, 4000].into_iter().flat_map(|n| [n; 4]).zip(Representation::ALL.iter().cycle())
     {
         let members = items(0..entries);
         let files = builder(entries).representation(representation).into_shards(5, &key()).unwrap();

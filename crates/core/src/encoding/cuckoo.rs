@@ -4,7 +4,7 @@
 //! fingerprint, so empty slots match nothing. There is no stash.
 
 use super::Grid;
-use crate::hashing::{Key, scale};
+use crate::hashing::Key;
 
 /// A cuckoo table's size and hash functions.
 #[derive(Clone, Copy)]
@@ -28,12 +28,6 @@ impl Cuckoo {
     /// What is stored for a key, in constant time. It is never zero.
     #[inline(always)]
     pub fn fingerprint(&self, key: Key) -> u32 {
-        scale(self.0.hash(key, Self::REGIONS), self.0.part().width.max()).wrapping_add(1)
-    }
-
-    pub(super) fn false_positive_rate(&self, entries: u64) -> f64 {
-        // The four regions' loads add up to entries over one region's slots.
-        let region = self.0.region();
-        entries as f64 / f64::from(region.slots) / f64::from(region.width.max())
+        self.0.fingerprint(key)
     }
 }

@@ -19,7 +19,7 @@ pub struct Grid {
     segments: u32,
     regions: u32,
     spreader: Spreader,
-    /// One for each region, and one to spare.
+    /// One for each region, and one for the fingerprint.
     salts: [Key; MAX_FPR_BITS as usize + 1],
 }
 
@@ -81,6 +81,12 @@ impl Grid {
     #[inline(always)]
     pub fn offset(&self, key: Key, region: usize) -> u32 {
         scale(self.hash(key, region), self.part.slots)
+    }
+
+    /// What a cuckoo table stores for a key. It is never zero.
+    #[inline(always)]
+    pub fn fingerprint(&self, key: Key) -> u32 {
+        scale(self.hash(key, self.regions()), self.part.width.max()).wrapping_add(1)
     }
 
     /// Hash number `n`, up to the number of regions. An offset uses its upper bits.

@@ -4,16 +4,20 @@ mod bloom;
 mod cuckoo;
 mod differences;
 mod grid;
+mod paired;
+mod probed;
 
 use alloc::vec::Vec;
 
 pub use bloom::Bloom;
-use circlegame_oblivious::{Gather, Line, SlotWidth, Verdict};
+use circlegame_oblivious::{Gather, Line, SlotWidth};
 pub use cuckoo::Cuckoo;
 pub use differences::Differences;
 pub use grid::Grid;
+pub use paired::Paired;
+pub use probed::Probed;
 
-use crate::hashing::{Key, Spreader};
+use crate::hashing::Spreader;
 use crate::header::{DictionaryError, Header};
 use crate::layout::Layout;
 use crate::{Digest, Representation};
@@ -29,19 +33,10 @@ pub const MAX_FPR_BITS: u8 = 30;
 #[derive(Clone, Copy)]
 #[expect(clippy::large_enum_variant, reason = "there is one for each dictionary")]
 pub enum Encoding {
-    /// An item has one slot in each region.
+    /// An item has a few slots.
     Probed(Probed),
     /// An item may be anywhere.
     Differences(Differences),
-}
-
-/// A representation in which an item has one slot in each region.
-#[derive(Clone, Copy)]
-pub enum Probed {
-    /// One of the slots holds its fingerprint.
-    Cuckoo(Cuckoo),
-    /// Each of the slots has its bit.
-    Bloom(Bloom),
 }
 
 impl Encoding {
@@ -53,13 +48,13 @@ impl Encoding {
             return Err(DictionaryError::HasValues);
         }
         let Header { parameters, seed, layout, .. } = header;
-        let grid = || Grid::from_parameters(parameters, layout.regions, seed);
         let encoding = match representation {
-            Representation::Cuckoo => grid().and_then(Cuckoo::new).map(Self::from),
-            Representation::Bloom => grid().and_then(Bloom::new).map(Self::from),
             Representation::Differences => {
                 Differences::from_parameters(parameters, seed).map(Self::Differences)
             }
+            _ => Grid::from_parameters(parameters, layout.regions, seed)
+                .and_then(|grid| Probed::new(representation, grid))
+                .map(Self::Probed),
         };
         encoding
             .filter(|encoding| {
@@ -73,6 +68,7 @@ impl Encoding {
     pub fn representation(&self) -> Representation {
         match self {
             Self::Probed(Probed::Cuckoo(_)) => Representation::Cuckoo,
+            Self::Probed(Probed::Paired(_)) => Representation::Paired,
             Self::Probed(Probed::Bloom(_)) => Representation::Bloom,
             Self::Differences(_) => Representation::Differences,
         }
@@ -115,8 +111,7 @@ impl Encoding {
     /// The chance that an item reads as listed when it is not among the `entries`.
     pub fn false_positive_rate(&self, entries: u64) -> f64 {
         match self {
-            Self::Probed(Probed::Cuckoo(cuckoo)) => cuckoo.false_positive_rate(entries),
-            Self::Probed(Probed::Bloom(bloom)) => bloom.false_positive_rate(entries),
+            Self::Probed(probed) => probed.false_positive_rate(entries),
             Self::Differences(differences) => differences.false_positive_rate(entries),
         }
     }
@@ -135,79 +130,6 @@ impl Encoding {
                 keys.map(|key| values.binary_search(&differences.value(key)).is_ok()).collect()
             }
         }
-    }
-}
-
-impl From<Cuckoo> for Encoding {
-    fn from(cuckoo: Cuckoo) -> Self {
-        Self::Probed(Probed::Cuckoo(cuckoo))
-    }
-}
-
-impl From<Bloom> for Encoding {
-    fn from(bloom: Bloom) -> Self {
-        Self::Probed(Probed::Bloom(bloom))
-    }
-}
-
-impl Probed {
-    /// Where the slots are.
-    #[inline(always)]
-    pub fn grid(&self) -> &Grid {
-        match self {
-            Self::Cuckoo(cuckoo) => cuckoo.grid(),
-            Self::Bloom(bloom) => bloom.grid(),
-        }
-    }
-
-    /// The verdict before any slot has been seen.
-    #[inline(always)]
-    pub(crate) fn presumption(&self) -> Verdict {
-        match self {
-            Self::Cuckoo(_) => Verdict::NO,
-            Self::Bloom(_) => Verdict::YES,
-        }
-    }
-
-    /// Brings each key's verdict up to date with its slot in a region, in constant time.
-    #[inline(never)]
-    pub(crate) fn judge(
-        &self,
-        region: usize,
-        keys: &[Key],
-        slots: &[u32],
-        verdicts: &mut [Verdict],
-    ) {
-        let cases = keys.iter().zip(slots).zip(verdicts);
-        match self {
-            Self::Cuckoo(cuckoo) => cases.for_each(|((key, slot), verdict)| {
-                *verdict |= Verdict::equal(*slot, cuckoo.fingerprint(*key));
-            }),
-            Self::Bloom(bloom) => cases.for_each(|((key, slot), verdict)| {
-                *verdict &= Verdict::equal(!slot & bloom.bit(*key, region), 0);
-            }),
-        }
-    }
-
-    /// Whether a public key is listed, given a way to read a region's slot.
-    pub fn vartime_accepts(&self, key: Key, slot: impl Fn(usize) -> u32) -> bool {
-        let mut regions = 0..self.grid().regions();
-        match self {
-            Self::Cuckoo(cuckoo) => regions.any(|region| slot(region) == cuckoo.fingerprint(key)),
-            Self::Bloom(bloom) => regions.all(|region| slot(region) & bloom.bit(key, region) != 0),
-        }
-    }
-
-    fn vartime_contains(&self, body: &[Line], key: Key) -> bool {
-        let (grid, table) = (self.grid(), self.grid().region());
-        self.vartime_accepts(key, |region| {
-            let lines = &body[region * table.lines()..];
-            circlegame_oblivious::reference::vartime_get(
-                lines,
-                table.width,
-                grid.position(key, region),
-            )
-        })
     }
 }
 

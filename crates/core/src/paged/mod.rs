@@ -43,15 +43,15 @@ impl Paged {
     /// An engine with as many pages as fit in `budget` bytes.
     #[inline(never)]
     pub fn new(encoding: Encoding, budget: usize) -> Result<Self, OutOfMemory> {
-        let (regions, per_group) = (encoding.layout().regions.into(), per_group(&encoding));
-        let group_cost = Shelf::group_cost(regions) + per_group * size_of::<Seat>();
+        let (probes, per_group) = (probes(&encoding), per_group(&encoding));
+        let group_cost = Shelf::group_cost(probes) + per_group * size_of::<Seat>();
         let groups = (budget.saturating_sub(Shelf::FIXED_COST) / group_cost)
             .min(Gather::MAX_BATCH.div_ceil(per_group));
         if groups == 0 {
             return Err(OutOfMemory);
         }
         let capacity = (groups * per_group).min(Gather::MAX_BATCH);
-        let (shelf, seats) = (Shelf::new(regions, groups)?, SecretVec::with_capacity(capacity)?);
+        let (shelf, seats) = (Shelf::new(probes, groups)?, SecretVec::with_capacity(capacity)?);
         Ok(Self {
             encoding,
             shelf,
@@ -77,11 +77,9 @@ impl Paged {
             let key = self.encoding.spreader().key(digest);
             let group = self.shelf.vacancy(per_group(&self.encoding));
             let (pages, load) = self.shelf.group(group);
-            for (region, page) in pages.iter_mut().enumerate() {
+            for (probe, page) in pages.iter_mut().enumerate() {
                 match &self.encoding {
-                    Encoding::Probed(probed) => {
-                        page.insert(*load, probed.grid().position(key, region))
-                    }
+                    Encoding::Probed(probed) => page.insert(*load, probed.position(key, probe)),
                     Encoding::Differences(differences) => {
                         page.insert(*load, differences.value(key))
                     }
@@ -107,10 +105,14 @@ impl Paged {
         while !chunk.is_empty() {
             let (lines, slots) = width.unpack(chunk, &mut buffer);
             match &self.encoding {
-                Encoding::Probed(_) => {
+                Encoding::Probed(probed) => {
                     let position = width.slots(self.scanned);
-                    self.shelf
-                        .each_page(self.region, |page, len| page.copy_wanted(len, position, slots));
+                    for (probe, _) in
+                        probed.probes().enumerate().filter(|(_, region)| *region == self.region)
+                    {
+                        self.shelf
+                            .each_page(probe, |page, len| page.copy_wanted(len, position, slots));
+                    }
                 }
                 Encoding::Differences(differences) => {
                     let (mut values, mut count) = ([0; RUN], 0);
@@ -146,9 +148,13 @@ impl Paged {
             match &self.encoding {
                 Encoding::Probed(probed) => {
                     *verdict = probed.presumption();
-                    for (region, page) in pages.iter_mut().enumerate() {
-                        let slot = page.remove(*load, probed.grid().position(key, region));
-                        probed.judge(region, &[key], &[slot], core::slice::from_mut(verdict));
+                    for (probe, (region, page)) in probed.probes().zip(pages).enumerate() {
+                        let slot = page.remove(*load, probed.position(key, probe));
+                        probed.judge(
+                            &[probed.sought(key, region)],
+                            &[slot],
+                            core::slice::from_mut(verdict),
+                        );
                     }
                 }
                 Encoding::Differences(differences) => {
@@ -176,5 +182,13 @@ fn per_group(encoding: &Encoding) -> usize {
     match encoding {
         Encoding::Probed(_) => u32::QUERIES,
         Encoding::Differences(_) => u64::QUERIES,
+    }
+}
+
+/// A query has a place on this many pages.
+fn probes(encoding: &Encoding) -> usize {
+    match encoding {
+        Encoding::Probed(probed) => probed.probes().len(),
+        Encoding::Differences(_) => 1,
     }
 }

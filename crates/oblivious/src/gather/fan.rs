@@ -1,10 +1,11 @@
-//! From the held rows to each sorted query's slot.
+//! From the held rows to each sorted query's tile.
 //!
 //! A run of n sorted queries wants at most n consecutive ranks. If rank r lies at place r mod n,
 //! then each half of the run finds its own ranks at one of two places, so halving keeps that
 //! order, down to a single tile.
 
 use super::Shape;
+use super::pick::pick;
 use crate::kernel::{Simd, pass, unrolled};
 use crate::{LANES, Line};
 
@@ -16,7 +17,7 @@ pub(super) fn fan_out<S: Simd>(
     shape: Shape,
     rows: &mut [Line],
     places: &[Line],
-    slots: &mut [Line],
+    [firsts, seconds]: [&mut [Line]; 2],
 ) {
     let (tiles, planes) = (places.len(), shape.planes());
     if tiles >= 4 && rows.len() > CACHED_LINES {
@@ -24,7 +25,8 @@ pub(super) fn fan_out<S: Simd>(
         let part = tiles / 4;
         for start in (0..4).map(|i| i * part) {
             let rows = &mut rows[start * planes..][..part * planes];
-            fan_out(s, shape, rows, &places[start..][..part], &mut slots[start..][..part]);
+            let slots = [&mut firsts[start..][..part], &mut seconds[start..][..part]];
+            fan_out(s, shape, rows, &places[start..][..part], slots);
         }
         return;
     }
@@ -36,7 +38,7 @@ pub(super) fn fan_out<S: Simd>(
     if span == 2 {
         split::<S, 2>(s, shape, rows, places, span);
     }
-    pick(s, shape, rows, places, slots);
+    pick(s, shape, rows, places, [firsts, seconds]);
 }
 
 /// Gives each of the `R` parts of every run of `span` tiles the rows that its queries want.
@@ -53,7 +55,7 @@ fn split<S: Simd, const R: usize>(
             // For each part, its lanes' places less the rank of its first query.
             let mut offsets = [s.load(&Line::COUNTING); R];
             for (j, offset) in offsets.iter_mut().enumerate() {
-                let first = places[start + j * stride].0[0] >> shape.row_shift;
+                let first = places[start + j * stride].0[0] >> shape.key_shift();
                 *offset = s.sub(*offset, s.splat(first));
             }
             for i in 0..stride {
@@ -76,31 +78,6 @@ fn split<S: Simd, const R: usize>(
                     s.store_apart(rows, at, stride * planes, 0, v);
                 }
             }
-        }
-    });
-}
-
-/// Reads each query's slot from its tile.
-fn pick<S: Simd>(s: S, shape: Shape, rows: &[Line], places: &[Line], slots: &mut [Line]) {
-    pass!(s, {
-        let (planes, zero) = (shape.planes(), s.splat(0));
-        for (tile, (place, slot)) in places.iter().zip(slots).enumerate() {
-            let place = s.load(place);
-            let lanes = s.shuffle(s.shr(place, s.splat(shape.row_shift)));
-            let number = s.and(place, s.splat((1 << shape.row_shift) - 1));
-            let bit = s.mul(number, s.splat(shape.width.bits()));
-            let (plane, shift) = (s.shr(bit, s.splat(5)), s.and(bit, s.splat(31)));
-
-            // A 12-bit slot can run on into the next plane.
-            let (mut low, mut high, mut was_it) = (zero, zero, s.unpack(0));
-            for (p, line) in rows[tile * planes..][..planes].iter().enumerate() {
-                let words = s.permute(s.load(line), &lanes);
-                high = s.select(was_it, words, high);
-                was_it = s.equal(plane, s.splat(p as u32));
-                low = s.select(was_it, words, low);
-            }
-            let high = s.shl(s.add(high, high), s.sub(s.splat(31), shift));
-            s.store(slot, s.and(s.or(s.shr(low, shift), high), s.splat(shape.width.max())));
         }
     });
 }

@@ -5,25 +5,32 @@
 //!
 //! 1. [`plan`] sorts the positions, and lists the distinct rows that they want.
 //! 2. [`scan`] takes the table M rows at a time, and routes the wanted rows to that list.
-//! 3. [`fan`] copies each row to the positions that share it and picks their slots, and the sort
-//!    is run backwards.
+//! 3. [`fan`] copies each row to the positions that share it, [`pick`] reads their slots, and the
+//!    sort is run backwards.
 //!
 //! All three are fixed networks, so every batch of one size costs the same and none can overflow.
 
+mod compact;
 mod fan;
+mod pick;
 mod plan;
 mod route;
 mod scan;
 mod self_test;
 mod shape;
 
-pub use shape::Table;
+pub use shape::{Reach, Table};
+
+use bytemuck::Zeroable;
 
 use crate::kernel::with_simd;
 use crate::sort::Network;
 use crate::{Kernel, Line, OutOfMemory, SecretVec};
 use scan::Scan;
 use shape::Shape;
+
+/// Pads the wanted rows. It lies in no block.
+const NO_ROW: u32 = i32::MAX as u32;
 
 /// An oblivious gather, and its memory.
 ///
@@ -39,13 +46,16 @@ pub struct Gather {
     network: Network,
     scan: Scan,
     arena: SecretVec<Line>,
+    /// The lines of the arena that may hold secrets. It keeps its length, so as to be zeroed only
+    /// once for each batch.
+    used: usize,
 }
 
 /// The parts of a gather's memory.
 struct Memory<'a> {
-    /// A word for each query: its position on the way in, and its slot on the way out.
+    /// A word for each query: its request on the way in, and its slots on the way out.
     words: &'a mut [Line],
-    /// For each sorted query, the rank of its row and its slot's number in that row.
+    /// For each sorted query, the rank of its row, its slot's number in that row, and its turn.
     places: &'a mut [Line],
     /// The distinct rows in rising order, then padding.
     wanted: &'a mut [Line],
@@ -69,8 +79,8 @@ impl Gather {
     pub const MAX_BATCH: usize = 1 << 20;
 
     /// The least `budget` with which [`Self::new`] accepts this batch.
-    pub fn least_memory(table: Table, max_batch: usize) -> usize {
-        Shape::narrowest(table, max_batch).bytes()
+    pub fn least_memory(table: Table, reach: Reach, max_batch: usize) -> usize {
+        Shape::narrowest(table, reach, max_batch).bytes()
     }
 
     /// Reserves at most `budget` bytes, for any batch up to `max_batch`. More memory allows wider
@@ -78,36 +88,40 @@ impl Gather {
     pub fn new(
         kernel: Kernel,
         table: Table,
+        reach: Reach,
         max_batch: usize,
         budget: usize,
     ) -> Result<Self, OutOfMemory> {
-        if max_batch > Self::MAX_BATCH || Self::least_memory(table, max_batch) > budget {
+        if max_batch > Self::MAX_BATCH || Self::least_memory(table, reach, max_batch) > budget {
             return Err(OutOfMemory);
         }
         let sizes = (0..=max_batch.next_power_of_two().ilog2()).map(|power| 1 << power);
-        let most = sizes.map(|batch| Shape::choose(table, batch, budget).lines()).max();
+        let most = sizes.map(|batch| Shape::choose(table, reach, batch, budget).lines()).max();
         Ok(Self {
             kernel,
             table,
             budget,
-            shape: Shape::narrowest(table, 0),
+            shape: Shape::narrowest(table, reach, 0),
             network: Network::default(),
             scan: Scan::default(),
             arena: SecretVec::with_capacity(most.unwrap_or(0))?,
+            used: 0,
         })
     }
 
     /// Sets up for `batch` positions, at most the `max_batch` given to [`Self::new`].
     pub fn prepare(&mut self, batch: usize) {
-        self.shape = Shape::choose(self.table, batch, self.budget);
-        self.arena.reset(self.shape.lines());
+        self.shape = Shape::choose(self.table, self.shape.reach, batch, self.budget);
+        let missing = self.shape.lines().saturating_sub(self.arena.len());
+        self.arena.extend(core::iter::repeat_n(Line::zeroed(), missing));
+        self.used = self.used.max(self.shape.lines());
         with_simd!(self.kernel, s => {
             self.network.lay_out(s, self.shape.tiles);
             self.scan = Scan::new(s, self.shape.tiles);
         });
     }
 
-    /// Starts on a table. `fill` writes the batch's positions, which must lie in the table: one
+    /// Starts on a table. `fill` writes the batch's requests, which must lie in the table: one
     /// that does not gives some other slot's value, to itself and perhaps to others.
     pub fn plan(&mut self, fill: impl FnOnce(&mut [u32])) {
         let words = self.shape.carve(&mut self.arena).words;
@@ -130,20 +144,31 @@ impl Gather {
         with_simd!(self.kernel, s => self.scan.take(s, self.shape, &mut memory, piece));
     }
 
-    /// Returns the slot at each position, once the whole table has been scanned.
-    pub fn finish(&mut self) -> &[u32] {
-        let mut memory = self.shape.carve(&mut self.arena);
+    /// Once the whole table has been scanned, returns each query's first slot, and each query's
+    /// second if it has one.
+    pub fn finish(&mut self) -> [&[u32]; 2] {
+        let (shape, mut memory) = (self.shape, self.shape.carve(&mut self.arena));
         with_simd!(self.kernel, s => {
-            self.scan.finish(s, self.shape, &mut memory);
-            fan::fan_out(s, self.shape, memory.held, memory.places, memory.requests);
+            self.scan.finish(s, shape, &mut memory);
+            fan::fan_out(s, shape, memory.held, memory.places, [memory.requests, memory.wanted]);
             plan::down_the_lanes(memory.requests, memory.words);
             self.network.unsort(s, memory.words, memory.sort_tape);
+            if !shape.fits_a_word() {
+                plan::down_the_lanes(memory.wanted, memory.places);
+                self.network.unsort(s, memory.places, memory.sort_tape);
+            } else if shape.reach == Reach::Pair {
+                pick::part(s, memory.words, memory.places);
+            }
         });
-        &bytemuck::cast_slice(memory.words)[..self.shape.batch]
+        let seconds = if shape.reach == Reach::Pair { shape.batch } else { 0 };
+        [
+            &bytemuck::cast_slice(memory.words)[..shape.batch],
+            &bytemuck::cast_slice(memory.places)[..seconds],
+        ]
     }
 
     /// Erases all that the batch left. The next one starts with [`Self::prepare`].
     pub fn wipe(&mut self) {
-        self.arena.clear();
+        crate::wipe(&mut self.arena[..core::mem::take(&mut self.used)]);
     }
 }

@@ -1,63 +1,65 @@
 //! From positions to the list of wanted rows.
 
-use super::{Memory, Shape};
+use super::compact::compact;
+use super::{Memory, NO_ROW, Shape};
 use crate::kernel::{Simd, pass};
 use crate::sort::Network;
 use crate::{LANES, Line};
 
-/// Pads the wanted rows. It sorts last, and lies in no block.
-const NO_ROW: u32 = i32::MAX as u32;
+/// Keys are sorted as signed numbers, so they are offset by this.
+const BIAS: u32 = 1 << 31;
 
 /// For each lane, the one before it.
 const PREVIOUS: Line = Line([0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14]);
 
 pub(super) fn plan<S: Simd>(s: S, shape: Shape, network: &Network, memory: Memory<'_>) {
     order_by_row(s, shape, memory.words);
-    network.sort::<S, true>(s, memory.words, memory.sort_tape);
-    rank(s, shape, memory.words, memory.requests);
+    network.sort(s, memory.words, memory.sort_tape);
+    rank(s, shape.key_shift(), memory.words, memory.requests);
     along_the_lines(memory.words, memory.places);
-    // Storing each row at its rank would index by a secret, so sort again.
-    network.sort::<S, false>(s, memory.requests, &mut []);
+    compact(s, memory.requests, memory.words, shape.key_shift());
     along_the_lines(memory.requests, memory.wanted);
 }
 
-/// Rewrites each position as its row's number, followed by the slot's number in that row.
+/// Rewrites each request as a key: its row's number, the slot's number in that row, and its turn.
 fn order_by_row<S: Simd>(s: S, shape: Shape, words: &mut [Line]) {
     pass!(s, {
-        let slot_bits = (1 << shape.row_shift) - 1;
+        let (turn_bits, lane_bits) = (shape.turn_bits(), LANES.ilog2());
+        let stays = !0 << (shape.key_shift() + lane_bits) | ((1 << turn_bits) - 1);
+        let [lane, slot] = [lane_bits, shape.row_shift].map(|bits| ((1 << bits) - 1) << turn_bits);
         for line in words {
-            let position = s.load(line);
-            let tile = s.and(position, s.splat(!0 << (shape.row_shift + LANES.ilog2())));
-            let lane = s.and(position, s.splat(LANES as u32 - 1));
-            let slot = s.and(s.shr(position, s.splat(LANES.ilog2())), s.splat(slot_bits));
-            s.store(line, s.or(s.or(tile, slot), s.shl(lane, s.splat(shape.row_shift))));
+            let request = s.load(line);
+            let lane = s.shl(s.and(request, s.splat(lane)), s.splat(shape.row_shift));
+            let slot = s.and(s.shr(request, s.splat(lane_bits)), s.splat(slot));
+            let key = s.or(s.and(request, s.splat(stays)), s.or(lane, slot));
+            s.store(line, s.add(key, s.splat(BIAS)));
         }
     });
 }
 
-/// Replaces the row in each sorted key by its rank among the distinct rows. `rows` gets each row
-/// at its first key, and padding at the others.
-fn rank<S: Simd>(s: S, shape: Shape, keys: &mut [Line], rows: &mut [Line]) {
+/// Moves the row from each sorted key to `rows`, and puts its rank among the distinct rows in its
+/// stead.
+fn rank<S: Simd>(s: S, shift: u32, keys: &mut [Line], rows: &mut [Line]) {
     pass!(s, {
-        let (shift, slot_bits) = (s.splat(shape.row_shift), s.splat((1 << shape.row_shift) - 1));
-        let (zero, one) = (s.splat(0), s.splat(1 << shape.row_shift));
+        let (zero, one, below) = (s.splat(0), s.splat(1 << shift), s.splat((1 << shift) - 1));
+        let (bias, shifts) = (s.splat(BIAS), s.splat(shift));
 
         // A lane carries on from the end of the lane before it.
-        let ends = s.permute_public(s.shr(s.load(&keys[keys.len() - 1]), shift), &PREVIOUS);
-        let mut last = s.select(s.equal(s.load(&Line::COUNTING), zero), s.splat(NO_ROW), ends);
+        let ends = s.shr(s.sub(s.load(&keys[keys.len() - 1]), bias), shifts);
+        let is_first = s.equal(s.load(&Line::COUNTING), zero);
+        let mut last = s.select(is_first, s.splat(NO_ROW), s.permute_public(ends, &PREVIOUS));
         let mut seen = zero;
         for (key, wanted) in keys.iter_mut().zip(rows) {
-            let row = s.shr(s.load(key), shift);
-            let repeated = s.equal(row, last);
-            seen = s.add(seen, s.select(repeated, zero, one));
-            s.store(wanted, s.select(repeated, s.splat(NO_ROW), row));
-            s.store(key, s.or(seen, s.and(s.load(key), slot_bits)));
+            let row = s.shr(s.sub(s.load(key), bias), shifts);
+            seen = s.add(seen, s.select(s.equal(row, last), zero, one));
+            s.store(wanted, row);
+            s.store(key, s.or(seen, s.and(s.load(key), below)));
             last = row;
         }
 
         let mut before = Line::COUNTING;
         s.store(&mut before, seen);
-        let mut total = (1u32 << shape.row_shift).wrapping_neg();
+        let mut total = (1u32 << shift).wrapping_neg();
         for count in &mut before.0 {
             (*count, total) = (total, total.wrapping_add(*count));
         }

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use super::{Gather, Table};
+use super::{Gather, Reach, Table};
 use crate::{Kernel, Line, OutOfMemory, SlotWidth};
 
 /// A few blocks and a ragged end, for a batch that needs more than one stage.
@@ -17,13 +17,21 @@ impl Gather {
             .map(|line| Line(Line::COUNTING.0.map(|lane| scatter(line << 4 | lane))))
             .collect();
         let run = |kernel| {
-            let mut gather = Self::new(kernel, TABLE, BATCH, Self::least_memory(TABLE, BATCH))?;
+            let mut gather = Self::new(
+                kernel,
+                TABLE,
+                Reach::Pair,
+                BATCH,
+                Self::least_memory(TABLE, Reach::Pair, BATCH),
+            )?;
             gather.prepare(BATCH);
-            gather.plan(|positions| {
-                (0..).zip(positions).for_each(|(i, position)| *position = scatter(i) % TABLE.slots);
+            gather.plan(|requests| {
+                (0..)
+                    .zip(requests)
+                    .for_each(|(i, request)| *request = Reach::pair(scatter(i) % TABLE.slots, i));
             });
             gather.scan(&lines);
-            Ok(gather.finish().to_vec())
+            Ok(gather.finish().concat())
         };
         Ok(run(kernel)? == run(Kernel::PORTABLE)?)
     }

@@ -14,7 +14,7 @@ pub struct Table {
 }
 
 impl Table {
-    /// Positions are sorted as signed words, with room above them for padding.
+    /// A request has room for a position and a turn.
     pub const MAX_SLOTS: u32 = 1 << 30;
 
     /// The table's length.
@@ -23,9 +23,39 @@ impl Table {
     }
 }
 
+/// What each query reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// One slot. Its request is its position.
+    Slot,
+    /// Two of the eight slots in one lane of a group. Its request comes from [`Reach::pair`].
+    Pair,
+}
+
+impl Reach {
+    /// A turn takes this many bits.
+    pub(super) const TURN_BITS: u32 = 2;
+
+    /// The request for the slot at `position`, and for the one that is from one to four fields
+    /// further round its lane of the group. The low two bits of `turn` say how far.
+    #[inline(always)]
+    pub const fn pair(position: u32, turn: u32) -> u32 {
+        position << Self::TURN_BITS | turn & 3
+    }
+
+    /// The two positions that [`Self::pair`] asked for.
+    #[inline(always)]
+    pub const fn positions(request: u32) -> [u32; 2] {
+        const FIELD: u32 = SlotWidth::GROUP - LANES as u32;
+        let (position, fields) = (request >> Self::TURN_BITS, (request & 3).wrapping_add(1));
+        [position, position & !FIELD | position.wrapping_add(fields << LANES.ilog2()) & FIELD]
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Shape {
     pub(super) width: SlotWidth,
+    pub(super) reach: Reach,
     pub(super) batch: usize,
     /// The batch in lines, rounded up to a power of two. A block has as many tiles.
     pub(super) tiles: usize,
@@ -37,28 +67,46 @@ pub(super) struct Shape {
 const MAX_PLANES: usize = 24;
 
 impl Shape {
-    pub(super) fn narrowest(table: Table, batch: usize) -> Self {
+    pub(super) fn narrowest(table: Table, reach: Reach, batch: usize) -> Self {
         Self {
             width: table.width,
+            reach,
             batch,
             tiles: batch.div_ceil(LANES).next_power_of_two(),
-            row_shift: 5 - table.width.bits().trailing_zeros(),
+            row_shift: match reach {
+                Reach::Slot => 5 - table.width.bits().trailing_zeros(),
+                Reach::Pair => (SlotWidth::GROUP / LANES as u32).ilog2(),
+            },
         }
     }
 
     /// Steering costs the table's length over the planes, and fanning out costs the batch times
-    /// the planes. Their sum is least when the planes are near the root of table over batch.
-    pub(super) fn choose(table: Table, batch: usize, budget: usize) -> Self {
-        let mut shape = Self::narrowest(table, batch);
+    /// the planes. Their sum is least when the planes are near half the root of table over batch.
+    pub(super) fn choose(table: Table, reach: Reach, batch: usize, budget: usize) -> Self {
+        let mut shape = Self::narrowest(table, reach, batch);
         loop {
             let wider = Self { row_shift: shape.row_shift + 1, ..shape };
             let planes = wider.planes();
-            let pays = planes.pow(2) * shape.tiles <= 4 * table.lines();
+            let pays = 4 * planes.pow(2) * shape.tiles <= table.lines();
             if planes > MAX_PLANES || !pays || wider.bytes() > budget {
                 return shape;
             }
             shape = wider;
         }
+    }
+
+    pub(super) fn turn_bits(self) -> u32 {
+        if self.reach == Reach::Pair { Reach::TURN_BITS } else { 0 }
+    }
+
+    /// A sort key has this many bits below its row, and a place below its rank.
+    pub(super) fn key_shift(self) -> u32 {
+        self.row_shift + self.turn_bits()
+    }
+
+    /// Whether a query's slots fit in one word.
+    pub(super) fn fits_a_word(self) -> bool {
+        self.reach == Reach::Slot || self.width.bits() <= 16
     }
 
     pub(super) fn planes(self) -> usize {

@@ -1,4 +1,4 @@
-//! A bitonic sorting network that can record its switches, and later run them backwards.
+//! A bitonic sorting network that records its switches, and can later run them backwards.
 //!
 //! Keys are sorted down the lanes: key number `lane * lines + line` is the next in order. Nearly
 //! every comparison is then between two lines, and only ten steps cross lanes. Recording a bit for
@@ -100,21 +100,16 @@ impl Network {
         line_levels * (lines / 2) + 4 * lines.div_ceil(2) + 6 * lines
     }
 
-    /// Sorts secret keys, as signed numbers. With `RECORD`, it fills `tape` for [`Self::unsort`].
-    pub(crate) fn sort<S: Simd, const RECORD: bool>(
-        &self,
-        s: S,
-        keys: &mut [Line],
-        mut tape: &mut [u16],
-    ) {
+    /// Sorts secret keys, as signed numbers, and fills `tape` for [`Self::unsort`].
+    pub(crate) fn sort<S: Simd>(&self, s: S, keys: &mut [Line], mut tape: &mut [u16]) {
         for step in &self.steps {
             let masks;
-            (masks, tape) = tape.split_at_mut(if RECORD { step.masks(keys.len()) } else { 0 });
+            (masks, tape) = tape.split_at_mut(step.masks(keys.len()));
             match *step {
                 Step::Lines(step) => with_radix!(S, step.radix as usize, R => {
-                    passes::order_lines::<S, R, RECORD>(s, step, keys, masks)
+                    passes::order_lines::<S, R>(s, step, keys, masks)
                 }),
-                Step::Lanes(step) => passes::order_lanes::<S, RECORD>(s, step, keys, masks),
+                Step::Lanes(step) => passes::order_lanes(s, step, keys, masks),
             }
         }
     }

@@ -4,7 +4,7 @@ use super::{Lanes, Lines};
 use crate::Line;
 use crate::kernel::{Simd, butterfly, pass, unrolled};
 
-pub(super) fn order_lines<S: Simd, const R: usize, const RECORD: bool>(
+pub(super) fn order_lines<S: Simd, const R: usize>(
     s: S,
     step: Lines,
     keys: &mut [Line],
@@ -13,18 +13,19 @@ pub(super) fn order_lines<S: Simd, const R: usize, const RECORD: bool>(
     pass!(s, {
         let (stride, switches) = (step.span as usize / R, butterfly(R));
         for group in 0..step.len as usize / R {
-            let (at, flip) = step.locate::<R>(group);
-            let masks = if RECORD { &mut tape[group * switches.len()..] } else { &mut [] };
-            let masks = &mut masks[..if RECORD { switches.len() } else { 0 }];
+            let (at, is_falling) = step.locate::<R>(group);
+            let masks = &mut tape[group * switches.len()..][..switches.len()];
             let mut v = s.load_apart::<R>(keys, at, stride, 0);
             unrolled!(k < butterfly(R).len() => {
-                let (a, b) = switches[k];
-                if RECORD {
-                    masks[k] = s.pack(s.less(v[b], v[a]));
-                }
-                [v[a], v[b]] = s.order(v[a], v[b]);
-            });
-            s.store_apart(keys, at, stride, flip, v);
+                            let (a, b) = switches[k];
+            masks[k] = s.pack(s.less(v[b], v[a]));
+                            [v[a], v[b]] = s.order(v[a], v[b]);
+                        });
+            // Two stores with constant flips, or each address would take a multiplication.
+            match is_falling {
+                true => s.store_apart(keys, at, stride, R - 1, v),
+                false => s.store_apart(keys, at, stride, 0, v),
+            }
         }
     });
 }
@@ -38,9 +39,12 @@ pub(super) fn restore_lines<S: Simd, const R: usize>(
     pass!(s, {
         let (stride, switches) = (step.span as usize / R, butterfly(R));
         for group in 0..step.len as usize / R {
-            let (at, flip) = step.locate::<R>(group);
+            let (at, is_falling) = step.locate::<R>(group);
             let masks = &tape[group * switches.len()..][..switches.len()];
-            let mut v = s.load_apart::<R>(values, at, stride, flip);
+            let mut v = match is_falling {
+                true => s.load_apart::<R>(values, at, stride, R - 1),
+                false => s.load_apart::<R>(values, at, stride, 0),
+            };
             unrolled!(back < butterfly(R).len() => {
                 let k = switches.len() - 1 - back;
                 let (a, b) = switches[k];
@@ -51,23 +55,16 @@ pub(super) fn restore_lines<S: Simd, const R: usize>(
     });
 }
 
-pub(super) fn order_lanes<S: Simd, const RECORD: bool>(
-    s: S,
-    step: Lanes,
-    keys: &mut [Line],
-    tape: &mut [u16],
-) {
+pub(super) fn order_lanes<S: Simd>(s: S, step: Lanes, keys: &mut [Line], tape: &mut [u16]) {
     pass!(s, {
         let partners = step.partners();
         let lower = s.lacks(s.load(&Line::COUNTING), 1 << step.distance.ilog2());
-        for i in 0..step.pairs(keys.len()) {
+        for (i, stayed) in tape.iter_mut().enumerate() {
             let j = step.opposite(i, keys.len());
             let (a, b) = (s.load(&keys[i]), s.permute_public(s.load(&keys[j]), &partners));
             let [least, most] = s.order(a, b);
             let [mine, theirs] = s.switch(lower, most, least);
-            if RECORD {
-                tape[i] = s.pack(s.equal(mine, a));
-            }
+            *stayed = s.pack(s.equal(mine, a));
             if step.mirrored {
                 s.store(&mut keys[j], s.permute_public(theirs, &partners));
             }
@@ -92,12 +89,12 @@ pub(super) fn restore_lanes<S: Simd>(s: S, step: Lanes, values: &mut [Line], tap
 }
 
 impl Lines {
-    /// The first line of a group of `R`, and the flip that reverses the parts of a falling run.
+    /// The first line of a group of `R`, and whether its run falls.
     #[inline(always)]
-    fn locate<const R: usize>(self, group: usize) -> (usize, usize) {
+    fn locate<const R: usize>(self, group: usize) -> (usize, bool) {
         let within = (self.span as usize / R - 1) & group;
         let at = self.start as usize + (group - within) * R + within;
-        (at, if at & self.falling as usize == 0 { 0 } else { R - 1 })
+        (at, at & self.falling as usize != 0)
     }
 }
 

@@ -36,9 +36,8 @@ impl Job<'_> {
         let width = width_for(self.fpr_bits).filter(|_| self.fpr_bits <= MAX_FPR_BITS);
         let width = width.ok_or(BuildError::FprBits(self.fpr_bits))?;
         match representation {
-            Representation::Bloom => probed::bloom(self),
             Representation::Differences => differences::encode(self, width),
-            _ => probed::cuckoo(self, width),
+            _ => probed::encode(self, representation, width),
         }
     }
 

@@ -1,7 +1,5 @@
 //! Finds a slot for every key of one segment.
 
-use circlegame_core::encoding::Cuckoo;
-
 /// Marks a slot that no key owns.
 pub(super) const VACANT: u32 = u32::MAX;
 
@@ -14,7 +12,7 @@ const HOPELESS: u8 = 100;
 /// This is Khosla's local search allocation. Each slot has a lower bound on the moves from it to a
 /// free one, and a key takes its candidate with the least. At 97% load that needs far fewer moves
 /// than a random walk.
-pub(super) fn place(candidates: &[[u32; Cuckoo::REGIONS]], slots: usize) -> Option<Vec<u32>> {
+pub(super) fn place(candidates: &[[u32; 4]], slots: usize) -> Option<Vec<u32>> {
     let (mut owners, mut distances) = (vec![VACANT; slots], vec![0u8; slots]);
     for mut homeless in 0..candidates.len() as u32 {
         while homeless != VACANT {

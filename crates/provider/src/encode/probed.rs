@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::Zeroable;
-use circlegame_core::encoding::{Bloom, Cuckoo, Encoding, Grid, Probed};
+use circlegame_core::Representation;
+use circlegame_core::encoding::{Bloom, Cuckoo, Encoding, Grid, Paired, Probed};
 use circlegame_core::hashing::Key;
 use circlegame_core::header::sha256;
 use circlegame_oblivious::reference::{vartime_fill, vartime_get};
@@ -19,29 +20,18 @@ use crate::keys::BUCKETS;
 /// often not fit in 1.03 slots each, and more would not fit in the cache.
 const SEGMENT_KEYS: u64 = 1 << 20;
 
-pub(super) fn cuckoo(job: &mut Job<'_>, width: SlotWidth) -> Result<Encoding, BuildError> {
-    let shape = Shape { width, regions: Cuckoo::REGIONS as u8, slots_per_key: 1.03 / 4.0 };
-    encode(job, shape, |grid| Cuckoo::new(grid).map(Probed::Cuckoo))
-}
-
-pub(super) fn bloom(job: &mut Job<'_>) -> Result<Encoding, BuildError> {
-    // At 1.443 bits for each key, half would be set. A little more keeps nearly every build below.
-    let shape = Shape { width: Bloom::WIDTH, regions: job.fpr_bits, slots_per_key: 1.447 / 32.0 };
-    encode(job, shape, |grid| Bloom::new(grid).map(Probed::Bloom))
-}
-
-struct Shape {
-    width: SlotWidth,
-    regions: u8,
-    /// In each region, for the fullest segment.
-    slots_per_key: f64,
-}
-
-fn encode(
+pub(super) fn encode(
     job: &mut Job<'_>,
-    mut shape: Shape,
-    table: impl Fn(Grid) -> Option<Probed>,
+    representation: Representation,
+    width: SlotWidth,
 ) -> Result<Encoding, BuildError> {
+    // The slots are for each key of the fullest segment, in each region.
+    let (width, regions, mut slots_per_key) = match representation {
+        // At 1.443 bits, half would be set. A little more keeps nearly every build below that.
+        Representation::Bloom => (Bloom::WIDTH, job.fpr_bits, 1.447 / 32.0),
+        Representation::Cuckoo => (width, Cuckoo::REGIONS as u8, 1.03 / 4.0),
+        _ => (width, Paired::REGIONS as u8, 1.03 / 2.0),
+    };
     let segments = 1 << (job.census.entries() / SEGMENT_KEYS).max(1).ilog2();
     if segments > BUCKETS {
         return Err(BuildError::TooManyEntries);
@@ -51,17 +41,17 @@ fn encode(
 
     // Large segments all but always fit at once. Small ones may need another seed, or more room.
     loop {
-        let slots = (fullest as f64 * shape.slots_per_key).ceil() as u64;
+        let slots = (fullest as f64 * slots_per_key).ceil() as u64;
         let table = u32::try_from(slots.max(1).next_multiple_of(SlotWidth::GROUP.into()))
             .ok()
-            .map(|slots| Table { width: shape.width, slots })
-            .and_then(|part| Grid::new(part, segments as u32, shape.regions, &job.seed))
-            .and_then(&table)
+            .map(|slots| Table { width, slots })
+            .and_then(|part| Grid::new(part, segments as u32, regions, &job.seed))
+            .and_then(|grid| Probed::new(representation, grid))
             .ok_or(BuildError::TooManyEntries)?;
         match fill(job, &table, segments) {
             Ok(()) => return Ok(Encoding::Probed(table)),
             Err(Stop::Failed(error)) => return Err(error),
-            Err(Stop::TooTight) => shape.slots_per_key *= 1.005,
+            Err(Stop::TooTight) => slots_per_key *= 1.005,
         }
         let next = sha256(&job.seed);
         job.seed[8..].copy_from_slice(&next[8..]);
@@ -79,20 +69,17 @@ fn fill(job: &Job<'_>, table: &Probed, segments: usize) -> Result<(), Stop> {
     (0..segments).into_par_iter().try_for_each(|segment| {
         let keys = job.keys_in(segment * buckets..(segment + 1) * buckets).map_err(Stop::Failed)?;
         let mut parts = vec![vec![Line::zeroed(); part.lines()]; grid.regions()];
+        let first = segment as u32 * part.slots;
         match table {
-            Probed::Cuckoo(cuckoo) => fill_cuckoo(cuckoo, &keys, &mut parts),
             Probed::Bloom(bloom) => fill_bloom(bloom, &keys, &mut parts),
+            _ => fill_cuckoo(table, first, &keys, &mut parts),
         }?;
 
-        // By the position that a query would use, counted from this segment's start.
-        let first = segment as u32 * part.slots;
-        let holds = |&key: &Key| {
-            let offset = |region| grid.position(key, region).wrapping_sub(first);
-            offset(0) < part.slots
-                && table.vartime_accepts(key, |region| {
-                    vartime_get(&parts[region], part.width, offset(region))
-                })
+        let read = |region: usize, position: u32| match position.checked_sub(first) {
+            Some(offset) if offset < part.slots => vartime_get(&parts[region], part.width, offset),
+            _ => 0,
         };
+        let holds = |key: &Key| table.vartime_accepts(*key, read);
         if !keys.iter().all(holds) {
             return Err(Stop::Failed(BuildError::LostEntry));
         }
@@ -105,15 +92,22 @@ fn fill(job: &Job<'_>, table: &Probed, segments: usize) -> Result<(), Stop> {
     })
 }
 
-fn fill_cuckoo(cuckoo: &Cuckoo, keys: &[Key], parts: &mut [Vec<Line>]) -> Result<(), Stop> {
-    let (grid, part) = (cuckoo.grid(), cuckoo.grid().part());
-    let slot = |key, region| region as u32 * part.slots + grid.offset(key, region);
+/// `first` is the position at which the segment starts.
+fn fill_cuckoo(
+    table: &Probed,
+    first: u32,
+    keys: &[Key],
+    parts: &mut [Vec<Line>],
+) -> Result<(), Stop> {
+    let (grid, part) = (table.grid(), table.grid().part());
+    let starts: Vec<_> = table.probes().map(|region| region as u32 * part.slots).collect();
+    let slot = |key, probe: usize| starts[probe] + (table.position(key, probe) - first);
     let candidates: Vec<_> =
-        keys.iter().map(|&key| std::array::from_fn(|region| slot(key, region))).collect();
-    let owners = place(&candidates, Cuckoo::REGIONS * part.slots as usize).ok_or(Stop::TooTight)?;
+        keys.iter().map(|&key| std::array::from_fn(|probe| slot(key, probe))).collect();
+    let owners = place(&candidates, parts.len() * part.slots as usize).ok_or(Stop::TooTight)?;
     for (lines, owners) in parts.iter_mut().zip(owners.chunks(part.slots as usize)) {
         for (offset, &owner) in (0..).zip(owners).filter(|(_, owner)| **owner != VACANT) {
-            vartime_fill(lines, part.width, offset, cuckoo.fingerprint(keys[owner as usize]));
+            vartime_fill(lines, part.width, offset, grid.fingerprint(keys[owner as usize]));
         }
     }
     Ok(())

@@ -37,7 +37,9 @@ impl From<EngineName> for Engine {
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub(crate) enum Representation {
-    /// A 4-ary cuckoo table of fingerprints
+    /// A cuckoo table whose four slots are two pairs. The fastest
+    Paired,
+    /// The paper's 4-ary cuckoo table
     #[default]
     Cuckoo,
     /// A Bloom filter, for the routed and paged engines
@@ -49,6 +51,7 @@ pub(crate) enum Representation {
 impl From<Representation> for circlegame_core::Representation {
     fn from(name: Representation) -> Self {
         match name {
+            Representation::Paired => Self::Paired,
             Representation::Cuckoo => Self::Cuckoo,
             Representation::Bloom => Self::Bloom,
             Representation::Differences => Self::Differences,

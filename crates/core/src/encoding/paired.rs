@@ -1,0 +1,35 @@
+//! The cuckoo table whose four slots are two pairs, each within one row.
+//!
+//! It fills nearly as tightly as four free slots do, and a gather fetches a pair for the price of
+//! one slot. Fingerprints and empty slots are as in the 4-ary table.
+
+use circlegame_oblivious::Reach;
+
+use super::Grid;
+use crate::hashing::Key;
+
+/// A paired table's size and hash functions.
+#[derive(Clone, Copy)]
+pub struct Paired(Grid);
+
+impl Paired {
+    /// The number of regions. An entry has a pair of slots in each.
+    pub const REGIONS: usize = 2;
+
+    /// `None` unless the grid has two regions.
+    pub fn new(grid: Grid) -> Option<Self> {
+        (grid.regions() == Self::REGIONS).then_some(Self(grid))
+    }
+
+    /// Where the first slot of each pair is.
+    #[inline(always)]
+    pub fn grid(&self) -> &Grid {
+        &self.0
+    }
+
+    /// A key's pair in a region, as a gather asks for it, in constant time.
+    #[inline(always)]
+    pub fn request(&self, key: Key, region: usize) -> u32 {
+        Reach::pair(self.0.position(key, region), self.0.hash(key, region) as u32)
+    }
+}

@@ -1,0 +1,138 @@
+//! What the representations share in which an item has a few slots, its probes.
+
+use circlegame_oblivious::{Line, Reach, Verdict, reference};
+
+use super::{Bloom, Cuckoo, Grid, Paired};
+use crate::Representation;
+use crate::hashing::Key;
+
+/// A table's size, its hash functions, and its rule. All but `vartime_` methods run in constant time.
+#[derive(Clone, Copy)]
+pub enum Probed {
+    /// One of two pairs of slots holds an entry's fingerprint.
+    Paired(Paired),
+    /// One of four slots holds an entry's fingerprint.
+    Cuckoo(Cuckoo),
+    /// Each of an entry's slots has its bit.
+    Bloom(Bloom),
+}
+
+impl Probed {
+    /// `None` unless the representation can have that grid.
+    pub fn new(representation: Representation, grid: Grid) -> Option<Self> {
+        match representation {
+            Representation::Paired => Paired::new(grid).map(Self::Paired),
+            Representation::Cuckoo => Cuckoo::new(grid).map(Self::Cuckoo),
+            Representation::Bloom => Bloom::new(grid).map(Self::Bloom),
+            Representation::Differences => None,
+        }
+    }
+
+    /// The regions and segments.
+    #[inline(always)]
+    pub fn grid(&self) -> &Grid {
+        match self {
+            Self::Paired(paired) => paired.grid(),
+            Self::Cuckoo(cuckoo) => cuckoo.grid(),
+            Self::Bloom(bloom) => bloom.grid(),
+        }
+    }
+
+    /// What an item has in each region.
+    #[inline(always)]
+    pub fn reach(&self) -> Reach {
+        if matches!(self, Self::Paired(_)) { Reach::Pair } else { Reach::Slot }
+    }
+
+    /// The region of each of an item's probes.
+    #[inline(always)]
+    pub fn probes(&self) -> impl ExactSizeIterator<Item = usize> + use<> {
+        let shift = u32::from(self.reach() == Reach::Pair);
+        (0..self.grid().regions() << shift).map(move |probe| probe >> shift)
+    }
+
+    /// The slot of one of a key's probes, in that probe's region.
+    #[inline(always)]
+    pub fn position(&self, key: Key, probe: usize) -> u32 {
+        match self {
+            Self::Paired(paired) => Reach::positions(paired.request(key, probe / 2))[probe % 2],
+            _ => self.grid().position(key, probe),
+        }
+    }
+
+    /// Writes what a gather must ask of a region for each key.
+    #[inline(never)]
+    pub(crate) fn request(&self, region: usize, keys: &[Key], requests: &mut [u32]) {
+        let cases = keys.iter().zip(requests);
+        match *self {
+            Self::Paired(paired) => {
+                cases.for_each(|(key, request)| *request = paired.request(*key, region))
+            }
+            _ => {
+                let grid = *self.grid();
+                cases.for_each(|(key, request)| *request = grid.position(*key, region));
+            }
+        }
+    }
+
+    /// The verdict before any slot has been seen.
+    #[inline(always)]
+    pub fn presumption(&self) -> Verdict {
+        if matches!(self, Self::Bloom(_)) { Verdict::YES } else { Verdict::NO }
+    }
+
+    /// What a key's slots in a region are compared with.
+    #[inline(always)]
+    pub fn sought(&self, key: Key, region: usize) -> u32 {
+        match self {
+            Self::Bloom(bloom) => bloom.bit(key, region),
+            _ => self.grid().fingerprint(key),
+        }
+    }
+
+    /// Whether [`Self::sought`] differs from region to region.
+    pub(crate) fn seeks_anew(&self) -> bool {
+        matches!(self, Self::Bloom(_))
+    }
+
+    /// Brings each verdict up to date with one more slot.
+    #[inline(never)]
+    pub fn judge(&self, sought: &[u32], slots: &[u32], verdicts: &mut [Verdict]) {
+        let cases = sought.iter().zip(slots).zip(verdicts);
+        match self {
+            Self::Bloom(_) => {
+                cases.for_each(|((bit, slot), verdict)| *verdict &= Verdict::equal(bit & !slot, 0))
+            }
+            _ => {
+                cases.for_each(|((print, slot), verdict)| *verdict |= Verdict::equal(*print, *slot))
+            }
+        }
+    }
+
+    /// Whether a public key is listed, given a way to read the slot at a region and a position.
+    pub fn vartime_accepts(&self, key: Key, read: impl Fn(usize, u32) -> u32) -> bool {
+        let mut cases = self.probes().enumerate().map(|(probe, region)| {
+            (self.sought(key, region), read(region, self.position(key, probe)))
+        });
+        match self {
+            Self::Bloom(_) => cases.all(|(bit, slot)| slot & bit != 0),
+            _ => cases.any(|(print, slot)| slot == print),
+        }
+    }
+
+    pub(super) fn vartime_contains(&self, body: &[Line], key: Key) -> bool {
+        let table = self.grid().region();
+        self.vartime_accepts(key, |region, position| {
+            reference::vartime_get(&body[region * table.lines()..], table.width, position)
+        })
+    }
+
+    pub(super) fn false_positive_rate(&self, entries: u64) -> f64 {
+        let Self::Bloom(bloom) = self else {
+            let (grid, region) = (self.grid(), self.grid().region());
+            let load = entries as f64 / f64::from(region.slots) / grid.regions() as f64;
+            return load * self.probes().len() as f64 / f64::from(region.width.max());
+        };
+        bloom.false_positive_rate(entries)
+    }
+}
