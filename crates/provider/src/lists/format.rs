@@ -86,7 +86,7 @@ pub(super) fn read(
 fn guess(reader: &Reader, head: &[Line<'_>], rows: &[Line<'_>]) -> Result<Format, Cause> {
     let number = |fits: fn(&[u8]) -> bool| rows.iter().filter(|row| fits(bare(row.text))).count();
     let counted = number(pwned::fits);
-    Ok(if counted > 0 && 2 * counted >= number(has_hex_run) {
+    Ok(if 2 * counted > number(has_hex_run) {
         Format::Pwned
     } else if Table::find(reader, head)?.is_some() {
         Format::Csv

@@ -7,7 +7,8 @@ use super::identify::is_domain;
 use super::lines::{Line, Lines};
 use super::sink::Sink;
 use super::words::{
-    Label, bare, count, fields, fold, hex_len, is_among, is_comment, is_hash, split_once, trim,
+    Label, bare, count, fields, fold, has_hex_run, hex_len, is_among, is_comment, is_hash,
+    split_once, trim,
 };
 use super::{Skip, domains};
 
@@ -41,6 +42,9 @@ pub(super) fn read(lines: Lines<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
     if is_guess && extensions.any(|extension| is_among(&extension.to_lowercase(), "fp sfp")) {
         return Err(Cause::AllowList);
     }
+    if let Some(line) = first_of_pairs(&lines.head()).filter(|_| sink.reader.format.is_none()) {
+        return Err(Cause::SeveralHashes(line));
+    }
     let (mut is_bazaar, mut awaits_footer) = (false, false);
     let mut list = HashList::default();
     lines.for_each(|line| {
@@ -64,6 +68,16 @@ pub(super) fn read(lines: Lines<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
         }
     })?;
     if awaits_footer && is_guess { Err(Cause::NoFooter) } else { Ok(()) }
+}
+
+/// One of Loki's comments may be a hash. If every row has two, it is a table with no header.
+fn first_of_pairs(head: &[Line<'_>]) -> Option<u64> {
+    let rows: Vec<_> =
+        head.iter().filter(|line| has_hex_run(line.text) && !is_comment(line.text)).collect();
+    let hashes = |line: &Line<'_>| {
+        line.text.split(|byte| *byte == b';').filter(|field| is_hash(bare(field))).count()
+    };
+    (rows.len() > 1 && rows.iter().all(|line| hashes(line) == 2)).then(|| rows[0].number)
 }
 
 #[derive(Default)]

@@ -122,6 +122,7 @@ fn reports_have_titles_and_rows_of_three() {
 fn two_unnamed_hashes_on_a_line_need_a_column() {
     let list = "<sha256>,app,<x40>\n";
     read(list).fails_with("--column NUMBER");
+    read(&list.replace(',', ";").repeat(2)).fails_with("--column NUMBER");
     read_with(&Reader::new().column("1"), list).gives(&[ALL[2]]);
 }
 

@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use circlegame::lists::{Outcome, Reader, RowError};
+use circlegame::lists::{Outcome, Reader, RowError, Skip};
 use circlegame::{Identifier, Kind};
 use zeroize::Zeroizing;
 
 use crate::build::lists::{self, Reading};
-use crate::options::is_stdin;
+use crate::options::{input_name, is_stdin};
 use crate::target;
-use crate::terminal::escaped;
+use crate::terminal::{counted, escaped, note};
 use asker::{Asker, lacks, report};
 
 /// The inputs that are held, and asked about, at once. The time-out applies to each such slice.
@@ -78,14 +78,24 @@ impl Run {
     }
 
     fn read_list(&mut self, reader: &Reader, path: &Path) -> Result<()> {
+        let mut left_out = 0;
         lists::read(reader, path, |row| {
             let identifier = match row.outcome {
                 Outcome::Accepted(identifier) => Ok(identifier),
                 Outcome::Rejected(why) => Err(why),
-                _ => return Ok(()),
+                Outcome::Skipped(Skip::Subdomains) => return Ok(()),
+                _ => {
+                    left_out += 1;
+                    return Ok(());
+                }
             };
             self.push(row.text, identifier, (Some(row.file.into()), row.line))
-        })
+        })?;
+        if left_out > 0 {
+            let rows = counted(left_out, "title or row", "titles or rows");
+            note(format_args!("note: left out {rows} of {}", escaped(input_name(path))));
+        }
+        Ok(())
     }
 
     fn push(

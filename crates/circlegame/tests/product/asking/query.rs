@@ -22,6 +22,9 @@ fn a_feed_is_asked_about_as_it_is_built() {
     let asked = desk.run("query bücher[.]EXAMPLE --file asked --dictionary d --json").exits(1);
     assert_eq!(asked.statuses(), ["listed", "clear", "listed"]);
     assert_eq!(asked.json()[1], json!({"id": "other.example", "status": "clear"}));
+    desk.write("typed", "type,value\nurl,https://a.example/\ndomain,a.example");
+    let asked = desk.run("query --file typed --dictionary d").exits(0);
+    assert!(asked.stderr.contains("left out 1 title or row of typed"), "{asked:?}");
     desk.run("query https://bücher.example/ --dictionary d").fails_with("not a domain");
 }
 
