@@ -30,7 +30,6 @@ mod identify;
 mod json;
 mod lines;
 mod passwords;
-mod plain;
 mod pwned;
 mod row;
 mod sink;
@@ -45,8 +44,6 @@ use circlegame_core::Kind;
 
 pub use error::{ListError, RowError};
 pub use format::Format;
-#[doc(hidden)]
-pub use plain::HashList;
 pub use row::{Outcome, Row, Skip};
 use source::Walk;
 pub use table::{Filter, FilterError};
