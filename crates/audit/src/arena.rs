@@ -37,8 +37,22 @@ impl Arena {
         // SAFETY: the index is in the span, which started as zeros. The read is volatile, because
         // the bytes belong to others.
         let byte = |at: usize| unsafe { span.cast::<u8>().add(at).read_volatile() };
-        (needle.len()..=span.len())
-            .any(|end| (end - needle.len()..end).zip(needle).all(|(at, want)| byte(at) == *want))
+        // Horspool's search, since unoptimised code is too slow to try every place.
+        let mut skips = [needle.len(); 256];
+        for (skip, &value) in (1..needle.len()).rev().zip(needle) {
+            skips[usize::from(value)] = skip;
+        }
+        let mut end = needle.len();
+        while end <= span.len() {
+            let last = byte(end - 1);
+            if last == needle[needle.len() - 1]
+                && (end - needle.len()..end).zip(needle).all(|(at, want)| byte(at) == *want)
+            {
+                return true;
+            }
+            end += skips[last as usize];
+        }
+        false
     }
 }
 

@@ -65,7 +65,10 @@ impl Pump {
     pub fn load_some(&mut self) -> Result<bool, HostError> {
         let Tagged { dictionary, tags, .. } = self.staged.as_mut().ok_or(Fault::OutOfOrder)?;
         let next = tags.len() as u64;
-        let Some(count) = run_len(dictionary, next) else { return self.fill_some() };
+        let Some(count) = run_len(dictionary, next) else {
+            // The application has dropped a load that failed, and its trees are large.
+            return self.fill_some().inspect_err(|_| self.staged = None);
+        };
         let reply = self.link.call(Call::Tag(count), [dictionary.chunks(next, count), &[]])?;
         if reply.len() != usize::from(count) * TAG_LEN {
             return Err(HostError::BadReply);

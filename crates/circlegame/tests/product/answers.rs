@@ -101,6 +101,13 @@ fn every_pair_answers_batch_after_batch_beyond_a_small_budget() {
 }
 
 #[test]
+fn an_oram_with_too_little_memory_for_its_positions_finds_every_member() {
+    let dictionary = dictionary(builder(130_000));
+    let queries: Vec<_> = (0..140_000).step_by(397).map(item).collect();
+    conforms(&dictionary, Engine::ORAM, Sim::new().memory_budget(640 << 10), &queries);
+}
+
+#[test]
 fn other_pairs_are_refused_by_name() {
     let engines = [Engine::ROUTED, Engine::PAGED, Engine::ORAM, Engine::ORAM_PAPER];
     for &representation in Representation::ALL {

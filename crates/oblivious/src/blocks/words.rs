@@ -60,9 +60,11 @@ pub fn field(kernel: Kernel, lines: &[Line], bit: u32) -> u32 {
             high = s.select(s.equal(places, second), s.load(line), high);
             places = s.add(places, s.splat(LANES as u32));
         }
+        // Counts that the optimiser sees to be equal become a shift that memcheck cannot follow.
+        let [right, left] = black_box([s.splat(bit & 31), s.splat(!bit & 31)]);
         // In two steps, since a shift by 32 is not defined.
-        let high = s.shl(s.add(high, high), s.splat(!bit & 31));
-        *result = only_lane(s, s.or(s.shr(low, s.splat(bit & 31)), high));
+        let high = s.shl(s.add(high, high), left);
+        *result = only_lane(s, s.or(s.shr(low, right), high));
     }));
     value
 }

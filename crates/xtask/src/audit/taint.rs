@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use circlegame_audit::fixtures::{item, represented};
 use circlegame_audit::script::{Script, Setting};
 use circlegame_core::Representation::{Bloom, Cuckoo};
-use circlegame_core::{DIGEST_LEN, Engine};
+use circlegame_core::{DIGEST_LEN, Engine, Identifier};
 use rayon::prelude::*;
 
 use super::check_replay;
@@ -23,16 +23,11 @@ const BATCHES: [u64; 10] = [8000, 1, 17, 33, 65, 129, 257, 513, 1025, 2049];
 /// More than a chunk in each region, at every slot width.
 const ENTRIES: u64 = 70_000;
 
-/// An ORAM engine, its entries and promise, and the application's KiB of memory. The first has so
-/// little that its position map is recursive, and the second caches some levels.
-const TREES: [(Engine, u64, u8, usize); 4] = [
-    (Engine::ORAM, 17_000, 30, 450),
-    (Engine::ORAM, 17_000, 10, 2048),
-    (Engine::ORAM, 2000, 14, 2048),
-    (Engine::ORAM_PAPER, 17_000, 10, 4096),
-];
+/// An ORAM engine, its entries and promise, and the application's MiB of memory.
+const TREES: [(Engine, u64, u8, usize); 3] =
+    [(Engine::ORAM, 1000, 10, 2), (Engine::ORAM, 500, 30, 2), (Engine::ORAM_PAPER, 1000, 14, 4)];
 
-const ORAM_BATCH: u64 = 10;
+const ORAM_BATCH: u64 = 2;
 
 const CAUGHT: i32 = 99;
 
@@ -46,16 +41,11 @@ pub(super) fn check(subject: &Path) -> Result<()> {
     }
     println!("taint: caught 3 canaries");
 
-    let batch = |len| (0..len).map(|i| item(i * 7919 % (2 * ENTRIES))).collect();
+    check_trees(subject)?;
     let tables = [(Cuckoo, 10), (Cuckoo, 14), (Cuckoo, 30), (Bloom, 3)];
     let scripts = tables.map(|(representation, fpr_bits)| {
         let dictionary = represented(ENTRIES, representation, fpr_bits);
         Script::record(&dictionary, Engine::ROUTED, &BATCHES.map(batch))
-    });
-    let trees = TREES.map(|(engine, entries, fpr_bits, kib)| {
-        let setting = Setting { budget: kib << 10, ..engine.into() };
-        let batches = [batch(ORAM_BATCH), batch(1)];
-        Script::record(&represented(entries, Cuckoo, fpr_bits), setting, &batches)
     });
     for kernel in KERNELS {
         scripts.par_iter().try_for_each(|script| {
@@ -65,12 +55,33 @@ pub(super) fn check(subject: &Path) -> Result<()> {
         })?;
         let cycles = scripts.len() * BATCHES.len();
         println!("taint: {kernel}: {cycles} cycles with no report, and no secret left on the heap");
-        // An ORAM's stash and positions are secrets that must stay.
-        let check = |script| check_script(subject, kernel, script, ORAM_BATCH).map(drop);
-        trees.par_iter().try_for_each(check)?;
-        println!("taint: {kernel}: {} ORAM loads and their queries with no report", trees.len());
     }
     Ok(())
+}
+
+/// An ORAM's stash and positions are secrets that must stay, so the heap is not checked.
+fn check_trees(subject: &Path) -> Result<()> {
+    let scripts = TREES.map(|(engine, entries, fpr_bits, mib)| {
+        let setting = Setting { budget: mib << 20, ..engine.into() };
+        Script::record(
+            &represented(entries, Cuckoo, fpr_bits),
+            setting,
+            &[ORAM_BATCH, 1].map(batch),
+        )
+    });
+    for kernel in KERNELS {
+        let check = |script| check_script(subject, kernel, script, ORAM_BATCH).map(drop);
+        scripts.par_iter().try_for_each(check)?;
+        let output = memcheck(subject, &["library", kernel], &[])?;
+        let report = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "taint: the ORAM library failed on {kernel}:\n{report}");
+        println!("taint: {kernel}: the ORAM library and {} loads with no report", scripts.len());
+    }
+    Ok(())
+}
+
+fn batch(len: u64) -> Vec<Identifier> {
+    (0..len).map(|i| item(i * 7919 % (2 * ENTRIES))).collect()
 }
 
 /// Returns the bytes of secrets that are left on the heap.

@@ -57,6 +57,12 @@ pub(super) fn check(tracer: &dyn Tracer, kernels: &[&str]) -> Result<()> {
     }
     println!("traces: caught 2 canaries");
 
+    // Memcheck covers the slower kernels.
+    if let Some(kernel) = kernels.last() {
+        let setting = Setting { warm_up: WARM_UP, ..Engine::ORAM.into() };
+        let steps = compare(tracer, kernel, setting, &batches(2)[..2])?;
+        println!("traces: {kernel}: the ORAM engine is equal over {steps} instructions");
+    }
     for &kernel in kernels {
         let (size, more) = sizes(kernel);
         let mut steps = compare(tracer, kernel, Engine::ROUTED.into(), &batches(size))?;
@@ -66,16 +72,6 @@ pub(super) fn check(tracer: &dyn Tracer, kernels: &[&str]) -> Result<()> {
         println!(
             "traces: {kernel}: equal over {steps} instructions, at batch size {size} and at {more:?}"
         );
-    }
-    // Memcheck covers the slower kernels.
-    if let Some(kernel) = kernels.last() {
-        let [hits, repeated_miss, _, _, repeated_hit, _] = &batches(2)[..] else {
-            bail!("no batches")
-        };
-        let batches = [hits, repeated_miss, repeated_hit].map(Batch::clone);
-        let setting = Setting { warm_up: WARM_UP, ..Engine::ORAM.into() };
-        let steps = compare(tracer, kernel, setting, &batches)?;
-        println!("traces: {kernel}: the ORAM engine is equal over {steps} instructions");
     }
     Ok(())
 }

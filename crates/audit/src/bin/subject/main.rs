@@ -2,9 +2,11 @@
 //!
 //! `subject KERNEL` replays a script from standard input through the real trusted application.
 //! `subject stack KERNEL` does the same, and prints how many bytes of stack that took.
+//! `subject library KERNEL` runs the ORAM library on secrets of its own.
 //! `subject canary NAME` runs a planted leak on the secret byte from standard input.
 
 mod canaries;
+mod library;
 mod memcheck;
 mod stack;
 
@@ -38,12 +40,15 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             let calls = postcard::from_bytes(&input)?;
             println!("{}", stack::depth_of(&mut || drop(replay(kernel, &calls).unwrap())));
         }
+        [mode, kernel] if mode == "library" => {
+            library::run(Kernel::named(kernel).ok_or("that kernel cannot run here")?)?;
+        }
         [kernel] => {
             let kernel = Kernel::named(kernel).ok_or("that kernel cannot run here")?;
             let replay = replay(kernel, &postcard::from_bytes(&input)?)?;
             io::stdout().write_all(&postcard::to_allocvec(&replay)?)?;
         }
-        _ => return Err("usage: subject [stack] KERNEL, or subject canary NAME".into()),
+        _ => return Err("usage: subject [stack|library] KERNEL, or subject canary NAME".into()),
     }
     Ok(())
 }
