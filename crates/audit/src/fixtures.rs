@@ -11,8 +11,9 @@ use circlegame_core::{Identifier, Representation, UnixTime};
 use circlegame_host::Dictionary;
 use circlegame_provider::{Builder, SecretKey};
 
-/// The entries in each of the [`versions`]. That makes two chunks in each region.
-pub const ENTRIES: u64 = 25_000;
+/// The entries in each of the [`versions`]. That makes three full chunks and a short one in each
+/// region.
+pub const ENTRIES: u64 = 40_000;
 
 /// Item number `n`.
 pub fn item(n: u64) -> Identifier {

@@ -237,7 +237,7 @@ impl Stage {
             Ok((request, answers)) => {
                 let questions = guest.asked.remove(&request).expect("answered twice");
                 let version = answers[0].dictionary_version();
-                let source = self.known.iter().find(|known| known.info().version() == version);
+                let source = self.known.iter().rfind(|known| known.info().version() == version);
                 let right = contains(source.unwrap(), &questions);
                 assert!(answers.iter().map(|answer| answer.is_listed()).eq(right), "wrong answer");
                 assert!(version >= guest.session.dictionary().version(), "a client stepped back");

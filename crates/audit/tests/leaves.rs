@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use circlegame_audit::fixtures::{dictionary, item, policy};
+use circlegame_audit::fixtures::{item, policy, represented};
 use circlegame_audit::seeded::Recorder;
 use circlegame_audit::stage::{Heard, Stage};
-use circlegame_core::Engine;
+use circlegame_core::{Engine, Representation};
 use circlegame_ta::boundary::Next;
 
 const QUERIES: u64 = 1000;
@@ -14,7 +14,7 @@ const QUERIES: u64 = 1000;
 fn leaves(stride: u64) -> [Vec<u64>; 4] {
     let mut stage = Stage::new(&Recorder::default(), policy());
     stage.engine = Engine::ORAM;
-    stage.serve(&dictionary(0..3000, 1, 10)).unwrap();
+    stage.serve(&represented(3000, Representation::Cuckoo, 10)).unwrap();
     let (mut guest, region_len) = (stage.connect(), stage.store.bytes.len() as u64 / 4);
     let questions: Vec<_> = (0..QUERIES).map(|i| item(i * stride)).collect();
     stage.admit(guest.id, &guest.ask(&questions)).unwrap();

@@ -50,7 +50,7 @@ fn secrets_do_not_outlive_their_use() {
 
 fn a_bad_path_takes_the_keys_of_the_trees() {
     // After the static key and the tag key, each region draws a seed, which is two keys.
-    let seeds = [2, 3, 4, 5].map(SeededTee::block);
+    let seeds = [2, 3].map(SeededTee::block);
     let keys = || seeds.iter().flat_map(|seed| seed.chunks(16));
     HEAP.is_on.store(true, SeqCst);
     let mut stage = Stage::new(&Recorder::default(), policy());
@@ -103,7 +103,7 @@ fn queries_are_wiped_without_it(engine: Engine) {
         assert!(!on_heap(needle), "the client kept a query");
         stage.admit(guest.id, &frame).unwrap();
         assert!(on_heap(needle));
-        chunks[3].tag[0] ^= u8::from(is_broken_off);
+        chunks[1].tag[0] ^= u8::from(is_broken_off);
         stage.store.bytes.iter_mut().for_each(|byte| *byte ^= u8::from(is_broken_off));
         assert_eq!(stage.cycle(&chunks).is_err(), is_broken_off);
         assert!(!on_heap(needle) && !on_heap(&pattern));

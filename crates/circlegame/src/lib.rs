@@ -30,7 +30,7 @@
 //! | `identities` | [`Identities`]: policy files, and the verifier for TrustZone |
 //! | `client` | that, and [`Client`] and [`blocking::Client`], over WebSocket |
 //! | `sgx-verifier` | SGX entries in policy files |
-//! | `provider` | [`Builder`], [`SecretKey`] and the list reader |
+//! | `provider` | [`Builder`], [`SecretKey`] and the [`lists`] readers |
 //! | `server` | [`Server`], [`Local`], [`Sim`], and the [`backend`] traits |
 //! | `cli` (default) | all of these, and the `circlegame` command |
 //! | `sgx` | the `Sgx` back end, which needs `protoc` and OpenSSL's headers to build |
@@ -45,14 +45,14 @@ pub use circlegame_client::QuoteError;
 pub use circlegame_client::{
     Answer, Assurance, ChannelKey, DictionaryInfo, Engine, Error, Evidence, EvidenceType,
     Identifier, IdentifierError, KeyError, Kind, Policy, ProtocolError, ProviderKey, Reason,
-    Rejection, Unavailable, UnixTime, Untrusted, Verifier, session,
+    Rejection, ShardError, Unavailable, UnixTime, Untrusted, Verifier, session,
 };
 #[cfg(feature = "identities")]
 pub use circlegame_client::{Board, Identities, IdentitiesError, PinError, TrustZonePin};
 #[cfg(feature = "client")]
 pub use circlegame_client::{Client, ClientBuilder, blocking};
-pub use circlegame_core::Shard;
 pub use circlegame_core::header::DictionaryError;
+pub use circlegame_core::{Representation, Shard};
 #[cfg(feature = "provider")]
 pub use circlegame_provider::{
     BuildError, Builder, KeyFileError, Progress, Report, SecretKey, Signer, lists,

@@ -11,7 +11,6 @@ use crate::Engine;
 #[non_exhaustive]
 pub enum Representation {
     /// The paper's 4-ary cuckoo table of fingerprints.
-    #[default]
     Cuckoo,
     /// A Bloom filter, with one probe for each bit of the promise.
     Bloom,
@@ -20,6 +19,7 @@ pub enum Representation {
     Differences,
     /// A cuckoo table whose four slots are two pairs. It is the fastest, and holds up to two billion
     /// entries.
+    #[default]
     Paired,
 }
 
@@ -40,8 +40,10 @@ impl Representation {
     /// The engines that can serve it.
     pub const fn engines(self) -> &'static [Engine] {
         match self {
-            Self::Cuckoo => &[Engine::ROUTED, Engine::PAGED, Engine::ORAM, Engine::ORAM_PAPER],
-            Self::Bloom | Self::Paired => &[Engine::ROUTED, Engine::PAGED],
+            Self::Cuckoo | Self::Paired => {
+                &[Engine::ROUTED, Engine::PAGED, Engine::ORAM, Engine::ORAM_PAPER]
+            }
+            Self::Bloom => &[Engine::ROUTED, Engine::PAGED],
             Self::Differences => &[Engine::PAGED],
         }
     }

@@ -105,7 +105,7 @@ impl Builder {
 
     /// Promises a false-positive rate of at most 2^-`bits`, for `bits` from 1 to 30.
     ///
-    /// In a cuckoo table an entry takes 12.4 bits up to 10, 16.5 bits up to 14, and 33 bits above.
+    /// By default an entry takes 12.4 bits up to 10, 16.5 bits up to 14, and 33 bits above.
     /// Think before you lower it: a client that confirms each hit in the clear gives away just the
     /// queries that matter.
     pub fn fpr_bits(mut self, bits: u8) -> Self {

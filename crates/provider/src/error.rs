@@ -14,7 +14,7 @@ pub enum BuildError {
     NoEntries,
     /// The table would be larger than the format allows.
     #[error(
-        "the list has more entries than one dictionary holds (about four billion), so split it into shards"
+        "the list has more entries than one dictionary holds (two billion, or four as cuckoo), so split it into shards"
     )]
     TooManyEntries,
     /// The header would be larger than the format allows.

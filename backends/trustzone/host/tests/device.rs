@@ -1,9 +1,10 @@
 //! Tests that need OP-TEE. `cargo xtask trustzone test` runs them in its guest, one at a time.
 
-use circlegame_audit::fixtures::{dictionary, item, policy};
+use circlegame_audit::fixtures::{dictionary, item, policy, represented};
 use circlegame_audit::hostile;
 use circlegame_audit::stage::{Heard, Stage};
 use circlegame_client::{Board, Policy, TrustZonePin};
+use circlegame_core::Representation::{Cuckoo, Paired};
 use circlegame_host::{Backend, Link};
 use circlegame_ta::boundary::{Call, encode_head};
 use circlegame_ta::{Fault, MAX_REPLY_LEN};
@@ -86,10 +87,13 @@ fn one_cycle_answers_4500_queries_within_1_mib() {
     let backend = TrustZone::with_uuid(&setting("SMALL_TA")).unwrap();
     let stack: u32 = setting("STACK_BYTES").parse().unwrap();
     let mut stage = Stage::new(&backend, pinned(&backend));
-    for fpr_bits in [10, 14, 30] {
-        let chunks = stage.serve(&dictionary(0..100_000, fpr_bits.into(), fpr_bits)).unwrap();
+    // A pair's row of wide slots takes more memory.
+    for (representation, fpr_bits, least) in
+        [(Paired, 10, 4500), (Cuckoo, 10, 4500), (Cuckoo, 30, 4500), (Paired, 30, 4096)]
+    {
+        let chunks = stage.serve(&represented(100_000, representation, fpr_bits)).unwrap();
         let (mut guest, most) = (stage.connect(), stage.status().room as u64);
-        for batch in [4500, most] {
+        for batch in [least, most] {
             let questions: Vec<_> = (0..batch).map(|i| item(100_000 - batch / 2 + i)).collect();
             let requests = questions.chunks(guest.session.max_queries());
             for request in requests.clone() {
@@ -101,14 +105,16 @@ fn one_cycle_answers_4500_queries_within_1_mib() {
                 assert!(matches!(stage.hear(&mut guest, &message), Heard::Answers(_)));
             }
         }
-        println!("measured: {most} queries fit in 1 MiB at {fpr_bits} false-positive bits");
+        println!(
+            "measured: {most} queries fit in 1 MiB: {representation}, {fpr_bits} false-positive bits"
+        );
     }
     let [used, size] = heap(&mut stage);
     println!("measured: at most {used} of {size} bytes of heap were used, beside {stack} of stack");
     assert!(0 < used && used <= size && size + stack <= 1 << 20);
 
     // The budget must hold with the table of sessions full, too.
-    let mut sessions = 3;
+    let mut sessions = 4;
     let refusal = loop {
         match stage.connect_with(stage.policy(), |_, _| ()) {
             Ok(_) => sessions += 1,

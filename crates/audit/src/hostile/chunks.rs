@@ -30,7 +30,7 @@ pub(super) fn flip(scene: &mut Scene) {
 }
 
 pub(super) fn drop_repeat_and_reorder(scene: &mut Scene) {
-    // Chunks two apart have one length, so that only their tags can give them away.
+    // Full chunks stand in for full ones, so that only their tags can give them away.
     expect_bad_cycle(scene, |chunks| drop(chunks.drain(2..4)));
     expect_bad_cycle(scene, |chunks| chunks[2] = chunks[0].clone());
     expect_bad_cycle(scene, |chunks| chunks.swap(0, 2));

@@ -1,9 +1,9 @@
 //! One conformance suite for every pair of representation and engine, through the whole trusted
 //! application.
 
+use circlegame::Representation;
 use circlegame::backend::{Fault, Kernel};
 use circlegame::{Builder, Dictionary, Engine, HostError, Identifier, Local, LocalError, Sim};
-use circlegame_core::Representation;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -28,7 +28,8 @@ fn conforms(dictionary: &Dictionary, engine: Engine, sim: Sim, queries: &[Identi
     assert!(listed(&answers) == reference(dictionary, queries), "{representation} on {engine}");
 }
 
-/// The entries at which a cuckoo region outgrows one chunk, for slots of 32, 16 and 12 bits.
+/// The entries at which a cuckoo region outgrows one chunk, and a paired one two, for slots
+/// of 32, 16 and 12 bits.
 const CHUNK_EDGES: [u64; 3] = [23_860, 47_720, 63_627];
 
 proptest! {
@@ -73,7 +74,12 @@ proptest! {
 #[test]
 fn the_edges_above_are_chunk_edges() {
     for (entries, fpr_bits) in CHUNK_EDGES.into_iter().zip([30, 14, 10]) {
-        let layout = |entries| encoding(&dictionary(builder(entries).fpr_bits(fpr_bits))).layout();
+        let layout = |entries| {
+            encoding(&dictionary(
+                builder(entries).fpr_bits(fpr_bits).representation(Representation::Cuckoo),
+            ))
+            .layout()
+        };
         assert!(layout(entries).region_len >= layout(entries).chunk_len.into());
         assert_eq!([layout(entries - 600).chunks(), layout(entries + 1).chunks()], [4, 8]);
     }

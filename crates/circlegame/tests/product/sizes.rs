@@ -1,7 +1,7 @@
 //! Each representation's size, and its false-positive rate.
 
+use circlegame::Representation;
 use circlegame::{Dictionary, Identifier};
-use circlegame_core::Representation;
 use circlegame_core::encoding::Encoding;
 
 use crate::support::{builder, dictionary, items, key};

@@ -4,7 +4,6 @@
 //! fingerprint, so empty slots match nothing. There is no stash.
 
 use super::Grid;
-use crate::hashing::Key;
 
 /// A cuckoo table's size and hash functions.
 #[derive(Clone, Copy)]
@@ -23,11 +22,5 @@ impl Cuckoo {
     #[inline(always)]
     pub fn grid(&self) -> &Grid {
         &self.0
-    }
-
-    /// What is stored for a key, in constant time. It is never zero.
-    #[inline(always)]
-    pub fn fingerprint(&self, key: Key) -> u32 {
-        self.0.fingerprint(key)
     }
 }

@@ -1,5 +1,7 @@
 //! What the representations share in which an item has a few slots, its probes.
 
+use core::ops::Range;
+
 use circlegame_oblivious::{Line, Reach, Verdict, reference};
 
 use super::{Bloom, Cuckoo, Grid, Paired};
@@ -49,6 +51,13 @@ impl Probed {
     pub fn probes(&self) -> impl ExactSizeIterator<Item = usize> + use<> {
         let shift = u32::from(self.reach() == Reach::Pair);
         (0..self.grid().regions() << shift).map(move |probe| probe >> shift)
+    }
+
+    /// The numbers of the probes that lie in a region.
+    #[inline(always)]
+    pub fn probes_in(&self, region: usize) -> Range<usize> {
+        let shift = u32::from(self.reach() == Reach::Pair);
+        region << shift..(region + 1) << shift
     }
 
     /// The slot of one of a key's probes, in that probe's region.

@@ -107,9 +107,7 @@ impl Paged {
             match &self.encoding {
                 Encoding::Probed(probed) => {
                     let position = width.slots(self.scanned);
-                    for (probe, _) in
-                        probed.probes().enumerate().filter(|(_, region)| *region == self.region)
-                    {
+                    for probe in probed.probes_in(self.region) {
                         self.shelf
                             .each_page(probe, |page, len| page.copy_wanted(len, position, slots));
                     }

@@ -1,14 +1,14 @@
 //! One ORAM for each region, and their traffic with the host.
 
-use circlegame_core::encoding::Cuckoo;
+use alloc::vec::Vec;
+
 use circlegame_oram::{Config, Error, Machine, Step};
 use zeroize::Zeroizing;
 
+use super::MAX_REGIONS;
 use crate::boundary::ChunkTag;
 use crate::orders::{MAX_FETCH_LEN, ORDER_LEN, Order, Orders};
 use crate::{Fault, Input, Tee};
-
-const REGIONS: usize = Cuckoo::REGIONS;
 
 /// What the ORAMs are used for: to load them, or to look queries up.
 pub(super) trait Errand {
@@ -34,11 +34,11 @@ pub(super) enum Task {
 
 /// After any error it must be dropped, since the host may have seen a path that was not replaced.
 pub(super) struct Grove {
-    machines: [Machine; REGIONS],
+    machines: Vec<Machine>,
     /// The bytes of storage that each takes.
     region_len: u64,
     /// The regions for which the last reply asked the host to bring something.
-    waiting: [bool; REGIONS],
+    waiting: [bool; MAX_REGIONS],
     /// The length of all that it must bring.
     expected: usize,
     /// The region that goes first: the one at which the last reply was full. The waiting ones then
@@ -47,23 +47,23 @@ pub(super) struct Grove {
 }
 
 impl Grove {
-    pub(super) fn new(config: &Config, tee: &mut impl Tee) -> Result<Self, Fault> {
-        let mut machine = || {
+    pub(super) fn new(config: &Config, regions: usize, tee: &mut impl Tee) -> Result<Self, Fault> {
+        let machine = |_| {
             let mut seed = Zeroizing::new([0; 32]);
             tee.fill_random(&mut *seed)?;
             Machine::new(config, &seed).map_err(fault)
         };
         Ok(Self {
-            machines: [machine()?, machine()?, machine()?, machine()?],
+            machines: (0..regions).map(machine).collect::<Result<_, _>>()?,
             region_len: config.storage_len().map_err(fault)?,
-            waiting: [false; REGIONS],
+            waiting: [false; MAX_REGIONS],
             expected: 0,
             first: 0,
         })
     }
 
     pub(super) fn storage_len(&self) -> u64 {
-        self.region_len * REGIONS as u64
+        self.region_len * self.machines.len() as u64
     }
 
     /// Whether a region has an access under way.
@@ -82,7 +82,7 @@ impl Grove {
             return Err(Fault::BadPath);
         }
         let (first, mut full_at) = (self.first, None);
-        for region in (0..REGIONS).map(|i| (first + i) % REGIONS) {
+        for region in (first..self.machines.len()).chain(0..first) {
             if core::mem::take(&mut self.waiting[region]) {
                 if self.is_busy(region) {
                     self.machines[region].read(|bucket| input.copy_to(bucket)).map_err(fault)?;

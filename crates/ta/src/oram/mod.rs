@@ -1,4 +1,4 @@
-//! Cuckoo-on-ORAM: a query reads its slot in each region from trees that the host holds encrypted.
+//! Cuckoo-on-ORAM: a query reads its slots in each region from trees that the host holds encrypted.
 
 mod grove;
 mod planting;
@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 
 use bytemuck::Zeroable;
 use circlegame_core::Digest;
-use circlegame_core::encoding::Cuckoo;
+use circlegame_core::encoding::{Cuckoo, Probed};
 use circlegame_core::hashing::Key;
 use circlegame_oblivious::{Gather, Kernel, Line, SecretVec, Verdict, wipe};
 use grove::{Errand, Grove, Task};
@@ -22,12 +22,15 @@ use crate::orders::Orders;
 use crate::tickets::{Ticket, Tickets};
 use crate::{Fault, Input};
 
+const MAX_REGIONS: usize = Cuckoo::REGIONS;
+
 const PER_QUERY: usize = size_of::<Key>() + size_of::<Verdict>();
 
 /// A dictionary in its trees.
 pub(crate) struct Trees {
     dictionary: Keyed,
-    cuckoo: Cuckoo,
+    /// A cuckoo table, or a paired one. A pair lies in one row, and so in one block.
+    table: Probed,
     packing: Packing,
     kernel: Kernel,
     grove: Grove,
@@ -50,8 +53,8 @@ struct Queue {
     keys: SecretVec<Key>,
     verdicts: SecretVec<Verdict>,
     admitted: u64,
-    /// For each region, the queries whose slot has been read.
-    read: [u64; Cuckoo::REGIONS],
+    /// For each region, the queries whose slots have been read.
+    read: [u64; MAX_REGIONS],
     answered: u64,
 }
 
@@ -99,7 +102,7 @@ impl Lookups {
     /// Takes a frame's queries, for which there is room.
     #[inline(never)]
     pub(crate) fn admit(&mut self, ticket: Ticket, digests: &[Digest]) {
-        let (queue, spreader) = (&mut self.queue, self.trees.cuckoo.grid().spreader());
+        let (queue, spreader) = (&mut self.queue, self.trees.table.grid().spreader());
         for digest in digests {
             let place = queue.place(queue.admitted);
             queue.keys[place] = spreader.key(digest);
@@ -116,9 +119,9 @@ impl Lookups {
         scratch: &mut [Line],
         reply: &mut Vec<u8>,
     ) -> Result<(), Fault> {
-        let Trees { cuckoo, packing, kernel, grove, .. } = &mut self.trees;
+        let Trees { table, packing, kernel, grove, .. } = &mut self.trees;
         let mut errand =
-            Looking { cuckoo, packing, kernel: *kernel, queue: &mut self.queue, scratch };
+            Looking { table, packing, kernel: *kernel, queue: &mut self.queue, scratch };
         grove.walk(&mut errand, input, &mut Orders::new(reply))
     }
 
@@ -128,7 +131,13 @@ impl Lookups {
         let done = |(region, read): (usize, &u64)| {
             read - u64::from(*read == self.queue.admitted && self.trees.grove.is_busy(region))
         };
-        self.tickets.due(self.queue.read.iter().enumerate().map(done).min()?)
+        self.tickets.due(
+            self.queue.read[..self.trees.table.grid().regions()]
+                .iter()
+                .enumerate()
+                .map(done)
+                .min()?,
+        )
     }
 
     /// Takes out the frame that is due, and erases its queries.
@@ -150,20 +159,11 @@ fn capacity(budget: Budget) -> usize {
 }
 
 struct Looking<'a> {
-    cuckoo: &'a Cuckoo,
+    table: &'a Probed,
     packing: &'a Packing,
     kernel: Kernel,
     queue: &'a mut Queue,
     scratch: &'a mut [Line],
-}
-
-impl Looking<'_> {
-    /// The place of a region's next query, its secret block, and its slot's secret bit there.
-    #[inline(always)]
-    fn locate(&self, region: usize) -> (usize, (u32, u32)) {
-        let place = self.queue.place(self.queue.read[region]);
-        (place, self.packing.locate(self.cuckoo.grid().position(self.queue.keys[place], region)))
-    }
 }
 
 impl Errand for Looking<'_> {
@@ -171,18 +171,22 @@ impl Errand for Looking<'_> {
         if self.queue.read[region] == self.queue.admitted {
             return Task::Rest;
         }
-        let (_, (block, _)) = self.locate(region);
+        let key = self.queue.keys[self.queue.place(self.queue.read[region])];
+        let (block, _) = self.packing.locate(self.table.grid().position(key, region));
         Task::Access(block)
     }
 
     fn visit(&mut self, region: usize, block: &mut [u8]) {
-        let (place, (_, bit)) = self.locate(region);
+        let place = self.queue.place(self.queue.read[region]);
+        let (key, verdict) = (self.queue.keys[place], &mut self.queue.verdicts[place]);
         let lines = &mut self.scratch[..block.len().div_ceil(size_of::<Line>())];
         bytemuck::cast_slice_mut(lines)[..block.len()].copy_from_slice(block);
-        let slot = self.packing.slot(self.kernel, lines, bit);
+        for probe in self.table.probes_in(region) {
+            let (_, bit) = self.packing.locate(self.table.position(key, probe));
+            let slot = self.packing.slot(self.kernel, lines, bit);
+            *verdict |= Verdict::equal(slot, self.table.grid().fingerprint(key));
+        }
         wipe(lines);
-        let fingerprint = self.cuckoo.fingerprint(self.queue.keys[place]);
-        self.queue.verdicts[place] |= Verdict::equal(slot, fingerprint);
         self.queue.read[region] += 1;
     }
 }

@@ -3,7 +3,9 @@
 //! Each block goes in by an ordinary access, in order. The path that it reads is random, and the
 //! leaf that it gets stays secret until a query reads it.
 
-use circlegame_core::encoding::{Cuckoo, Encoding, Probed};
+use alloc::vec::Vec;
+
+use circlegame_core::encoding::{Encoding, Probed};
 use circlegame_oblivious::{Kernel, Line, SecretVec, classify, wipe};
 use subtle::ConstantTimeEq;
 
@@ -19,7 +21,7 @@ use crate::{Fault, Input, Tee};
 /// Trees that are being filled.
 pub(crate) struct Planting {
     trees: Trees,
-    feeds: [Feed; Cuckoo::REGIONS],
+    feeds: Vec<Feed>,
 }
 
 /// How far one region has come.
@@ -44,17 +46,20 @@ impl Planting {
         orders: &mut Orders,
     ) -> Result<Self, Fault> {
         let (engine, layout) = (dictionary.engine, dictionary.layout());
-        let Encoding::Probed(Probed::Cuckoo(cuckoo)) = dictionary.encoding else {
+        let Encoding::Probed(table @ (Probed::Cuckoo(_) | Probed::Paired(_))) = dictionary.encoding
+        else {
             return Err(Fault::Mismatch(engine, dictionary.encoding.representation()));
         };
+        // There are two or four.
+        let (regions, halvings) = (table.grid().regions(), table.grid().regions().ilog2());
         let (chunk_len, queue) = (dictionary.chunk_len(0), Lookups::memory(budget));
         // The queue is made only when the chunks' buffers have gone.
-        let (extra, free) = (queue.max(Cuckoo::REGIONS * chunk_len), budget.engine - taken);
+        let (extra, free) = (queue.max(regions * chunk_len), budget.engine - taken);
         // Half is left, so that the next dictionary can be loaded beside this one.
         let share = budget.engine.saturating_sub(queue + extra) / 2;
-        let packing = Packing::new(engine, cuckoo.grid().region());
-        let config = packing.config(kernel, share.min(free.saturating_sub(extra)));
-        let memory = Cuckoo::REGIONS * config.memory().map_err(fault)? as usize;
+        let packing = Packing::new(engine, table.grid().region());
+        let config = packing.config(kernel, share.min(free.saturating_sub(extra)) >> halvings);
+        let memory = regions * config.memory().map_err(fault)? as usize;
         if memory + extra > free {
             let kib = |bytes: usize| bytes.div_ceil(1 << 10) as u32;
             return Err(Fault::NoRoom { engine, needed: kib(memory + extra), free: kib(free) });
@@ -62,13 +67,14 @@ impl Planting {
 
         let feed = |region: u64| {
             let chunk = SecretVec::with_capacity(chunk_len / size_of::<Line>())?;
-            let index = region * layout.chunks() / Cuckoo::REGIONS as u64;
+            let index = region * (layout.chunks() >> halvings);
             Ok::<_, Fault>(Feed { row: 0, index, chunk, start: 0 })
         };
-        let (feeds, grove) = ([feed(0)?, feed(1)?, feed(2)?, feed(3)?], Grove::new(&config, tee)?);
+        let feeds = (0..regions as u64).map(feed).collect::<Result<_, _>>()?;
+        let grove = Grove::new(&config, regions, tee)?;
         orders.push(Order::Reserve(grove.storage_len()));
         let memory = memory + queue;
-        Ok(Self { trees: Trees { dictionary, cuckoo, packing, kernel, grove, memory }, feeds })
+        Ok(Self { trees: Trees { dictionary, table, packing, kernel, grove, memory }, feeds })
     }
 
     /// Once the trees are full, it gives no orders.
@@ -91,7 +97,7 @@ impl Planting {
         let Trees { packing, grove, .. } = &self.trees;
         let is_full =
             |region: usize| self.feeds[region].row == packing.rows && !grove.is_busy(region);
-        (0..Cuckoo::REGIONS).all(is_full).then_some(self.trees)
+        (0..self.feeds.len()).all(is_full).then_some(self.trees)
     }
 }
 

@@ -4,7 +4,6 @@
 //! utilisation or the stash, on which the odds of an overflow rest.
 
 use circlegame_core::Engine;
-use circlegame_core::encoding::Cuckoo;
 use circlegame_oblivious::blocks::field;
 use circlegame_oblivious::{Kernel, LANES, Line, SlotWidth, Table};
 use circlegame_oram::{Config, Recursion};
@@ -55,9 +54,9 @@ impl Packing {
         Self { width, rows, block_rows, block_len, reciprocal }
     }
 
-    /// The fastest settings for which all regions fit in `memory`, or else the smallest.
-    pub(super) fn config(&self, kernel: Kernel, memory: usize) -> Config {
-        let share = (memory / Cuckoo::REGIONS) as u64;
+    /// The fastest settings for which a region fits in `share` bytes, or else the smallest.
+    pub(super) fn config(&self, kernel: Kernel, share: usize) -> Config {
+        let share = share as u64;
         let mut config = Config::new(self.block(self.rows - 1) + 1, self.block_len as usize);
         let mut recursion = Recursion::default();
         // Up to an eighth of the share.

@@ -20,7 +20,8 @@ use crate::shell::command;
 const ENTRIES: u64 = 2000;
 
 /// A representation, its promise, and a batch size. The last needs two pages.
-const CASES: [(Representation, u8, u64); 3] = [
+const CASES: [(Representation, u8, u64); 4] = [
+    (Representation::Paired, 10, 60),
     (Representation::Cuckoo, 10, 60),
     (Representation::Bloom, 3, 60),
     (Representation::Differences, 10, 520),

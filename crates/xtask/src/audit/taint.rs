@@ -7,7 +7,7 @@ use std::process::Output;
 use anyhow::{Context, Result, ensure};
 use circlegame_audit::fixtures::{item, represented};
 use circlegame_audit::script::{Script, Setting};
-use circlegame_core::Representation::{Bloom, Cuckoo};
+use circlegame_core::Representation::{self, Bloom, Cuckoo, Paired};
 use circlegame_core::{DIGEST_LEN, Engine, Identifier};
 use rayon::prelude::*;
 
@@ -23,9 +23,12 @@ const BATCHES: [u64; 10] = [8000, 1, 17, 33, 65, 129, 257, 513, 1025, 2049];
 /// More than a chunk in each region, at every slot width.
 const ENTRIES: u64 = 70_000;
 
-/// An ORAM engine, its entries and promise, and the application's MiB of memory.
-const TREES: [(Engine, u64, u8, usize); 3] =
-    [(Engine::ORAM, 1000, 10, 2), (Engine::ORAM, 500, 30, 2), (Engine::ORAM_PAPER, 1000, 14, 4)];
+/// An ORAM engine, its table, entries and promise, and the application's MiB of memory.
+const TREES: [(Engine, Representation, u64, u8, usize); 3] = [
+    (Engine::ORAM, Paired, 1000, 10, 2),
+    (Engine::ORAM, Cuckoo, 500, 30, 2),
+    (Engine::ORAM_PAPER, Paired, 1000, 14, 4),
+];
 
 const ORAM_BATCH: u64 = 2;
 
@@ -42,7 +45,7 @@ pub(super) fn check(subject: &Path) -> Result<()> {
     println!("taint: caught 3 canaries");
 
     check_trees(subject)?;
-    let tables = [(Cuckoo, 10), (Cuckoo, 14), (Cuckoo, 30), (Bloom, 3)];
+    let tables = [(Paired, 10), (Paired, 14), (Paired, 30), (Cuckoo, 14), (Bloom, 3)];
     let scripts = tables.map(|(representation, fpr_bits)| {
         let dictionary = represented(ENTRIES, representation, fpr_bits);
         Script::record(&dictionary, Engine::ROUTED, &BATCHES.map(batch))
@@ -61,10 +64,10 @@ pub(super) fn check(subject: &Path) -> Result<()> {
 
 /// An ORAM's stash and positions are secrets that must stay, so the heap is not checked.
 fn check_trees(subject: &Path) -> Result<()> {
-    let scripts = TREES.map(|(engine, entries, fpr_bits, mib)| {
+    let scripts = TREES.map(|(engine, representation, entries, fpr_bits, mib)| {
         let setting = Setting { budget: mib << 20, ..engine.into() };
         Script::record(
-            &represented(entries, Cuckoo, fpr_bits),
+            &represented(entries, representation, fpr_bits),
             setting,
             &[ORAM_BATCH, 1].map(batch),
         )

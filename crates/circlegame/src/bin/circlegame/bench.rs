@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bytemuck::Zeroable;
+use circlegame::Representation;
 use circlegame::backend::{Fault, Kernel};
 use circlegame::{
-    Assurance, Builder, ChannelKey, Dictionary, EvidenceType, Identifier, Local, Policy, Rejection,
-    SecretKey, Sim, UnixTime, Verifier,
+    Assurance, Builder, ChannelKey, Dictionary, Engine, EvidenceType, Identifier, Local, Policy,
+    Rejection, SecretKey, Sim, UnixTime, Verifier,
 };
-use circlegame_core::Representation;
 use circlegame_core::encoding::Encoding;
 use circlegame_core::layout::MAX_CHUNK_LEN;
 use circlegame_oblivious::Line;
@@ -44,9 +44,9 @@ pub(crate) struct Args {
     /// How queries are looked up
     #[arg(long, value_enum, default_value_t)]
     engine: EngineName,
-    /// How the entries are encoded
-    #[arg(long, value_enum, default_value_t)]
-    representation: options::Representation,
+    /// How the entries are encoded [default: paired, or cuckoo for the paged engine]
+    #[arg(long, value_enum)]
+    representation: Option<options::Representation>,
     /// For sim: the vector instructions [default: the best that this processor has]
     #[arg(long, value_parser = PossibleValuesParser::new(Kernel::NAMES))]
     kernel: Option<String>,
@@ -64,7 +64,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let is_sim = args.backend.backend == backend::Name::Sim;
     ensure!(is_sim || args.kernel.is_none(), "--kernel needs --backend sim; a TEE picks its own");
     let backend = args.backend.open(Sim::new().kernel(kernel))?;
-    let (engine, representation) = (args.engine.into(), args.representation.into());
+    let engine = args.engine.into();
+    // Each engine's fastest: `paged` would scan each region of a paired table twice.
+    let fastest = if engine == Engine::PAGED { Representation::Cuckoo } else { Default::default() };
+    let representation = args.representation.map_or(fastest, Into::into);
     // Before the long build.
     if !Representation::engines(representation).contains(&engine) {
         return Err(Fault::Mismatch(engine, representation).into());

@@ -38,9 +38,9 @@ impl From<EngineName> for Engine {
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub(crate) enum Representation {
     /// A cuckoo table whose four slots are two pairs. The fastest
+    #[default]
     Paired,
     /// The paper's 4-ary cuckoo table
-    #[default]
     Cuckoo,
     /// A Bloom filter, for the routed and paged engines
     Bloom,
@@ -48,7 +48,7 @@ pub(crate) enum Representation {
     Differences,
 }
 
-impl From<Representation> for circlegame_core::Representation {
+impl From<Representation> for circlegame::Representation {
     fn from(name: Representation) -> Self {
         match name {
             Representation::Paired => Self::Paired,
