@@ -3,6 +3,7 @@
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod audit;
 mod fuzz;
+mod package;
 mod setup;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod sgx;
@@ -13,7 +14,7 @@ mod user;
 
 use clap::Parser;
 
-/// All but `fuzz` need x86-64 Linux.
+/// All but `fuzz` and `package` need x86-64 Linux.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
@@ -22,6 +23,8 @@ enum Task {
     Audit(audit::Args),
     /// Run the fuzz targets
     Fuzz(fuzz::Args),
+    /// Check licences, package every crate, and install from the packages and from git
+    Package,
     /// Build or test the SGX back end
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     #[command(subcommand)]
@@ -37,6 +40,7 @@ fn main() -> anyhow::Result<()> {
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
         Task::Audit(args) => audit::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),
+        Task::Package => package::run(),
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
         Task::Sgx(task) => sgx::run(task),
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

@@ -177,3 +177,11 @@ fn a_pin_is_not_waived_by_consent_to_simulation() {
     desk.write("pin.toml", "format = 1");
     desk.run(&query).fails_with("pin.toml: the policy lists no identity");
 }
+
+#[test]
+fn completions_know_the_commands_and_their_flags() {
+    for shell in ["bash", "zsh", "fish"] {
+        let script = Desk::new().run(&format!("completions {shell}")).exits(0).stdout;
+        assert!(script.contains("password") && script.contains("allow-simulated"), "{shell}");
+    }
+}

@@ -3,12 +3,13 @@
 pub(crate) mod lists;
 mod tally;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use circlegame::{Builder, Report, SecretKey, UnixTime};
+use circlegame::{Builder, DictionaryInfo, Report, SecretKey, UnixTime};
 use indicatif::{HumanBytes, HumanCount};
 use jiff::{Span, Timestamp, civil, tz::TimeZone};
 use serde_json::json;
@@ -31,6 +32,13 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", value_parser = options::fpr_bits())]
     #[arg(default_value_t = Builder::DEFAULT_FPR_BITS)]
     fpr_bits: u8,
+    /// Split the list into N dictionaries: list.cgd becomes list.0-of-N.cgd and so on
+    #[arg(long, value_name = "N", default_value_t = 1, hide_default_value = true)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=i64::from(Builder::MAX_SHARDS)))]
+    shards: u16,
+    /// Where a long list is kept during the build, at 16 bytes a row [default: the output's folder]
+    #[arg(long, value_name = "FOLDER")]
+    scratch: Option<PathBuf>,
     /// The name that clients pin [default: the key's name]
     #[arg(long)]
     name: Option<String>,
@@ -50,9 +58,20 @@ pub(crate) struct Args {
 pub(crate) fn run(mut args: Args) -> Result<()> {
     let key = SecretKey::open(&args.key)
         .with_context(|| format!("cannot use the key {}", args.key.display()))?;
-    check_output(&args)?;
+    let outputs = match args.shards {
+        1 => vec![args.output.clone()],
+        count => Builder::shard_paths(count, &args.output),
+    };
+    outputs.iter().try_for_each(|output| check_output(output, &args))?;
+    let scratch = match args.scratch.take() {
+        Some(folder) => folder,
+        None => std::path::absolute(&args.output)?.with_file_name(""),
+    };
+    ensure!(scratch.is_dir(), "cannot use --scratch {}: no such folder", scratch.display());
     let bar = terminal::spinner("Reading");
-    let mut builder = Builder::new()?.fpr_bits(args.fpr_bits).on_progress({
+    let builder =
+        Builder::new()?.representation(args.representation.into()).scratch_folder(scratch);
+    let mut builder = builder.fpr_bits(args.fpr_bits).on_progress({
         let bar = bar.clone();
         move |now| terminal::advance(&bar, "Placing entries", now.placed, now.entries)
     });
@@ -68,15 +87,18 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
 
     let rejected = args.lists.read(&bar, |identifier| Ok(builder.add(identifier)?))?;
     bar.set_message("Sorting entries");
-    let report = builder.write(&args.output, &key)?;
+    let reports = match args.shards {
+        1 => vec![builder.write(&args.output, &key)?],
+        count => builder.write_shards(count, &args.output, &key)?,
+    };
     bar.finish_and_clear();
-    print_report(&args, &report, rejected)
+    print_report(&args, &outputs, &reports, rejected)
 }
 
 /// Fails before the long work, and before a slip of the hand replaces a list or a key.
-fn check_output(args: &Args) -> Result<()> {
-    let shown = args.output.display();
-    let output = fs::canonicalize(&args.output).or_else(|_| std::path::absolute(&args.output))?;
+fn check_output(output: &Path, args: &Args) -> Result<()> {
+    let shown = output.display();
+    let output = fs::canonicalize(output).or_else(|_| std::path::absolute(output))?;
     ensure!(output.parent().is_some_and(Path::is_dir), "cannot write {shown}: no such folder");
     let mut inputs = args.lists.paths.iter().chain([&args.key]);
     let holds_output = |input| fs::canonicalize(input).is_ok_and(|input| output.starts_with(input));
@@ -86,20 +108,22 @@ fn check_output(args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn print_report(
-    args: &Args,
-    Report { info, duplicates, .. }: &Report,
-    rejected: u64,
-) -> Result<()> {
+fn print_report(args: &Args, outputs: &[PathBuf], reports: &[Report], rejected: u64) -> Result<()> {
+    let Report { info, duplicates, .. } = &reports[0];
     if info.expires_at().is_none() {
         note(
             "note: the dictionary has no expiry, so a host can serve it long after it is stale; --expires sets one",
         );
     }
     terminal::warn_if_expired(info);
+    let infos = || reports.iter().map(|report| &report.info);
+    let entries: u64 = infos().map(DictionaryInfo::entries).sum();
+    let bytes: u64 = infos().map(DictionaryInfo::file_len).sum();
     let line = if args.json {
-        let (entries, kinds, bytes) =
-            (info.entries(), crate::inspect::kinds(info), info.file_len());
+        let mut kinds = BTreeMap::<_, u64>::new();
+        for (label, count) in infos().flat_map(DictionaryInfo::kinds) {
+            *kinds.entry(options::kind_name(label)).or_default() += count;
+        }
         json!({
             "entries": entries, "kinds": kinds, "duplicates": duplicates, "rejected": rejected,
             "bytes": bytes,
@@ -108,9 +132,9 @@ fn print_report(
     } else {
         format!(
             "Wrote {}: {} in {} ({}, {} rejected)",
-            args.output.display(),
-            counted(info.entries(), "entry", "entries"),
-            HumanBytes(info.file_len()),
+            outputs.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", "),
+            counted(entries, "entry", "entries"),
+            HumanBytes(bytes),
             counted(*duplicates, "duplicate", "duplicates"),
             HumanCount(rejected),
         )

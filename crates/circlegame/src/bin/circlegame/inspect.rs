@@ -54,7 +54,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn kinds(info: &DictionaryInfo) -> Value {
+fn kinds(info: &DictionaryInfo) -> Value {
     Map::from_iter(info.kinds().map(|(label, n)| (kind_name(label).into(), n.into()))).into()
 }
 

@@ -16,10 +16,10 @@ mod serve;
 mod target;
 mod terminal;
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Private membership tests on trusted hardware.
 #[derive(Parser)]
@@ -48,6 +48,11 @@ enum Command {
     Load(load::Args),
     /// Time one cycle of the carousel on one thread
     Bench(bench::Args),
+    /// Print a script that completes this command's words in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 /// As `clamscan` has it, and `clap` for bad arguments.
@@ -67,6 +72,7 @@ fn main() -> ExitCode {
         Command::Password(args) => password::run(&args),
         Command::Load(args) => load::run(&args).map(done),
         Command::Bench(args) => bench::run(&args).map(done),
+        Command::Completions { shell } => print_completions(shell).map(done),
     };
     outcome.unwrap_or_else(|error| {
         // A closed pipe needs no message, but results went unseen, so it must not read as clear.
@@ -76,4 +82,11 @@ fn main() -> ExitCode {
         }
         ExitCode::from(FAILURE)
     })
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    // Into memory first, since `generate` panics on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "circlegame", &mut script);
+    Ok(io::stdout().write_all(&script)?)
 }

@@ -63,3 +63,68 @@ fn a_doubtful_list_leaves_the_old_dictionary() {
     }
     build(&desk, hex(1), "ranges --allow-gaps").exits(0);
 }
+
+#[test]
+fn each_representation_is_built_and_asked_on_its_engines() {
+    let desk = Desk::new();
+    desk.write("list", format!("{}\n{}\n", hex(1), hex(2)));
+    for representation in circlegame::Representation::ALL {
+        desk.run(&format!("build list --key apps.key -o d --representation {representation}"))
+            .exits(0);
+        assert_eq!(desk.run("inspect d --json").json()[0]["representation"], representation.name());
+        for engine in ["routed", "paged", "oram", "oram-paper"] {
+            let asked = desk.run(&format!(
+                "query {} {} --dictionary d --engine {engine} --json",
+                hex(1),
+                hex(3)
+            ));
+            if representation.engines().iter().any(|known| known.to_string() == engine) {
+                assert_eq!(asked.exits(1).statuses(), ["listed", "clear"]);
+            } else {
+                asked.fails_with(&format!(
+                    "the {engine} engine cannot serve a {representation} dictionary"
+                ));
+            }
+        }
+    }
+}
+
+#[test]
+fn shards_are_counted_together_and_asked_together() {
+    let desk = Desk::new();
+    desk.write("list", (0..100).map(|n| hex(n % 90) + "\n").collect::<String>());
+    let built = desk.run("build list --key apps.key -o d.cgd --shards 2 --json").exits(0).json();
+    let bytes = desk.read("d.0-of-2.cgd").len() + desk.read("d.1-of-2.cgd").len();
+    let kinds = json!({"sha256": 90});
+    assert_eq!(
+        built,
+        [json!({"entries": 90, "kinds": kinds, "duplicates": 10, "rejected": 0, "bytes": bytes})]
+    );
+    assert_eq!(desk.run("inspect d.1-of-2.cgd --json").json()[0]["shard"], 1);
+    let asked =
+        desk.run("query --file list --dictionary d.0-of-2.cgd --dictionary d.1-of-2.cgd --json");
+    assert_eq!(asked.exits(1).statuses(), ["listed"; 100]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_build_that_runs_out_of_room_or_is_killed_leaves_the_old_dictionary_whole() {
+    let desk = Desk::new();
+    desk.write("list", (0..5000).map(|n| hex(n) + "\n").collect::<String>());
+    desk.run("build list --key apps.key -o d").exits(0);
+    let old = desk.read("d");
+    // Past a limit on its files' size, a write fails if the signal is ignored, and kills otherwise.
+    for (trap, code) in [("trap '' XFSZ;", Some(2)), ("", None)] {
+        let script =
+            format!("{trap} ulimit -c 0; ulimit -f 8; exec \"$0\" build list --key apps.key -o d");
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_circlegame")]).current_dir(desk.path(""));
+        let output = shell.output().unwrap();
+        assert_eq!(output.status.code(), code, "{output:?}");
+        assert_eq!(
+            String::from_utf8_lossy(&output.stderr).contains("cannot write d"),
+            code.is_some()
+        );
+        assert!(desk.read("d") == old);
+    }
+}
