@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use super::error::Cause;
-use super::words::{BOM, bare};
+use super::words::{BOM, bare, has_odd_quote};
 
 /// The longest line. Anything longer is not a list, and must not fill the memory.
 pub(super) const MAX_LINE_LEN: usize = 1 << 20;
@@ -52,7 +52,8 @@ impl<'a> Lines<'a> {
     pub(super) fn head(&self) -> Vec<Line<'_>> {
         let (mut cursor, mut rows) = (self.cursor, 0);
         std::iter::from_fn(|| cursor.next(&self.buffer, self.has_ended))
-            .filter(|line| !bare(line.text).is_empty())
+            // A lone quote may close a field of a table.
+            .filter(|line| !bare(line.text).is_empty() || has_odd_quote(line.text))
             .take_while(|line| {
                 rows += usize::from(!line.text.starts_with(b"#"));
                 rows <= HEAD_LINES

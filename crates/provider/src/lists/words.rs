@@ -38,6 +38,10 @@ pub(super) fn is_comment(line: &[u8]) -> bool {
     matches!(bare(line), [b'#', ..] | [b'/', b'/', ..])
 }
 
+pub(super) fn has_odd_quote(line: &[u8]) -> bool {
+    !memchr::memchr_iter(b'"', line).count().is_multiple_of(2)
+}
+
 pub(super) fn hex_len(text: &[u8]) -> usize {
     text.iter().take_while(|byte| byte.is_ascii_hexdigit()).count()
 }

@@ -121,6 +121,14 @@ fn separators_titles_and_empty_rows_change_nothing() {
 }
 
 #[test]
+fn a_field_may_span_lines_in_the_header_and_in_the_only_row() {
+    read("md5,\"Score\n(0 to 9)\",sha1\n<md5>,1,<sha1>").gives(&ALL[..2]);
+    read("name,md5,note\n\"a\nb,md5\nc,\",<md5>,\"d\ne\"").gives(&ALL[..1]);
+    read("name,md5,note\n\"a\n\",<md5>,\"b\n\"").gives(&ALL[..1]);
+    read("\"Best\" samples\n\"md5\",\"sha1\"\n<md5>,<sha1>").gives(&ALL[..2]);
+}
+
+#[test]
 fn a_later_header_moves_the_columns() {
     read("md5,imphash\n<md5>,<x32>\n\u{feff}imphash,md5,sha1\n<x32>,<md5>,<sha1>")
         .gives(&[ALL[0], ALL[0], ALL[1]]);

@@ -1,5 +1,8 @@
 //! Finds a table's header, and from it the columns to read.
 
+use std::iter::successors;
+use std::ops::Range;
+
 use circlegame_core::Kind;
 
 use super::record::Record;
@@ -35,32 +38,39 @@ impl Table {
         let is_asked =
             reader.format.is_some() || !reader.columns.is_empty() || !reader.filters.is_empty();
 
-        let mut best = None;
-        for separator in SEPARATORS {
-            if !(is_asked || head[..titles].iter().any(|line| line.text.contains(&separator))) {
+        let is_used =
+            |mark: &u8| is_asked || head[..titles].iter().any(|line| line.text.contains(mark));
+        let split = |mark| (mark, (0..head.len()).map(|at| record_at(head, at, mark)).collect());
+        let splits: Vec<(u8, Vec<_>)> = SEPARATORS.into_iter().filter(is_used).map(split).collect();
+
+        let (mut best, mut within_rows) = (None, Vec::<Range<usize>>::new());
+        // Each line above the data may be the header. With numbered columns, none need be.
+        for at in (0..titles).map(Some).chain([None]) {
+            if at.is_some_and(|at| within_rows.iter().any(|lines| lines.contains(&at))) {
                 continue;
             }
-            let records: Vec<_> =
-                head.iter().map(|line| Record::of(line.text, separator)).collect();
-            // Each line above the data may be the header. With numbered columns, none need be.
-            for at in (0..titles).map(Some).chain([None]) {
-                let none = Record::default();
-                let (header, line) = at.map_or((&none, 0), |at| (&records[at], head[at].number));
-                let below = records.iter().zip(head).skip(at.map_or(0, |at| at + 1));
-                let rows: Vec<_> =
-                    below.filter(|(_, line)| !is_comment(line.text)).map(|(row, _)| row).collect();
-                let Some(table) = Self::plan(reader, header, line, separator, &rows) else {
-                    continue;
-                };
+            for (separator, records) in &splits {
+                let none = (Record::default(), 0);
+                let (header, end) = at.map_or(&none, |at| &records[at]);
+                let line = end.checked_sub(1).map_or(0, |last| head[last].number);
+                let starts = successors(Some(*end), |at| records.get(*at).map(|(_, end)| *end));
+                let starts = starts.take_while(|at| *at < head.len());
+                let rows = starts.clone().filter(|at| !is_comment(head[*at].text));
+                let rows: Vec<_> = rows.map(|at| &records[at].0).collect();
                 let in_comment = at.is_some_and(|at| is_comment(head[at].text));
-                if is_asked || table.is_likely(header, in_comment, &rows) {
-                    // Of those that find values, the fullest and then the lowest is no title.
-                    let finds = rows.iter().any(|row| table.has_entry(reader, row));
-                    let place = if finds { line as i64 } else { -(line as i64) };
-                    let rank = (finds, table.width > 1, header.filled().min(2), place, table.width);
-                    if best.as_ref().is_none_or(|(other, _)| rank >= *other) {
-                        best = Some((rank, table));
-                    }
+                let table = Self::plan(reader, header, line, *separator, &rows).filter(|table| {
+                    !header.iter().any(is_hash)
+                        && (is_asked || table.is_likely(header, in_comment, &rows))
+                });
+                let Some(table) = table else { continue };
+                // Of those that find values, the fullest and then the lowest is no title.
+                let finds = rows.iter().any(|row| table.has_entry(reader, row));
+                let place = if finds { line as i64 } else { -(line as i64) };
+                let rank = (finds, table.width > 1, header.filled().min(2), place, table.width);
+                if best.as_ref().is_none_or(|(other, _)| rank >= *other) {
+                    best = Some((rank, table));
+                    within_rows =
+                        starts.filter(|_| finds).map(|at| at + 1..records[at].1).collect();
                 }
             }
         }
@@ -182,6 +192,19 @@ impl Table {
             |column: &Column| matches!(column.read(reader, row), Some((_, Outcome::Accepted(_))));
         self.columns.iter().any(is_entry)
     }
+}
+
+/// The record that starts on this line, and the index of the line after it. A quote that never
+/// closes takes no further line.
+fn record_at(head: &[Line<'_>], at: usize, separator: u8) -> (Record, usize) {
+    let mut record = Record::default();
+    for (index, line) in head.iter().enumerate().skip(at) {
+        record.push_line(line.text, separator);
+        if !record.is_open() || is_comment(head[at].text) {
+            return (record, index + 1);
+        }
+    }
+    (Record::of(head[at].text, separator), at + 1)
 }
 
 /// Every column of hashes. Only if there is none, those of domains or of unmarked indicators.

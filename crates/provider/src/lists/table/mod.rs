@@ -12,7 +12,7 @@ use record::Record;
 use super::error::{Cause, Flaw};
 use super::lines::{Line, Lines, MAX_LINE_LEN};
 use super::sink::Sink;
-use super::words::{Label, bare, has_hex_run, is_comment, is_hash, typed};
+use super::words::{Label, bare, has_hex_run, has_odd_quote, is_comment, is_hash, typed};
 use super::{Outcome, Reader, Skip};
 
 /// How to read the rows below one header.
@@ -84,8 +84,7 @@ impl Table {
     fn is_row(&self, reader: &Reader, line: Line<'_>) -> bool {
         let row = Record::of(line.text, self.separator);
         // A line that truly ends a field has a quote to spare, or opens another.
-        let is_whole =
-            memchr::memchr_iter(b'"', line.text).count().is_multiple_of(2) && !row.is_open();
+        let is_whole = !has_odd_quote(line.text) && !row.is_open();
         is_whole
             && reader.kind != Some(Kind::TEXT)
             && row.len() >= self.width
