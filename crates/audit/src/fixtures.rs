@@ -1,5 +1,6 @@
 //! Made-up keys, items and dictionaries.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -7,9 +8,12 @@ use std::sync::LazyLock;
 
 use circlegame_client::Policy;
 use circlegame_core::encoding::{Encoding, Grid};
+use circlegame_core::header::{Header, sha256};
+use circlegame_core::layout::Layout;
+use circlegame_core::secret::ChunkKey;
 use circlegame_core::{Identifier, Representation, UnixTime};
-use circlegame_host::Dictionary;
-use circlegame_provider::{Builder, SecretKey};
+pub use circlegame_host::Dictionary;
+use circlegame_provider::{Builder, SecretKey, Signer};
 
 /// The entries in each of the [`versions`]. That makes three full chunks and a short one in each
 /// region.
@@ -61,6 +65,37 @@ pub fn versions() -> &'static [Dictionary; 3] {
     &VERSIONS
 }
 
+/// The same list as a secret dictionary, under its [`chunk_key`].
+pub fn secret(plain: &Dictionary) -> Dictionary {
+    let (mut header, key) = (plain.info().header().fields().clone(), chunk_key(plain));
+    let mut body = bytemuck::cast_slice(plain.body()).to_vec();
+    apply(&key, header.layout, &mut body);
+    header.commitment = sha256(&body);
+    header.extensions.push(key.to_extension());
+    signed(&header, &body)
+}
+
+/// The key of a [`secret`] dictionary. It comes from the header, so that no test need carry it.
+pub fn chunk_key(dictionary: &Dictionary) -> ChunkKey {
+    let mut key = ChunkKey::default();
+    *key.bytes_mut() = sha256(&dictionary.info().header().fields().build_id);
+    key
+}
+
+fn apply(key: &ChunkKey, layout: Layout, body: &mut [u8]) {
+    for index in 0..layout.chunks() {
+        let place = layout.chunk(index);
+        key.apply(index, &mut body[place.start as usize..place.end as usize]);
+    }
+}
+
+/// A body under any header, signed by the provider.
+pub fn signed(header: &Header, body: &[u8]) -> Dictionary {
+    let unsigned = header.to_unsigned(key().public_key().ed25519()).unwrap();
+    Dictionary::from_bytes(&[&unsigned, &key().sign(&unsigned).unwrap()[..], body].concat())
+        .unwrap()
+}
+
 /// A dictionary's encoding.
 pub fn encoding(dictionary: &Dictionary) -> Encoding {
     Encoding::from_header(dictionary.info().header().fields()).unwrap()
@@ -74,8 +109,11 @@ pub fn grid(dictionary: &Dictionary) -> Grid {
 
 /// The right answers, by the plain look-up.
 pub fn contains(dictionary: &Dictionary, identifiers: &[Identifier]) -> Vec<bool> {
-    encoding(dictionary)
-        .vartime_contains(dictionary.body(), identifiers.iter().map(Identifier::digest))
+    let (encoding, mut body) = (encoding(dictionary), Cow::from(dictionary.body()));
+    if dictionary.info().is_secret() {
+        apply(&chunk_key(dictionary), encoding.layout(), bytemuck::cast_slice_mut(body.to_mut()));
+    }
+    encoding.vartime_contains(&body, identifiers.iter().map(Identifier::digest))
 }
 
 /// A moment at which the collateral of [`sgx_sample`] was current.

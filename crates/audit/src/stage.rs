@@ -1,5 +1,7 @@
 //! A host that makes any call it likes, and honest clients that check whatever they hear.
 
+mod release;
+
 use std::collections::HashMap;
 
 use circlegame_client::session::{Connecting, RequestId, Session};
@@ -13,6 +15,7 @@ use circlegame_ta::orders::has_trees;
 
 use crate::fixtures::contains;
 use crate::store::Store;
+pub use release::Parcel;
 
 /// Any time will do, since the fixtures never expire.
 pub const NOW: UnixTime = UnixTime(0);
@@ -140,9 +143,12 @@ impl Stage {
         Ok(())
     }
 
-    /// Loads a dictionary and serves it.
+    /// Loads a dictionary, with its key if it is secret, and serves it.
     pub fn serve(&mut self, dictionary: &Dictionary) -> Result<Vec<Chunk>, Fault> {
         let mut chunks = self.begin(dictionary)?;
+        if dictionary.info().is_secret() {
+            self.release(dictionary)?;
+        }
         self.tag(&mut chunks)?;
         self.fill(&chunks)?;
         self.switch().map(|()| chunks)

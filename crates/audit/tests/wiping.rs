@@ -6,9 +6,9 @@ use std::alloc::{GlobalAlloc, Layout};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use circlegame_audit::arena::Arena;
-use circlegame_audit::fixtures::{dictionary, item, policy};
+use circlegame_audit::fixtures::{chunk_key, dictionary, item, policy, secret};
 use circlegame_audit::seeded::{Recorder, SeededTee};
-use circlegame_audit::stage::{NOW, Stage};
+use circlegame_audit::stage::{Chunk, NOW, Stage};
 use circlegame_core::Engine;
 use circlegame_ta::{Fault, WipeOnFree};
 
@@ -46,6 +46,33 @@ fn secrets_do_not_outlive_their_use() {
     a_bad_path_takes_the_keys_of_the_trees();
     keys_are_wiped_by_the_allocator();
     [Engine::ROUTED, Engine::ORAM].into_iter().for_each(queries_are_wiped_without_it);
+    [Engine::ROUTED, Engine::ORAM].into_iter().for_each(a_released_key_goes_with_its_dictionary);
+}
+
+/// Without the allocator's help.
+fn a_released_key_goes_with_its_dictionary(engine: Engine) {
+    let plain = dictionary(0..10, 1, 30);
+    let hidden = secret(&plain);
+    let key = *chunk_key(&hidden).bytes();
+    let mut stage = Stage::new(&Recorder::default(), policy());
+    stage.engine = engine;
+    type Ending<'a> = &'a dyn Fn(&mut Stage, &mut [Chunk]);
+    let endings: [Ending<'_>; 3] = [
+        &|stage, _| drop(stage.begin(&hidden).unwrap()),
+        &|stage, _| assert!(stage.switch().is_err()),
+        &|stage, chunks| {
+            stage.tag(chunks).and_then(|()| stage.fill(chunks)).unwrap();
+            stage.switch().unwrap();
+            stage.serve(&plain).unwrap();
+        },
+    ];
+    for end in endings {
+        let mut chunks = stage.begin(&hidden).unwrap();
+        stage.release(&hidden).unwrap();
+        assert!(on_heap(&key));
+        end(&mut stage, &mut chunks);
+        assert!(!on_heap(&key));
+    }
 }
 
 fn a_bad_path_takes_the_keys_of_the_trees() {

@@ -43,9 +43,10 @@ mod local;
 #[cfg(feature = "sgx-verifier")]
 pub use circlegame_client::QuoteError;
 pub use circlegame_client::{
-    Answer, Assurance, ChannelKey, DictionaryInfo, Engine, Error, Evidence, EvidenceType,
-    Identifier, IdentifierError, KeyError, Kind, Policy, ProtocolError, ProviderKey, Reason,
-    Rejection, ShardError, Unavailable, UnixTime, Untrusted, Verifier, session,
+    Answer, Assurance, ChannelKey, DictionaryInfo, DictionaryKeys, DictionaryKeysError, Engine,
+    Error, Evidence, EvidenceType, Identifier, IdentifierError, KeyError, Kind, Policy,
+    ProtocolError, ProviderKey, Reason, Rejection, ShardError, Unavailable, UnixTime, Untrusted,
+    Verifier, session,
 };
 #[cfg(feature = "identities")]
 pub use circlegame_client::{Board, Identities, IdentitiesError, PinError, TrustZonePin};

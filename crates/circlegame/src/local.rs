@@ -2,15 +2,15 @@
 
 use std::fmt;
 
-use circlegame_client::session::{Connecting, Reply, Session, check_shards, combine};
+use circlegame_client::session::{Attested, Connecting, Reply, Session, check_shards, combine};
 use circlegame_host::{Backend, Pump};
-use circlegame_protocol::message::{Hello, Message};
+use circlegame_protocol::message::Hello;
 use circlegame_ta::boundary::{Next, SessionId};
 use ring::rand::{SystemRandom, generate};
 
 use crate::{
-    Answer, Dictionary, DictionaryInfo, Engine, Error, HostError, Identifier, Policy, ProviderKey,
-    Sim, UnixTime,
+    Answer, Dictionary, DictionaryInfo, DictionaryKeys, Engine, Error, HostError, Identifier,
+    Policy, ProviderKey, Sim, UnixTime,
 };
 
 /// Queries a dictionary in this process, through the same trusted application and channel as a
@@ -71,9 +71,21 @@ impl Local {
         engine: Engine,
         policy: Policy,
     ) -> Result<Self, LocalError> {
+        Self::start_secret(shards, &DictionaryKeys::default(), backend, engine, policy)
+    }
+
+    /// Like [`Self::start_shards`], for a secret dictionary or its shards. Each key goes only to a
+    /// trusted application that passes the policy.
+    pub fn start_secret(
+        shards: impl IntoIterator<Item = Dictionary>,
+        keys: &DictionaryKeys,
+        backend: &dyn Backend,
+        engine: Engine,
+        policy: Policy,
+    ) -> Result<Self, LocalError> {
         let shards: Vec<_> = shards.into_iter().collect();
         check_shards(shards.iter().map(Dictionary::info))?;
-        let start = |shard| Carousel::start(shard, backend, engine, policy.clone());
+        let start = |shard| Carousel::start(shard, keys, backend, engine, policy.clone());
         Ok(Self { carousels: shards.into_iter().map(start).collect::<Result<_, _>>()? })
     }
 
@@ -127,17 +139,22 @@ impl Local {
 impl Carousel {
     fn start(
         dictionary: Dictionary,
+        keys: &DictionaryKeys,
         backend: &dyn Backend,
         engine: Engine,
         policy: Policy,
     ) -> Result<Self, LocalError> {
-        let mut pump = Pump::start(backend, dictionary, engine)?;
+        let mut pump = Pump::staging(backend, dictionary, engine)?;
+        if pump.awaits_key() {
+            let (connecting, hello) = Connecting::for_release(policy.clone());
+            let (attested, greeting) = attest(&pump, connecting, &hello)?;
+            let (channel, welcome) = pump.open_release(&hello, &greeting)?;
+            let (released, frame) = attested.release(welcome, keys, UnixTime::now())?;
+            released.confirm(pump.release(channel, &frame)?)?;
+        }
+        pump.finish_load()?;
         let (connecting, hello) = Connecting::new(policy);
-        let version = Hello::decode(&hello).and_then(|hello| hello.negotiate());
-        let offer = Pump::offer(pump.attestation(), version.map_err(Error::from)?);
-        let entropy = generate(&SystemRandom::new())
-            .map_err(|_| Error::Usage("the system's random number generator failed"))?;
-        let (attested, greeting) = connecting.attest(&offer, UnixTime::now(), &entropy.expose())?;
+        let (attested, greeting) = attest(&pump, connecting, &hello)?;
         let (id, welcome) = pump.open(&hello, &greeting)?;
         let session = attested.finish(welcome, UnixTime::now())?;
         Ok(Self { pump, id, session })
@@ -183,6 +200,14 @@ impl Carousel {
             }
         }
     }
+}
+
+/// Answers a hello as a host would, and has the evidence judged.
+fn attest(pump: &Pump, connecting: Connecting, hello: &[u8]) -> Result<(Attested, Vec<u8>), Error> {
+    let offer = Pump::offer(pump.attestation(), Hello::decode_either(hello)?.negotiate()?);
+    let entropy = generate(&SystemRandom::new())
+        .map_err(|_| Error::Usage("the system's random number generator failed"))?;
+    connecting.attest(&offer, UnixTime::now(), &entropy.expose())
 }
 
 impl fmt::Debug for Local {

@@ -29,6 +29,15 @@ pub enum Error {
         /// The labels of the dictionary's kinds.
         held: Vec<String>,
     },
+    /// A secret dictionary needs a key that is not among those given.
+    #[error("there is no key for this build of the secret dictionary {name:?}, version {version}")]
+    #[non_exhaustive]
+    KeyMissing {
+        /// The name in the header.
+        name: String,
+        /// The version in the header.
+        version: u64,
+    },
     /// The caller's own input cannot be used.
     #[error("{0}")]
     Usage(&'static str),

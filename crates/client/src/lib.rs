@@ -16,7 +16,10 @@ mod verifier;
 
 pub use answer::Answer;
 pub use circlegame_core::key::{KeyError, ProviderKey};
-pub use circlegame_core::{DictionaryInfo, Engine, Identifier, IdentifierError, Kind, UnixTime};
+pub use circlegame_core::{
+    DictionaryInfo, DictionaryKeys, DictionaryKeysError, Engine, Identifier, IdentifierError, Kind,
+    UnixTime,
+};
 pub use circlegame_protocol::message::Reason;
 pub use circlegame_protocol::{ChannelKey, Evidence, EvidenceType, ProtocolError};
 pub use error::{Error, ShardError, Unavailable, Untrusted};

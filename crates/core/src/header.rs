@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::identifier::is_label;
 use crate::key::{KEY_LEN, check_name};
 use crate::layout::Layout;
+use crate::secret::ChunkKey;
 use crate::{Shard, UnixTime};
 
 const MAGIC: &[u8; 8] = b"CIRCLEGD";
@@ -131,6 +132,11 @@ impl Header {
         self.extensions.iter().find(|extension| extension.code == code).map(|found| &found.data[..])
     }
 
+    /// Whether the chunks are encrypted.
+    pub fn is_secret(&self) -> bool {
+        self.extension(ChunkKey::EXTENSION).is_some()
+    }
+
     fn check(&self) -> Result<(), DictionaryError> {
         let entries = self.kinds.iter().try_fold(0u64, |sum, (_, count)| sum.checked_add(*count));
         let sound = check_name(&self.name).is_ok()
@@ -138,11 +144,14 @@ impl Header {
             && self.kinds.len().max(self.extensions.len()) <= MAX_LIST_LEN
             && entries.is_some()
             && self.layout.is_valid()
+            && self
+                .extension(ChunkKey::EXTENSION)
+                .is_none_or(|data| data.len() == size_of::<Hash>())
             && self.extension(Shard::EXTENSION).is_none_or(|data| Shard::decode(data).is_some());
         if !sound {
             return Err(DictionaryError::Malformed);
         }
-        let is_known = |code| code == Shard::EXTENSION;
+        let is_known = |code| matches!(code, Shard::EXTENSION | ChunkKey::EXTENSION);
         match self.extensions.iter().find(|found| found.critical && !is_known(found.code)) {
             Some(extension) => Err(DictionaryError::UnknownExtension(extension.code)),
             None => Ok(()),

@@ -74,6 +74,11 @@ impl DictionaryInfo {
         self.0.fields().extension(Shard::EXTENSION).and_then(Shard::decode)
     }
 
+    /// Whether its body is encrypted, so that a trusted application needs its key.
+    pub fn is_secret(&self) -> bool {
+        self.0.fields().is_secret()
+    }
+
     /// The size of the dictionary's file in bytes.
     pub fn file_len(&self) -> u64 {
         self.0.bytes().len() as u64 + self.0.fields().layout.body_len()

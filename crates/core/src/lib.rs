@@ -6,6 +6,8 @@
 #![no_std]
 
 extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
 
 pub mod encoding;
 mod engine;
@@ -18,6 +20,7 @@ pub mod layout;
 pub mod paged;
 mod representation;
 pub mod routed;
+pub mod secret;
 mod shard;
 mod time;
 
@@ -25,5 +28,6 @@ pub use engine::Engine;
 pub use identifier::{DIGEST_LEN, Digest, Identifier, IdentifierError, Kind};
 pub use info::DictionaryInfo;
 pub use representation::Representation;
+pub use secret::{DictionaryKeys, DictionaryKeysError};
 pub use shard::Shard;
 pub use time::UnixTime;

@@ -26,6 +26,8 @@ pub struct Pump {
 struct Tagged {
     dictionary: Dictionary,
     engine: Engine,
+    /// It is secret, and the application does not have its key.
+    is_locked: bool,
     tags: Vec<ChunkTag>,
     /// Empty for an engine that has none.
     trees: Trees,
@@ -43,22 +45,60 @@ impl Pump {
         dictionary: Dictionary,
         engine: Engine,
     ) -> Result<Self, HostError> {
+        let mut pump = Self::staging(backend, dictionary, engine)?;
+        pump.finish_load()?;
+        Ok(pump)
+    }
+
+    /// Starts an instance, and only stages the dictionary. A secret one needs its key next.
+    pub fn staging(
+        backend: &dyn Backend,
+        dictionary: Dictionary,
+        engine: Engine,
+    ) -> Result<Self, HostError> {
         let mut link = Link::start(backend)?;
         let attestation = link.attest()?;
         let mut pump = Self { link, attestation, serving: None, staged: None };
         pump.stage(dictionary, engine)?;
-        while !pump.load_some()? {}
-        pump.switch()?;
         Ok(pump)
+    }
+
+    /// Loads the rest of the staged dictionary, and serves it.
+    pub fn finish_load(&mut self) -> Result<(), HostError> {
+        while !self.load_some()? {}
+        self.switch()
     }
 
     /// Starts to load a dictionary beside the one in service, in place of any other such load.
     pub fn stage(&mut self, dictionary: Dictionary, engine: Engine) -> Result<(), HostError> {
         self.staged = None;
         self.link.call(Call::Load(engine), [dictionary.info().header().bytes(), &[]])?;
-        self.staged =
-            Some(Tagged { dictionary, engine, tags: Vec::new(), trees: Trees::default() });
+        let (is_locked, tags, trees) =
+            (dictionary.info().is_secret(), Vec::new(), Trees::default());
+        self.staged = Some(Tagged { dictionary, engine, is_locked, tags, trees });
         Ok(())
+    }
+
+    /// Whether the staged dictionary cannot be loaded until its key comes.
+    pub fn awaits_key(&self) -> bool {
+        self.staged.as_ref().is_some_and(|staged| staged.is_locked)
+    }
+
+    /// Opens a channel for the staged dictionary's key, and returns its welcome.
+    pub fn open_release(
+        &mut self,
+        hello: &[u8],
+        greeting: &[u8],
+    ) -> Result<(SessionId, &[u8]), HostError> {
+        self.greet(Call::OpenRelease, hello, greeting)
+    }
+
+    /// Passes on the frame that has the key, and returns the receipt.
+    pub fn release(&mut self, channel: SessionId, frame: &[u8]) -> Result<&[u8], HostError> {
+        let staged = self.staged.as_mut().ok_or(Fault::OutOfOrder)?;
+        let reply = self.link.call(Call::Release(channel), [frame, &[]])?;
+        staged.is_locked = false;
+        Ok(deliveries(reply).next().ok_or(HostError::BadReply)?.1)
     }
 
     /// Loads a little more of the staged dictionary. True once there is nothing left to load.
@@ -124,10 +164,19 @@ impl Pump {
 
     /// Opens a session, and returns its welcome.
     pub fn open(&mut self, hello: &[u8], greeting: &[u8]) -> Result<(SessionId, &[u8]), HostError> {
+        self.greet(Call::Open, hello, greeting)
+    }
+
+    fn greet(
+        &mut self,
+        call: fn(u16) -> Call,
+        hello: &[u8],
+        greeting: &[u8],
+    ) -> Result<(SessionId, &[u8]), HostError> {
         if hello.len() > Hello::MAX_LEN || greeting.len() > Greeting::MAX_LEN {
             return Err(Fault::Protocol(ProtocolError::Malformed).into());
         }
-        let reply = self.link.call(Call::Open(hello.len() as u16), [hello, greeting])?;
+        let reply = self.link.call(call(hello.len() as u16), [hello, greeting])?;
         deliveries(reply).next().ok_or(HostError::BadReply)
     }
 

@@ -2,6 +2,7 @@
 //! variable-length numbers would branch on them.
 
 use circlegame_core::header::Hash;
+use circlegame_core::secret::ChunkKey;
 use circlegame_core::{DIGEST_LEN, Digest, Engine};
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +20,9 @@ pub const MAX_QUERIES: usize = 4090;
 /// The longest frame: an envelope and a Noise message.
 pub const MAX_FRAME_LEN: usize = ENVELOPE_LEN + 65535;
 
+/// The length of a frame of type [`FrameType::Key`].
+pub const KEY_FRAME_LEN: usize = ENVELOPE_LEN + size_of::<Hash>() + ChunkKey::LEN + TAG_LEN;
+
 /// Ties a reply to its request. A client never uses one twice in a session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct RequestId(pub u64);
@@ -32,6 +36,10 @@ pub enum FrameType {
     Answers = 17,
     /// A [`Description`](crate::message::Description), since the target is not what is served.
     Changed = 18,
+    /// The digest of a secret dictionary's header, then its key.
+    Key = 19,
+    /// That digest alone: the trusted application has taken the key.
+    Receipt = 20,
 }
 
 /// The clear start of a frame. The host can read it, and the tag covers it.
@@ -54,6 +62,7 @@ impl Envelope {
         let (count, least) = (usize::from(envelope.count), ENVELOPE_LEN + TAG_LEN);
         let fits = match envelope.kind {
             FrameType::Queries => frame.len() == least + Target::LEN + count * DIGEST_LEN,
+            FrameType::Key => frame.len() == KEY_FRAME_LEN && count == 1,
             _ => (least..=MAX_FRAME_LEN).contains(&frame.len()),
         };
         let sound = fits && (1..=MAX_QUERIES).contains(&count);
@@ -64,7 +73,13 @@ impl Envelope {
         let (kind, rest) = frame.split_first()?;
         let (request, rest) = rest.split_first_chunk()?;
         let (count, rest) = rest.split_first_chunk()?;
-        let kinds = [FrameType::Queries, FrameType::Answers, FrameType::Changed];
+        let kinds = [
+            FrameType::Queries,
+            FrameType::Answers,
+            FrameType::Changed,
+            FrameType::Key,
+            FrameType::Receipt,
+        ];
         Some(Self {
             kind: kinds.into_iter().find(|known| *known as u8 == *kind)?,
             request: RequestId(u64::from_le_bytes(*request)),

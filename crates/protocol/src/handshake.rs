@@ -72,7 +72,7 @@ impl Responder {
         description: &Description,
         entropy: &Entropy,
     ) -> Result<(Channel, Welcome), ProtocolError> {
-        let prologue = prologue(Hello::decode(hello)?.negotiate()?, hello);
+        let prologue = prologue(Hello::decode_either(hello)?.negotiate()?, hello);
         let builder = builder(&prologue, entropy)?.local_private_key(&*self.secret)?;
         let mut state = Box::new(builder.build_responder()?);
         read(&mut state, &greeting.0)?;

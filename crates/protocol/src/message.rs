@@ -60,6 +60,7 @@ messages! {
     Welcome = 4, 16 << 10;
     Refusal = 5, 1 << 10;
     Description = 6, 8 << 10;
+    KeyHello = 7, Hello::MAX_LEN;
 }
 
 /// The client's first message.
@@ -72,6 +73,11 @@ pub struct Hello {
 }
 
 impl Hello {
+    /// Reads a hello, or the one in a [`KeyHello`].
+    pub fn decode_either(bytes: &[u8]) -> Result<Self, ProtocolError> {
+        Self::decode(bytes).or_else(|_| Ok(KeyHello::decode(bytes)?.0))
+    }
+
     /// The newest version that both sides speak. The trusted application works this out for
     /// itself, so a host that offers an older one breaks the handshake.
     pub fn negotiate(&self) -> Result<Version, ProtocolError> {
@@ -79,6 +85,10 @@ impl Hello {
         common.max().copied().ok_or(ProtocolError::NoCommonVersion)
     }
 }
+
+/// In place of a [`Hello`], from a provider who brings the key of a secret dictionary.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeyHello(pub Hello);
 
 /// The server's reply to a [`Hello`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -134,12 +144,18 @@ impl Reason {
     pub const FAILED: Self = Self(2);
     /// The server is shutting down, and takes no new work.
     pub const DRAINING: Self = Self(3);
+    /// The dictionary is secret, and no trusted application has it in service yet.
+    pub const LOCKED: Self = Self(4);
     /// A message was malformed, forged or replayed.
     pub const BAD_MESSAGE: Self = Self(100);
     /// A message is longer than its type allows, or a frame has more queries than a batch.
     pub const TOO_LARGE: Self = Self(101);
     /// The server speaks none of the client's versions.
     pub const NO_COMMON_VERSION: Self = Self(102);
+    /// A key was brought, but no trusted application waits for one.
+    pub const NO_KEY_WANTED: Self = Self(103);
+    /// The key that was brought is not the dictionary's.
+    pub const WRONG_KEY: Self = Self(104);
 
     /// Whether the same request may succeed later.
     pub fn is_transient(self) -> bool {
@@ -153,9 +169,12 @@ impl fmt::Display for Reason {
             Self::BUSY => "it is busy",
             Self::FAILED => "its trusted application failed",
             Self::DRAINING => "it is shutting down",
+            Self::LOCKED => "its secret dictionary is not unlocked yet",
             Self::BAD_MESSAGE => "it received a damaged message",
             Self::TOO_LARGE => "the request is too large",
             Self::NO_COMMON_VERSION => "it speaks none of this client's protocol versions",
+            Self::NO_KEY_WANTED => "it waits for no key",
+            Self::WRONG_KEY => "the key does not fit its dictionary",
             Self(code) => return write!(f, "reason {code}"),
         })
     }

@@ -16,7 +16,7 @@ impl Draft {
     /// `mode` holds the Unix permissions, before the umask.
     pub(crate) fn new(path: &Path, mode: u32) -> io::Result<Self> {
         // Replace what a link points to, and never a device or a pipe.
-        let destination = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let destination = resolve(path)?;
         if fs::metadata(&destination).is_ok_and(|existing| !existing.is_file()) {
             return Err(io::Error::other("it is not a regular file"));
         }
@@ -32,6 +32,13 @@ impl Draft {
 
     pub(crate) fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.file.as_file_mut().write_all(bytes)
+    }
+
+    /// On Unix, waits for others who lock the destination's folder, and holds them off.
+    pub(crate) fn lock_folder(&self) -> io::Result<Option<File>> {
+        let folder = cfg!(unix).then(|| File::open(folder(&self.destination))).transpose()?;
+        // Some network file systems cannot lock a folder, which is no reason to lose a build.
+        Ok(folder.filter(|folder| folder.lock().is_ok()))
     }
 
     /// Makes sure that the disk has room for all that was written.
@@ -52,6 +59,14 @@ impl Draft {
         self.file.persist_noclobber(&self.destination)?;
         sync_folder(&self.destination)
     }
+}
+
+/// The file that a path leads to, whether or not it exists yet.
+pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
+    fs::canonicalize(path).or_else(|_| {
+        let path = std::path::absolute(path)?;
+        Ok(fs::canonicalize(folder(&path))?.join(path.file_name().unwrap_or_default()))
+    })
 }
 
 fn folder(path: &Path) -> &Path {

@@ -7,15 +7,16 @@ use std::path::{Path, PathBuf};
 use circlegame_core::hashing::Spreader;
 use circlegame_core::header::{Hash, Header, SignedHeader};
 use circlegame_core::key::check_name;
-use circlegame_core::{DictionaryInfo, Identifier, Representation, Shard, UnixTime};
+use circlegame_core::secret::ChunkKey;
+use circlegame_core::{DictionaryInfo, Engine, Identifier, Representation, Shard, UnixTime};
 use ring::digest::{Context, SHA256};
 use ring::rand::{SystemRandom, generate};
 
-use crate::compiled::Compiled;
+use crate::compiled::{Build, Compiled};
 use crate::encode::Job;
 use crate::keys::{Census, Keys, RUN_KEYS};
 use crate::scratch::Scratch;
-use crate::{BuildError, Signer};
+use crate::{BuildError, Signer, secret};
 
 /// Compiles a list into a dictionary, on all cores.
 ///
@@ -30,6 +31,7 @@ pub struct Builder {
     fpr_bits: u8,
     seed: [u8; 32],
     scratch_folder: PathBuf,
+    key_file: Option<PathBuf>,
     /// Made for the first identifier.
     keys: Option<Keys>,
     progress: Box<dyn Fn(Progress) + Send + Sync>,
@@ -79,6 +81,7 @@ impl Builder {
             seed,
             representation: Representation::default(),
             scratch_folder: std::env::temp_dir(),
+            key_file: None,
             keys: None,
             progress: Box::new(|_| ()),
         }
@@ -119,6 +122,18 @@ impl Builder {
         self
     }
 
+    /// Encrypts the dictionary under a fresh key, so that a host never holds the list. Each shard
+    /// gets its own. A trusted application serves it only once the key has been released to it.
+    ///
+    /// The key is added to `key_file` before the dictionary is written or returned. The file keeps
+    /// the keys of earlier builds, and only its owner can read it. Never give it to the host.
+    ///
+    /// The [scratch space](Self::scratch_folder) holds the list unencrypted.
+    pub fn secret(mut self, key_file: impl Into<PathBuf>) -> Self {
+        self.key_file = Some(key_file.into());
+        self
+    }
+
     /// Sets where a long list is kept while it is built, in files that have no name. Set it before
     /// you add to the list. The default is the system's temporary folder, which may lie in memory.
     pub fn scratch_folder(mut self, folder: impl Into<PathBuf>) -> Self {
@@ -152,13 +167,13 @@ impl Builder {
     /// Builds the dictionary into a file. The file is replaced in one step, or not at all.
     pub fn write(self, path: impl AsRef<Path>, signer: &dyn Signer) -> Result<Report, BuildError> {
         let (compiled, mut reports) = self.compile(&[None], signer)?;
-        Compiled::write_all(&compiled, &[path.as_ref().into()])?;
+        compiled.write(&[path.as_ref().into()])?;
         Ok(reports.remove(0))
     }
 
     /// Builds the dictionary in memory, as the bytes of its file.
     pub fn into_bytes(self, signer: &dyn Signer) -> Result<Vec<u8>, BuildError> {
-        self.compile(&[None], signer)?.0[0].to_bytes()
+        Ok(self.compile(&[None], signer)?.0.to_bytes()?.remove(0))
     }
 
     /// Splits the list by hash into `count` dictionaries, which clients ask together. They go to
@@ -170,13 +185,13 @@ impl Builder {
         signer: &dyn Signer,
     ) -> Result<Vec<Report>, BuildError> {
         let (compiled, reports) = self.compile(&new_set(count)?, signer)?;
-        Compiled::write_all(&compiled, &Self::shard_paths(count, path))?;
+        compiled.write(&Self::shard_paths(count, path))?;
         Ok(reports)
     }
 
     /// Splits the list into `count` dictionaries in memory.
     pub fn into_shards(self, count: u16, signer: &dyn Signer) -> Result<Vec<Vec<u8>>, BuildError> {
-        self.compile(&new_set(count)?, signer)?.0.iter().map(Compiled::to_bytes).collect()
+        self.compile(&new_set(count)?, signer)?.0.to_bytes()
     }
 
     /// The files of a set: `list.cgd` in two shards is `list.0-of-2.cgd` and `list.1-of-2.cgd`.
@@ -193,9 +208,12 @@ impl Builder {
         mut self,
         shards: &[Option<Shard>],
         signer: &dyn Signer,
-    ) -> Result<(Vec<Compiled>, Vec<Report>), BuildError> {
+    ) -> Result<(Build, Vec<Report>), BuildError> {
         let name = self.name.take().unwrap_or_else(|| signer.public_key().name().into());
         check_name(&name)?;
+        if self.key_file.is_some() && self.representation.engines() == [Engine::PAGED] {
+            return Err(BuildError::CannotBeSecret(self.representation));
+        }
         let mut keys = self.keys.take().ok_or(BuildError::NoEntries)?;
         keys.flush()?;
         let censuses = keys.census(shards[0])?;
@@ -215,6 +233,10 @@ impl Builder {
                 progress,
             };
             let encoding = job.encode(self.representation)?;
+            let key = self.key_file.is_some().then(|| secret::encrypt(&body, encoding.layout()));
+            let key = key.transpose()?;
+            let extensions =
+                [shard.map(Shard::to_extension), key.as_ref().map(ChunkKey::to_extension)];
             let header = Header {
                 name: name.clone(),
                 version: self.version.unwrap_or(built_at.0),
@@ -229,14 +251,14 @@ impl Builder {
                 build_id: random()?,
                 layout: encoding.layout(),
                 commitment: commit(&body, encoding.layout().body_len())?,
-                extensions: shard.into_iter().map(Shard::to_extension).collect(),
+                extensions: extensions.into_iter().flatten().collect(),
             };
-            all.push(Compiled { info: sign(&header, signer)?, body });
+            all.push(Compiled { info: sign(&header, signer)?, body, key });
             before += census.entries();
         }
         let duplicates = keys.added() - entries;
         let reports = all.iter().map(|one| Report { info: one.info.clone(), duplicates }).collect();
-        Ok((all, reports))
+        Ok((Build { dictionaries: all, key_file: self.key_file }, reports))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use circlegame_core::Representation;
 use circlegame_core::key::KeyError;
 
 /// A dictionary was not built. Whatever stood at the output's path is untouched.
@@ -26,6 +27,9 @@ pub enum BuildError {
     /// The number of shards is out of range.
     #[error("a set has from 2 to 256 shards, not {0}")]
     Shards(u16),
+    /// Only the paged engine serves this representation, and it would show the list to the host.
+    #[error("a {0} dictionary cannot be secret, since only the paged engine serves it")]
+    CannotBeSecret(Representation),
     /// The name breaks the rule for names.
     #[error(transparent)]
     Name(#[from] KeyError),

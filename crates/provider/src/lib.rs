@@ -12,6 +12,7 @@ mod key;
 mod keys;
 pub mod lists;
 mod scratch;
+mod secret;
 
 pub use builder::{Builder, Progress, Report};
 pub use error::{BuildError, KeyFileError};

@@ -8,7 +8,7 @@ use circlegame_oblivious::{Gather, Line, SecretVec, wipe};
 use circlegame_protocol::ProtocolError;
 use circlegame_protocol::frame::{Envelope, FrameType, MAX_FRAME_LEN};
 use circlegame_protocol::handshake::{Entropy, Responder};
-use circlegame_protocol::message::{Greeting, Message};
+use circlegame_protocol::message::{Greeting, Hello, KeyHello, Message, Welcome};
 use zeroize::Zeroizing;
 
 use crate::boundary::{
@@ -119,6 +119,11 @@ impl<T: Tee> Ta<T> {
             Call::Collect => self.collect(),
             Call::Fill => self.fill(input),
             Call::Walk => self.walk(input),
+            Call::OpenRelease(hello_len) => self.open_release(hello_len.into(), input),
+            Call::Release(channel) => {
+                let load = tagging(&mut self.staged)?;
+                load.unlock(channel, copy_payload(input, &mut self.scratch)?, &mut self.reply)
+            }
         }
     }
 
@@ -138,7 +143,10 @@ impl<T: Tee> Ta<T> {
     }
 
     fn tag(&mut self, count: u8, input: &mut dyn Input) -> Result<(), Fault> {
-        let Some(Staged::Tagging(load)) = &mut self.staged else { return Err(Fault::OutOfOrder) };
+        let load = tagging(&mut self.staged)?;
+        if load.is_locked() {
+            return Err(Fault::NoKey);
+        }
         load.dictionary.check_run(load.cursor, count, input.remaining())?;
         let scratch: &mut [u8] = bytemuck::cast_slice_mut(&mut self.scratch);
         for _ in 0..count {
@@ -205,15 +213,21 @@ impl<T: Tee> Ta<T> {
         if self.sessions.is_full() {
             return Err(Fault::Full);
         }
-        let payload = copy_payload(input, &mut self.scratch)?;
-        let (hello, greeting) = payload.split_at_checked(hello_len).ok_or(Fault::Malformed)?;
-        let mut entropy = Zeroizing::new([0; size_of::<Entropy>()]);
-        self.tee.fill_random(&mut *entropy)?;
+        let (hello, greeting) = split_hello(copy_payload(input, &mut self.scratch)?, hello_len)?;
+        Hello::decode(hello)?;
         let (channel, welcome) =
-            self.responder.welcome(hello, &Greeting::decode(greeting)?, &description, &entropy)?;
-        let welcome = welcome.encode();
-        label_delivery(&mut self.reply, self.sessions.open(channel), welcome.len());
-        self.reply.extend(welcome);
+            self.responder.welcome(hello, &greeting, &description, &*entropy(&mut self.tee)?)?;
+        deliver_welcome(self.sessions.open(channel), &welcome, &mut self.reply);
+        Ok(())
+    }
+
+    fn open_release(&mut self, hello_len: usize, input: &mut dyn Input) -> Result<(), Fault> {
+        let (description, release) = tagging(&mut self.staged)?.awaiting_key()?;
+        let (hello, greeting) = split_hello(copy_payload(input, &mut self.scratch)?, hello_len)?;
+        KeyHello::decode(hello)?;
+        let (channel, welcome) =
+            self.responder.welcome(hello, &greeting, &description, &*entropy(&mut self.tee)?)?;
+        deliver_welcome(release.open(channel), &welcome, &mut self.reply);
         Ok(())
     }
 
@@ -254,6 +268,28 @@ impl<T: Tee> Ta<T> {
 
 fn serving(service: &mut Option<Service>) -> Result<&mut Service, Fault> {
     service.as_mut().ok_or(Fault::OutOfOrder)
+}
+
+fn tagging(staged: &mut Option<Staged>) -> Result<&mut Load, Fault> {
+    let Some(Staged::Tagging(load)) = staged else { return Err(Fault::OutOfOrder) };
+    Ok(load)
+}
+
+fn split_hello(payload: &[u8], hello_len: usize) -> Result<(&[u8], Greeting), Fault> {
+    let (hello, greeting) = payload.split_at_checked(hello_len).ok_or(Fault::Malformed)?;
+    Ok((hello, Greeting::decode(greeting)?))
+}
+
+fn entropy(tee: &mut impl Tee) -> Result<Zeroizing<Entropy>, Fault> {
+    let mut entropy = Zeroizing::new([0; size_of::<Entropy>()]);
+    tee.fill_random(&mut *entropy)?;
+    Ok(entropy)
+}
+
+fn deliver_welcome(session: SessionId, welcome: &Welcome, reply: &mut Vec<u8>) {
+    let welcome = welcome.encode();
+    label_delivery(reply, session, welcome.len());
+    reply.extend(welcome);
 }
 
 /// Copies the rest of a call into private memory.

@@ -62,6 +62,12 @@ pub enum Call {
     /// Moves ORAM look-ups along. Payload: what the last such reply asked for. Reply: orders, then
     /// deliveries.
     Walk,
+    /// Opens a channel for the key of the secret dictionary that is being loaded, which needs it
+    /// before any [`Self::Tag`]. Payload: a key hello of that length, and a greeting. Reply: a
+    /// delivery of the welcome.
+    OpenRelease(u16),
+    /// Payload: a frame with that key. Reply: a delivery of the receipt.
+    Release(SessionId),
 }
 
 /// The head of a reply.
@@ -167,6 +173,15 @@ pub enum Fault {
     /// The host cannot allocate this many MiB for an ORAM engine's trees.
     #[error("the host cannot allocate {0} MiB for the ORAM trees")]
     NoStorage(u64),
+    /// The dictionary is secret, and the engine's branches and addresses depend on its contents.
+    #[error("the {0} engine would show a secret dictionary to the host")]
+    Exposed(Engine),
+    /// The dictionary is secret, and cannot be loaded yet.
+    #[error("the dictionary is secret, and its key has not been released")]
+    NoKey,
+    /// The key is not the one that the header commits to, or was released for another header.
+    #[error("the key is not the one for this dictionary")]
+    WrongKey,
 }
 
 impl From<TeeError> for Fault {

@@ -2,7 +2,6 @@
 
 use circlegame_core::Digest;
 use circlegame_oblivious::{Kernel, Line, Verdict};
-use subtle::ConstantTimeEq;
 
 use crate::boundary::{ChunkTag, MAX_CHUNKS, Next, Status};
 use crate::budget::Budget;
@@ -71,15 +70,26 @@ impl Carousel {
         let tags = &mut [ChunkTag::default(); MAX_CHUNKS][..count.into()];
         input.copy_to(tags.as_flattened_mut());
 
+        let outcome = self.pass(tags, input, scratch);
+        self.dictionary.erase(bytemuck::cast_slice_mut(scratch));
+        outcome
+    }
+
+    fn pass(
+        &mut self,
+        tags: &[ChunkTag],
+        input: &mut dyn Input,
+        scratch: &mut [Line],
+    ) -> Result<(), Fault> {
         for tag in tags {
             let chunk = &mut scratch[..self.dictionary.chunk_len(self.cursor) / size_of::<Line>()];
             input.copy_to(bytemuck::cast_slice_mut(chunk));
+            self.dictionary.decrypt(self.cursor, bytemuck::cast_slice_mut(chunk));
             // Checking the tag destroys the chunk, so to check first would take a second copy.
             // This order is safe: the scan does the same whatever the chunk holds, and the cursor
             // passes only a chunk that checks out.
             self.engine.scan(chunk);
-            let actual = self.dictionary.tag(self.cursor, bytemuck::cast_slice_mut(chunk));
-            if !bool::from(actual.ct_eq(tag)) {
+            if !self.dictionary.is_genuine(self.cursor, bytemuck::cast_slice_mut(chunk), tag) {
                 self.clear();
                 return Err(Fault::BadChunk);
             }

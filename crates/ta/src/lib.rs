@@ -20,6 +20,7 @@ mod load;
 mod oram;
 #[doc(hidden)]
 pub mod orders;
+mod release;
 mod rider;
 mod service;
 mod sessions;

@@ -6,15 +6,16 @@ use std::sync::LazyLock;
 use circlegame_core::Engine;
 use circlegame_host::Dictionary;
 use circlegame_ta::Fault;
-use circlegame_ta::boundary::{Call, HEAD_LEN, decode_head, encode_head};
+use circlegame_ta::boundary::{Call, HEAD_LEN, SessionId, decode_head, encode_head};
 
-use crate::fixtures::{dictionary, item, policy};
+use crate::fixtures::{dictionary, item, policy, secret};
 use crate::seeded::Recorder;
 use crate::stage::{Chunk, Guest, Mail, Stage};
 
-/// Small, so that a cycle is quick. The first two have one size.
-static DICTIONARIES: LazyLock<[Dictionary; 3]> = LazyLock::new(|| {
-    [dictionary(0..99, 1, 30), dictionary(99..200, 2, 30), dictionary(50..600, 3, 10)]
+/// Small, so that a cycle is quick. The first two have one size, and the last is secret.
+static DICTIONARIES: LazyLock<[Dictionary; 4]> = LazyLock::new(|| {
+    let hidden = secret(&dictionary(20..120, 4, 30));
+    [dictionary(0..99, 1, 30), dictionary(99..200, 2, 30), dictionary(50..600, 3, 10), hidden]
 });
 
 const ENGINES: [Engine; 4] = [Engine::ROUTED, Engine::ORAM, Engine::PAGED, Engine::ORAM_PAPER];
@@ -59,10 +60,10 @@ impl Host {
     /// `None` if the step needs something that does not exist yet, or has no mail.
     fn step(&mut self, [action, a, b, c]: [u8; 4], rest: &[u8]) -> Option<Result<Mail, Fault>> {
         let Self { stage, guests, loads, wire } = self;
-        match action % 18 {
+        match action % 20 {
             0 => {
                 loads.swap(0, 1);
-                loads[0] = stage.begin(&DICTIONARIES[usize::from(a) % 3]).unwrap();
+                loads[0] = stage.begin(&DICTIONARIES[usize::from(a) % 4]).ok()?;
                 flip(&mut pick(&mut loads[0], b)?.bytes, b, c);
             }
             1 => stage.tag(loads[0].get_mut(usize::from(a % 4)..=usize::from(b % 4))?).ok()?,
@@ -101,6 +102,11 @@ impl Host {
                 let piece = pick(&mut stage.store.asked, a)?;
                 piece.bytes = piece.older.clone()?;
             }
+            18 => wire.push(stage.parcel(&DICTIONARIES[3]).ok()?.frame),
+            19 => {
+                let receipt = stage.deliver(SessionId(a.into()), pick(wire, b)?).ok()?;
+                wire.push(receipt);
+            }
             _ => {
                 let mut head = encode_head(&Call::Collect);
                 head[1..3].copy_from_slice(&[a, b]);
@@ -117,7 +123,12 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
     let (connect, ask, cycle) = ([3, 0, 0, 0], [4, 0, 40, 3], [5, 0, 3, 0]);
     let plant = |which| [13, 1, 0, 0, 0, which, 0, 0, 1, 0, 3, 0, 14, 40, 0, 0, 2, 0, 0, 0];
     let (step, walk) = ([15, 1, 0, 0], [15, 0, 0, 0]);
+    let (unlock, finish) = ([0, 3, 0, 0, 18, 0, 0, 0, 19, 1, 0, 0], [1, 0, 1, 0]);
+    let (switch, cycle_of_two) = ([2, 0, 0, 0], [5, 0, 1, 0]);
     vec![
+        [&unlock[..], &finish, &switch, &connect, &ask, &cycle_of_two, &unlock].concat(),
+        [&[13, 1, 0, 0][..], &unlock, &finish, &[14, 40, 0, 0], &switch, &connect, &ask, &walk]
+            .concat(),
         [&plant(2)[..], &connect, &ask, &step, &ask, &walk, &serve(0), &ask].concat(),
         [&plant(0)[..], &connect, &ask, &step, &plant(1), &walk, &[2, 0, 0, 0], &ask].concat(),
         [&plant(1)[..], &connect, &ask, &step, &[17, 0, 0, 0, 16, 2, 0, 1], &walk].concat(),

@@ -8,6 +8,7 @@ mod calls;
 mod chunks;
 mod messages;
 mod paths;
+mod release;
 mod swaps;
 
 use circlegame_client::Policy;
@@ -47,6 +48,12 @@ pub const ATTACKS: &[Attack] = attacks![
         calls::out_of_order,
         calls::wrong_lengths,
         calls::take_over_a_closed_session,
+        release::borrow_the_commitment,
+        release::replay,
+        release::wrong_key,
+        release::paged,
+        release::cross_the_channels,
+        release::alter_the_ciphertext,
     ]
     ORAM: [
         paths::replay,

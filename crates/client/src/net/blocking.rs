@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::runtime::{self, Runtime};
 
 use super::ClientBuilder;
-use crate::{Answer, DictionaryInfo, Error, Identifier, Policy, Unavailable};
+use crate::{Answer, DictionaryInfo, DictionaryKeys, Error, Identifier, Policy, Unavailable};
 
 /// The blocking twin of [`crate::Client`]. Clones share their connections and one background thread.
 ///
@@ -19,9 +19,17 @@ pub struct Client {
 impl ClientBuilder {
     /// Like [`Self::connect`], but blocking.
     pub fn connect_blocking(self) -> Result<Client, Error> {
-        let runtime = runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
-        let runtime = Background(Some(runtime.map_err(|e| Unavailable::Connect(Arc::new(e)))?));
+        let runtime = Background::new()?;
         Ok(Client { client: runtime.block_on(self.connect())?, runtime: Arc::new(runtime) })
+    }
+
+    /// Like [`Self::release_keys`], but blocking.
+    pub fn release_keys_blocking(
+        &self,
+        keys: &DictionaryKeys,
+        on_release: impl Fn(&DictionaryInfo),
+    ) -> Result<(), Error> {
+        Background::new()?.block_on(self.release_keys(keys, on_release))
     }
 }
 
@@ -53,6 +61,11 @@ impl Client {
 struct Background(Option<Runtime>);
 
 impl Background {
+    fn new() -> Result<Self, Error> {
+        let runtime = runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+        Ok(Self(Some(runtime.map_err(|error| Unavailable::Connect(Arc::new(error)))?)))
+    }
+
     fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
         self.0.as_ref().expect("the runtime is taken only on drop").block_on(future)
     }

@@ -67,10 +67,8 @@ impl ClientBuilder {
     /// Connects, and checks each server against the policy. It waits for a server that is busy or
     /// not ready, but not for one that cannot be reached, so that a wrong address shows at once.
     pub async fn connect(self) -> Result<Client, Error> {
-        let token = self.token.as_ref().map(|token| token.as_str());
-        let endpoints = self.urls.iter().map(|url| Endpoint::new(url, token, &self.authorities));
-        let endpoints = endpoints.collect::<Result<Vec<_>, _>>()?;
-        let links = try_join_all(endpoints.into_iter().map(|to| Link::open(to, &self))).await?;
+        let links =
+            try_join_all(self.endpoints()?.into_iter().map(|to| Link::open(to, &self))).await?;
 
         let dictionaries: Vec<_> = links.iter().map(|link| link.latest().dictionary()).collect();
         match check_shards(&dictionaries) {
@@ -78,6 +76,11 @@ impl ClientBuilder {
             // Queries wait for an update that is still rolling out.
             _ => Ok(Client(Arc::new(Shared { settings: self, links }))),
         }
+    }
+
+    pub(super) fn endpoints(&self) -> Result<Vec<Endpoint>, Error> {
+        let token = self.token.as_ref().map(|token| token.as_str());
+        self.urls.iter().map(|url| Endpoint::new(url, token, &self.authorities)).collect()
     }
 }
 

@@ -16,7 +16,7 @@ use zeroize::Zeroizing;
 
 use super::endpoint::{Endpoint, Socket};
 use super::{ClientBuilder, lock};
-use crate::session::{Connecting, Entropy, Reply, RequestId, Session};
+use crate::session::{Attested, Connecting, Entropy, Reply, RequestId, Session};
 use crate::{DictionaryInfo, Error, Identifier, ProtocolError, Reason, Unavailable, UnixTime};
 
 /// The requests in flight: 256 small ones, or 64 full ones, which make a large batch.
@@ -67,13 +67,8 @@ impl Connection {
     ) -> Result<Self, Error> {
         let mut socket = endpoint.dial().await?;
         let policy = settings.policy.clone().min_version(newest.load(Ordering::SeqCst));
-        let (connecting, hello) = Connecting::new(policy);
-        let offer = exchange(&mut socket, hello).await?;
-        let mut entropy = Zeroizing::new([0; size_of::<Entropy>()]);
-        let drawn = SystemRandom::new().fill(&mut *entropy);
-        drawn.map_err(|_| Error::Usage("the system's random number generator failed"))?;
-        let (attested, greeting) = connecting.attest(&offer, UnixTime::now(), &entropy)?;
-        let session = attested.finish(&exchange(&mut socket, greeting).await?, UnixTime::now())?;
+        let (attested, welcome) = attest(&mut socket, Connecting::new(policy)).await?;
+        let session = attested.finish(&welcome, UnixTime::now())?;
         newest.fetch_max(session.dictionary().version(), Ordering::SeqCst);
 
         let state = State { session, waiting: BTreeMap::new(), ended: None, is_retired: false };
@@ -118,7 +113,20 @@ impl Connection {
     }
 }
 
-async fn exchange(socket: &mut Socket, message: Vec<u8>) -> Result<Bytes, Error> {
+/// Sends the hello, judges the evidence, greets, and returns the welcome.
+pub(super) async fn attest(
+    socket: &mut Socket,
+    (connecting, hello): (Connecting, Vec<u8>),
+) -> Result<(Attested, Bytes), Error> {
+    let offer = exchange(socket, hello).await?;
+    let mut entropy = Zeroizing::new([0; size_of::<Entropy>()]);
+    let drawn = SystemRandom::new().fill(&mut *entropy);
+    drawn.map_err(|_| Error::Usage("the system's random number generator failed"))?;
+    let (attested, greeting) = connecting.attest(&offer, UnixTime::now(), &entropy)?;
+    Ok((attested, exchange(socket, greeting).await?))
+}
+
+pub(super) async fn exchange(socket: &mut Socket, message: Vec<u8>) -> Result<Bytes, Error> {
     socket.send(Message::binary(message)).await.map_err(|_| Unavailable::Disconnected)?;
     receive(socket).await
 }

@@ -5,6 +5,7 @@ mod builder;
 mod connection;
 mod endpoint;
 mod link;
+mod release;
 mod retry;
 mod tls;
 mod work;

@@ -9,7 +9,10 @@
 //!
 //! A list in shards takes a session with each shard. Ask every one of them about the same
 //! identifiers, and give their replies to [`combine`].
+//!
+//! To release the key of a secret dictionary, start with [`Connecting::for_release`].
 
+mod release;
 mod shards;
 
 use std::collections::HashMap;
@@ -31,6 +34,7 @@ use crate::{
     Answer, DictionaryInfo, Engine, Error, Identifier, Policy, ProtocolError, Unavailable,
     UnixTime, Untrusted,
 };
+pub use release::Released;
 use shards::{Homes, Share};
 pub use shards::{check_shards, combine};
 
@@ -46,8 +50,7 @@ pub struct Connecting {
 impl Connecting {
     /// Starts a session, and returns the first message to send.
     pub fn new(policy: Policy) -> (Self, Vec<u8>) {
-        let dictionary = policy.wanted_name().into();
-        let hello = Hello { versions: VERSIONS.to_vec(), dictionary }.encode();
+        let hello = hello(&policy).encode();
         (Self { policy, hello: hello.clone() }, hello)
     }
 
@@ -84,12 +87,18 @@ impl Attested {
     }
 }
 
+fn hello(policy: &Policy) -> Hello {
+    Hello { versions: VERSIONS.to_vec(), dictionary: policy.wanted_name().into() }
+}
+
 /// Reads a message of the handshake, in whose place the host may refuse.
 fn expect<M: Message>(reply: &[u8]) -> Result<M, Error> {
-    match Refusal::decode(reply) {
-        Ok(refusal) => Err(Unavailable::Refused(refusal.reason).into()),
-        Err(_) => Ok(M::decode(reply)?),
-    }
+    check_refusal(reply)?;
+    Ok(M::decode(reply)?)
+}
+
+fn check_refusal(reply: &[u8]) -> Result<(), Unavailable> {
+    Refusal::decode(reply).map_or(Ok(()), |refusal| Err(Unavailable::Refused(refusal.reason)))
 }
 
 /// A dictionary and an engine that have passed the policy.
@@ -245,7 +254,9 @@ impl Session {
                 self.served = Served::accept(&offered, &mut self.policy, now)?;
                 Ok(Reply::failed(request, Unavailable::Changed))
             }
-            FrameType::Queries => Err(ProtocolError::Malformed.into()),
+            FrameType::Queries | FrameType::Key | FrameType::Receipt => {
+                Err(ProtocolError::Malformed.into())
+            }
         }
     }
 }

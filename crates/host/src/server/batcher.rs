@@ -16,7 +16,8 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot, watch};
 
 use super::causes;
 use super::queue::{Frame, Queue, SeatId};
-use super::supervisor::{Recipe, State};
+use super::release::Errand;
+use super::supervisor::{Recipe, Standing, State};
 use super::update::{Order, Updater};
 use crate::{HostError, Pump};
 
@@ -32,6 +33,7 @@ pub(super) enum Command {
     Frame(Frame),
     Close(SeatId),
     Update(Box<Order>),
+    Release(Errand),
 }
 
 pub(super) struct Opening {
@@ -60,14 +62,18 @@ pub(super) struct Batcher {
     sessions: HashMap<SeatId, SessionId>,
     outboxes: Outboxes,
     openings: VecDeque<Opening>,
+    errands: VecDeque<Errand>,
     queue: Queue,
+    /// As it was last published.
+    standing: Standing,
     next_chore: Instant,
 }
 
 impl Batcher {
     pub(super) fn new(pump: Pump, updater: Updater) -> Self {
-        let (sessions, outboxes, openings, queue) = Default::default();
-        Self { pump, updater, sessions, outboxes, openings, queue, next_chore: Instant::now() }
+        let (sessions, outboxes, openings, errands, queue, standing) = Default::default();
+        let next_chore = Instant::now();
+        Self { pump, updater, sessions, outboxes, openings, errands, queue, standing, next_chore }
     }
 
     /// Serves until the inbox closes, or the instance dies.
@@ -77,12 +83,12 @@ impl Batcher {
         recipe: &Recipe,
         state: &watch::Sender<State>,
     ) -> Result<(), HostError> {
-        state.send_replace(self.state());
+        self.publish(state);
         let mut renewed = Instant::now();
         while self.receive(inbox, recipe.renew_every.saturating_sub(renewed.elapsed()))? {
             if renewed.elapsed() >= recipe.renew_every {
                 match self.pump.renew_evidence() {
-                    Ok(()) => drop(state.send_replace(self.state())),
+                    Ok(()) => self.publish(state),
                     Err(error) => {
                         recipe.metrics.failed_renewals.inc();
                         tracing::warn!(error = causes(&error), "cannot renew the evidence");
@@ -93,18 +99,30 @@ impl Batcher {
             if self.is_idle() {
                 self.updater.switch_if_due(&mut self.pump)?;
             }
+            self.publish_change(state);
             // An engine that admits at any point of a cycle would otherwise never fall idle.
             if !self.updater.is_due() {
                 self.admit()?;
             }
             deliver(&self.outboxes, self.pump.advance()?);
-            self.do_chores()?;
+            self.do_chores(state)?;
         }
         Ok(())
     }
 
-    fn state(&self) -> State {
-        State::Ready(Arc::new(self.pump.attestation().clone()))
+    fn publish(&mut self, state: &watch::Sender<State>) {
+        let before = std::mem::replace(&mut self.standing, self.updater.standing(&self.pump));
+        if self.standing.awaits_key && !before.awaits_key {
+            tracing::info!("waiting for the key of a secret dictionary");
+        }
+        state
+            .send_replace(State::Running(Arc::new(self.pump.attestation().clone()), self.standing));
+    }
+
+    fn publish_change(&mut self, state: &watch::Sender<State>) {
+        if self.standing != self.updater.standing(&self.pump) {
+            self.publish(state);
+        }
     }
 
     fn is_idle(&self) -> bool {
@@ -112,7 +130,7 @@ impl Batcher {
     }
 
     fn has_chores(&self) -> bool {
-        !self.openings.is_empty() || self.updater.is_loading()
+        !self.openings.is_empty() || !self.errands.is_empty() || self.updater.is_loading(&self.pump)
     }
 
     /// Takes the waiting commands. If there is no work, it waits up to `patience` for one. False if
@@ -133,14 +151,15 @@ impl Batcher {
                 Command::Open(opening) => self.openings.push_back(opening),
                 Command::Frame(frame) => self.queue.push(frame),
                 Command::Close(seat) => self.close(seat)?,
+                Command::Release(errand) => self.errands.push_back(errand),
                 Command::Update(order) => self.updater.take(*order, &mut self.pump)?,
             }
         }
         Ok(true)
     }
 
-    /// One handshake and one step of a load, unless queries are owed time.
-    fn do_chores(&mut self) -> Result<(), HostError> {
+    /// One handshake, and one step each of a release and a load, unless queries are owed time.
+    fn do_chores(&mut self, state: &watch::Sender<State>) -> Result<(), HostError> {
         if !self.has_chores() {
             return Ok(());
         }
@@ -148,6 +167,9 @@ impl Batcher {
         if is_free || start >= self.next_chore {
             if let Some(opening) = self.openings.pop_front() {
                 self.open(opening)?;
+            }
+            if let Some(errand) = self.errands.pop_front() {
+                self.run_errand(errand, state)?;
             }
             self.updater.load_some(&mut self.pump)?;
             self.next_chore = Instant::now() + LONGEST_REST.min(REST_FACTOR * start.elapsed());
@@ -172,6 +194,24 @@ impl Batcher {
         // First, since the client's next connection may need it.
         drop(_permit);
         welcome.send(outcome).ok();
+        Ok(())
+    }
+
+    fn run_errand(
+        &mut self,
+        errand: Errand,
+        state: &watch::Sender<State>,
+    ) -> Result<(), HostError> {
+        let Errand { key, step, reply, _permit } = errand;
+        let is_wanted = self.standing.awaits_key && key == self.pump.attestation().channel_key;
+        let outcome = if is_wanted { step.run(&mut self.pump)? } else { Err(Reason::BUSY) };
+        if is_wanted && !self.pump.awaits_key() {
+            tracing::info!("received the key of a secret dictionary");
+        }
+        // Both first, since the provider comes straight back for the next worker.
+        self.publish_change(state);
+        drop(_permit);
+        reply.send(outcome).ok();
         Ok(())
     }
 

@@ -173,6 +173,8 @@ impl ServerBuilder {
     }
 
     /// Loads the dictionary into every worker, and serves on the current Tokio runtime.
+    ///
+    /// A secret dictionary is loaded later, as each worker is given its key.
     pub async fn bind(self, address: impl ToSocketAddrs) -> Result<Server, HostError> {
         let Self { dictionary, backend, engine, renew_every, limits, .. } = self;
         let providers = self.providers.starting_with(dictionary.info())?;
@@ -189,11 +191,20 @@ impl ServerBuilder {
         });
         let starting = (0..self.workers.get()).map(|n| Worker::start(n, recipe.clone(), limits));
         let workers = try_join_all(starting).await?;
-        let kernel = workers[0].attestation().map(|made| made.kernel.clone()).unwrap_or_default();
+        let kernel = workers[0].standing().map(|(made, _)| made.kernel.clone()).unwrap_or_default();
 
-        let (places, draining) = (Semaphore::new(limits.connections).into(), Default::default());
-        let shared =
-            Arc::new(Shared { workers, limits, places, tokens, current, draining, metrics });
+        let places = Semaphore::new(limits.connections).into();
+        let (draining, releases) = Default::default();
+        let shared = Arc::new(Shared {
+            workers,
+            limits,
+            places,
+            tokens,
+            current,
+            draining,
+            releases,
+            metrics,
+        });
         let requests = watcher::start(shared.clone(), providers, self.watched)?;
         let (running, stopped) = oneshot::channel();
         let listener = tokio::spawn(listener::run(socket, shared.clone(), running)).abort_handle();

@@ -7,15 +7,15 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use circlegame_protocol::frame::{Envelope, FrameType, MAX_FRAME_LEN, RequestId};
-use circlegame_protocol::message::{Greeting, Hello, Message as _, Reason, Refusal};
+use circlegame_protocol::message::{Greeting, Hello, KeyHello, Message as _, Reason, Refusal};
 use tokio::time::{sleep, timeout};
 
-use super::Shared;
 use super::batcher::Reply;
 use super::http::Admitted;
 use super::metrics::Metrics;
 use super::socket::{End, Socket};
 use super::worker::Seat;
+use super::{Shared, release};
 use crate::Pump;
 
 /// With this many frames unanswered, the server stops reading. That bounds the replies that can
@@ -49,11 +49,16 @@ async fn converse(socket: &mut Socket, shared: &Shared) -> Result<Infallible, En
 
 async fn open<'a>(socket: &mut Socket, shared: &'a Shared) -> Result<Seat<'a>, End> {
     let hello = socket.receive(Hello::MAX_LEN).await?;
-    let version = Hello::decode(&hello).map_err(|_| Reason::BAD_MESSAGE)?.negotiate();
+    let version = Hello::decode_either(&hello).map_err(|_| Reason::BAD_MESSAGE)?.negotiate();
     let version = version.map_err(|_| Reason::NO_COMMON_VERSION)?;
+    if KeyHello::decode(&hello).is_ok() {
+        release::converse(socket, shared, &hello, version).await?;
+        return Err(End::Gone);
+    }
     let ready = shared.workers.iter().filter_map(|worker| Some((worker, worker.attestation()?)));
+    let excuse = || if shared.living_workers() > 0 { Reason::LOCKED } else { Reason::FAILED };
     let (worker, attestation) =
-        ready.min_by_key(|(worker, _)| worker.seats()).ok_or(Reason::FAILED)?;
+        ready.min_by_key(|(worker, _)| worker.seats()).ok_or_else(excuse)?;
     let mut seat = worker.seat();
     socket.send([Pump::offer(&attestation, version)]).await?;
     let greeting = socket.receive(Greeting::MAX_LEN).await?;

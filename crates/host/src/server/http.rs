@@ -58,9 +58,8 @@ fn respond(
 ) -> Response {
     match request.uri().path() {
         "/healthz" => text(StatusCode::OK, "ok\n"),
-        "/readyz" => {
-            readiness(shared).map_or_else(Denial::response, |()| text(StatusCode::OK, "ready\n"))
-        }
+        "/readyz" => readiness(shared, shared.ready_workers())
+            .map_or_else(Denial::response, |()| text(StatusCode::OK, "ready\n")),
         "/metrics" => {
             let response = text(StatusCode::OK, metrics::render(shared));
             with_header(response, CONTENT_TYPE, metrics::CONTENT_TYPE)
@@ -92,16 +91,17 @@ fn admit(request: &Request<Incoming>, shared: &Shared) -> Result<OwnedSemaphoreP
     if !shared.tokens.admit(request.headers().get(AUTHORIZATION)) {
         return Err(Denial::Unauthorized);
     }
-    readiness(shared)?;
+    // A worker that is not ready may be waiting for the key that this connection brings.
+    readiness(shared, shared.living_workers())?;
     shared.places.clone().try_acquire_owned().map_err(|_| Denial::Full)
 }
 
 /// A full server is ready, or an overload would take every replica out of its balancer at once.
-fn readiness(shared: &Shared) -> Result<(), Denial> {
+fn readiness(shared: &Shared, workers: usize) -> Result<(), Denial> {
     if shared.is_draining() {
         return Err(Denial::Draining);
     }
-    if shared.ready_workers() > 0 { Ok(()) } else { Err(Denial::NotReady) }
+    if workers > 0 { Ok(()) } else { Err(Denial::NotReady) }
 }
 
 impl Denial {

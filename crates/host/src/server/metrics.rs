@@ -21,13 +21,15 @@ const PREFIX: &str = "circlegame";
 const SECONDS: [f64; 13] =
     [0.005, 0.01, 0.02, 0.035, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0, 2.5, 5.0, 10.0];
 
-const REASONS: [(Reason, &str); 6] = [
+const REASONS: [(Reason, &str); 8] = [
     (Reason::BUSY, "busy"),
     (Reason::FAILED, "failed"),
     (Reason::DRAINING, "draining"),
+    (Reason::LOCKED, "locked"),
     (Reason::BAD_MESSAGE, "bad_message"),
     (Reason::TOO_LARGE, "too_large"),
     (Reason::NO_COMMON_VERSION, "no_common_version"),
+    (Reason::WRONG_KEY, "wrong_key"),
 ];
 
 pub(super) struct Metrics {
@@ -43,6 +45,7 @@ pub(super) struct Metrics {
     pub(super) is_stale: Gauge,
     pub(super) restarts: Counter,
     pub(super) failed_renewals: Counter,
+    pub(super) keys: Counter,
     registry: Registry,
 }
 
@@ -91,6 +94,7 @@ impl Metrics {
             is_stale: add(r, "last_reload_failed", "1 if the last reload failed", Gauge::default()),
             restarts: counter(r, "worker_restarts", "Instances started in place of dead ones"),
             failed_renewals: counter(r, "evidence_failures", "Failures to renew evidence"),
+            keys: counter(r, "keys_received", "Keys of secret dictionaries that workers took"),
             registry,
         }
     }
@@ -105,6 +109,10 @@ impl Metrics {
     }
 
     pub(super) fn refused(&self, reason: Reason) {
+        // That is the usual reply to a provider who watches, and no sign of trouble.
+        if reason == Reason::NO_KEY_WANTED {
+            return;
+        }
         let known = REASONS.iter().find(|(known, _)| *known == reason);
         self.refusals.count(known.map_or("other", |(_, label)| label));
     }
@@ -145,6 +153,7 @@ pub(super) fn render(shared: &Shared) -> String {
     gauge("queued_queries", "Room taken in the workers' queues", queued as u64);
     gauge("workers", "Workers", shared.workers.len() as u64);
     gauge("workers_ready", "Workers that take clients", shared.ready_workers() as u64);
+    gauge("workers_awaiting_key", "Workers that wait for a key", shared.waiting_workers() as u64);
 
     let info = shared.dictionary().info().clone();
     gauge("dictionary_version", "The version in service", info.version());

@@ -9,6 +9,7 @@ mod http;
 mod listener;
 mod metrics;
 mod queue;
+mod release;
 mod reload;
 mod socket;
 mod supervisor;
@@ -19,6 +20,7 @@ mod worker;
 use std::error::Error;
 use std::fmt;
 use std::net::SocketAddr;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, mpsc};
 
 use circlegame_core::DictionaryInfo;
@@ -61,6 +63,8 @@ struct Shared {
     /// The version in service, which is what a new instance loads.
     current: watch::Sender<Dictionary>,
     draining: watch::Sender<bool>,
+    /// The connections that have brought a key.
+    releases: AtomicUsize,
     metrics: Arc<Metrics>,
 }
 
@@ -80,13 +84,15 @@ impl Server {
         &self.kernel
     }
 
-    /// The dictionary in service.
+    /// The dictionary in service, or the first one while it waits for its key.
     pub fn dictionary(&self) -> DictionaryInfo {
         self.shared.dictionary().info().clone()
     }
 
     /// Loads a new version beside the one in service, and returns once the workers have switched
     /// to it. Clients follow by themselves. After an error, the old version is still in service.
+    ///
+    /// A secret dictionary waits for its key, until another version is offered.
     pub async fn replace(&self, dictionary: Dictionary) -> Result<(), ReloadError> {
         self.offer(dictionary).await.unwrap_or(Err(ReloadError::NoWorker))
     }
@@ -158,6 +164,15 @@ impl Shared {
 
     fn ready_workers(&self) -> usize {
         self.workers.iter().filter(|worker| worker.attestation().is_some()).count()
+    }
+
+    /// Those with an instance. With a secret dictionary, that does not make them ready.
+    fn living_workers(&self) -> usize {
+        self.workers.iter().filter(|worker| worker.standing().is_some()).count()
+    }
+
+    fn waiting_workers(&self) -> usize {
+        self.workers.iter().filter(|worker| worker.awaiting_key().is_some()).count()
     }
 
     fn connections(&self) -> usize {

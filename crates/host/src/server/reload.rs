@@ -1,13 +1,14 @@
 //! Which dictionary may take the place of the one in service, and how the workers move to it.
 
 use std::path::Path;
-use std::sync::mpsc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 
 use circlegame_core::{DictionaryInfo, UnixTime};
 use circlegame_ta::Fault;
 
 use super::access::Providers;
 use super::update::{Goal, Order};
+use super::watcher::POLL;
 use super::{Shared, causes};
 use crate::dictionary::{open_regular, read_header};
 use crate::{Dictionary, HostError, OpenError};
@@ -55,7 +56,13 @@ pub enum ReloadError {
     /// No instance of the trusted application lived to serve it.
     #[error("no trusted application was running to load it")]
     NoWorker,
+    /// It is secret, and was still waiting for its key when another came, or the server stopped.
+    #[error("its key had not been released when it was withdrawn")]
+    NoKey,
 }
+
+/// Asked now and then while a load waits for its key: whether to give it up.
+pub(super) type IsWithdrawn<'a> = &'a mut dyn FnMut() -> bool;
 
 /// What a reload that did not fail came to.
 pub(super) enum Change {
@@ -71,21 +78,29 @@ pub(super) struct Reloader<'a> {
 
 impl Reloader<'_> {
     /// Judges the header first, so that a file which will be refused takes no memory.
-    pub(super) fn load_file(&self, path: &Path) -> Result<Change, ReloadError> {
+    pub(super) fn load_file(
+        &self,
+        path: &Path,
+        is_withdrawn: IsWithdrawn<'_>,
+    ) -> Result<Change, ReloadError> {
         self.judge(&peek(path)?)?;
-        self.load(Dictionary::open(path)?)
+        self.load(Dictionary::open(path)?, is_withdrawn)
     }
 
-    pub(super) fn load(&self, new: Dictionary) -> Result<Change, ReloadError> {
+    pub(super) fn load(
+        &self,
+        new: Dictionary,
+        is_withdrawn: IsWithdrawn<'_>,
+    ) -> Result<Change, ReloadError> {
         self.judge(new.info())?;
         // Held to the end, so that this thread frees it and no worker stalls over that.
         let old = self.shared.dictionary();
         if is_same(new.info(), old.info()) {
             return Ok(Change::None);
         }
-        let outcome = self.roll_out(&new);
+        let outcome = self.roll_out(&new, is_withdrawn);
         // This drops a load that came to nothing, and moves on a worker that restarted meanwhile.
-        self.order(&self.shared.dictionary(), Goal::Serving).for_each(drop);
+        self.order(&self.shared.dictionary(), Goal::Serving).iter().for_each(drop);
         outcome.map(|()| Change::Switched)
     }
 
@@ -127,10 +142,21 @@ impl Reloader<'_> {
     }
 
     /// All load before any switches, so that they differ for no more than a cycle.
-    fn roll_out(&self, new: &Dictionary) -> Result<(), ReloadError> {
-        let loaded: Result<Vec<()>, _> = self.order(new, Goal::Loaded).collect();
-        if loaded.map_err(ReloadError::Refused)?.is_empty() {
-            return Err(ReloadError::NoWorker);
+    fn roll_out(&self, new: &Dictionary, is_withdrawn: IsWithdrawn<'_>) -> Result<(), ReloadError> {
+        let (reports, mut loaded) = (self.order(new, Goal::Loaded), Err(ReloadError::NoWorker));
+        loop {
+            match reports.recv_timeout(POLL) {
+                Ok(report) => loaded = Ok(report.map_err(ReloadError::Refused)?),
+                Err(RecvTimeoutError::Disconnected) => break loaded?,
+                Err(_)
+                    if new.info().is_secret()
+                        && self.shared.waiting_workers() > 0
+                        && is_withdrawn() =>
+                {
+                    return Err(ReloadError::NoKey);
+                }
+                Err(_) => {}
+            }
         }
         let mut outcome = Err(ReloadError::NoWorker);
         for report in self.order(new, Goal::Serving) {
@@ -147,12 +173,12 @@ impl Reloader<'_> {
     }
 
     /// The reports of the workers whose instances live to make one.
-    fn order(&self, dictionary: &Dictionary, goal: Goal) -> mpsc::IntoIter<Result<(), Fault>> {
+    fn order(&self, dictionary: &Dictionary, goal: Goal) -> mpsc::Receiver<Result<(), Fault>> {
         let (report, reports) = mpsc::channel();
         for worker in &self.shared.workers {
             worker.order(Order { dictionary: dictionary.clone(), goal, report: report.clone() });
         }
-        reports.into_iter()
+        reports
     }
 }
 
@@ -168,6 +194,7 @@ impl ReloadError {
         "expired",
         "refused",
         "no_worker",
+        "no_key",
     ];
 
     fn label(&self) -> &'static str {
@@ -182,6 +209,7 @@ impl ReloadError {
             Self::Expired(_) => "expired",
             Self::Refused(_) => "refused",
             Self::NoWorker => "no_worker",
+            Self::NoKey => "no_key",
         }
     }
 }

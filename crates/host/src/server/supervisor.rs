@@ -32,11 +32,19 @@ pub(super) struct Recipe {
 pub(super) enum State {
     /// It has no instance yet, or its instance died.
     Starting,
-    /// It offers this to clients.
-    Ready(Arc<Attestation>),
+    /// It has an instance, with this to offer.
+    Running(Arc<Attestation>, Standing),
 }
 
-/// Starts the thread, which ends when `inbox` closes. Returns once the dictionary is loaded.
+/// Whom an instance has use for. During a reload, it can be both.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Standing {
+    pub(super) takes_clients: bool,
+    pub(super) awaits_key: bool,
+}
+
+/// Starts the thread, which ends when `inbox` closes. Returns once the dictionary is loaded,
+/// or waits for its key.
 pub(super) async fn start(
     number: usize,
     recipe: Arc<Recipe>,
@@ -100,8 +108,14 @@ fn refuse_for(pause: Duration, inbox: &Receiver<Command>) -> bool {
 impl Recipe {
     fn start(&self) -> Result<Batcher, HostError> {
         let dictionary = self.current.borrow().clone();
-        let pump = caught(|| Pump::start(&self.backend, dictionary.clone(), self.engine))?;
-        Ok(Batcher::new(pump, Updater::new(dictionary, self.engine)))
+        caught(|| {
+            let mut pump = Pump::staging(&self.backend, dictionary.clone(), self.engine)?;
+            if pump.awaits_key() {
+                return Ok(Batcher::new(pump, Updater::locked(dictionary, self.engine)));
+            }
+            pump.finish_load()?;
+            Ok(Batcher::new(pump, Updater::new(dictionary, self.engine)))
+        })
     }
 }
 

@@ -1,18 +1,20 @@
 //! One worker's part in a reload: it loads a version beside the one in service, a step at a time,
 //! and switches between cycles.
 
-use std::sync::mpsc::Sender;
+use std::sync::mpsc::{self, Sender};
 
 use circlegame_core::Engine;
 use circlegame_ta::Fault;
 
+use super::supervisor::Standing;
 use crate::{Dictionary, HostError, Pump};
 
 /// It takes the place of any earlier order.
 pub(super) struct Order {
     pub(super) dictionary: Dictionary,
     pub(super) goal: Goal,
-    /// Hears when the goal is reached or refused. It is dropped if the instance dies.
+    /// Hears when the goal is reached or refused. It is dropped if the instance dies, or must wait
+    /// for a key before it can serve.
     pub(super) report: Sender<Result<(), Fault>>,
 }
 
@@ -25,7 +27,8 @@ pub(super) enum Goal {
 
 pub(super) struct Updater {
     engine: Engine,
-    serving: Dictionary,
+    /// `None` until a secret dictionary has had its key, and has been loaded.
+    serving: Option<Dictionary>,
     staged: Option<Staged>,
 }
 
@@ -38,12 +41,25 @@ struct Staged {
 
 impl Updater {
     pub(super) fn new(serving: Dictionary, engine: Engine) -> Self {
-        Self { engine, serving, staged: None }
+        Self { engine, serving: Some(serving), staged: None }
+    }
+
+    /// For a pump that has only staged its first dictionary.
+    pub(super) fn locked(dictionary: Dictionary, engine: Engine) -> Self {
+        let staged = Staged { dictionary, is_whole: false, goal: Some((Goal::Serving, unheard())) };
+        Self { engine, serving: None, staged: Some(staged) }
+    }
+
+    pub(super) fn standing(&self, pump: &Pump) -> Standing {
+        let awaits_key = self.goal().is_some() && pump.awaits_key();
+        // The others have moved on, and clients that saw them would refuse this one's version.
+        let is_behind = awaits_key && self.goal() == Some(Goal::Serving);
+        Standing { takes_clients: self.serving.is_some() && !is_behind, awaits_key }
     }
 
     pub(super) fn take(&mut self, order: Order, pump: &mut Pump) -> Result<(), HostError> {
         let Order { dictionary, goal, report } = order;
-        if is_same(&dictionary, &self.serving) {
+        if self.serving.as_ref().is_some_and(|serving| is_same(&dictionary, serving)) {
             if self.staged.take().is_some() {
                 // The pump lets go of a staged dictionary only for another.
                 pump.stage(dictionary, self.engine)?;
@@ -57,19 +73,25 @@ impl Updater {
             _ => {
                 let outcome = pump.stage(dictionary.clone(), self.engine);
                 self.staged = Some(Staged { dictionary, is_whole: false, goal });
-                return outcome.or_else(|error| self.give_up(error));
+                outcome.or_else(|error| self.give_up(error))?;
             }
+        }
+        if let Some(Staged { goal: Some((Goal::Serving, report)), .. }) = &mut self.staged
+            && pump.awaits_key()
+        {
+            *report = unheard();
         }
         self.report_if(Goal::Loaded);
         Ok(())
     }
 
-    pub(super) fn is_loading(&self) -> bool {
-        self.staged.as_ref().is_some_and(|staged| !staged.is_whole && staged.goal.is_some())
+    pub(super) fn is_loading(&self, pump: &Pump) -> bool {
+        let is_wanted = |staged: &Staged| !staged.is_whole && staged.goal.is_some();
+        self.staged.as_ref().is_some_and(is_wanted) && !pump.awaits_key()
     }
 
     pub(super) fn load_some(&mut self, pump: &mut Pump) -> Result<(), HostError> {
-        if self.is_loading()
+        if self.is_loading(pump)
             && let Some(staged) = &mut self.staged
         {
             match pump.load_some() {
@@ -99,7 +121,7 @@ impl Updater {
         }
         outcome?;
         if let Some(staged) = self.staged.take() {
-            self.serving = staged.dictionary;
+            self.serving = Some(staged.dictionary);
         }
         Ok(())
     }
@@ -128,6 +150,10 @@ impl Updater {
             report.send(outcome).ok();
         }
     }
+}
+
+fn unheard() -> Sender<Result<(), Fault>> {
+    mpsc::channel().0
 }
 
 fn is_same(one: &Dictionary, other: &Dictionary) -> bool {

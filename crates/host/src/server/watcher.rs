@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TryRecvError};
 use std::time::{Duration, Instant, SystemTime};
 
 use tokio::sync::oneshot;
@@ -15,7 +15,7 @@ use super::reload::{ReloadError, Reloader, is_same, peek};
 use super::{Shared, causes};
 use crate::{Dictionary, HostError, OpenError};
 
-const POLL: Duration = Duration::from_millis(250);
+pub(super) const POLL: Duration = Duration::from_millis(250);
 
 /// The wait after a failure that was not the file's fault, such as a lack of memory.
 const RETRY: Duration = Duration::from_secs(30);
@@ -34,26 +34,56 @@ pub(super) fn start(
     let (requests, inbox) = mpsc::channel();
     let file = path.map(Watched::new);
     let thread = std::thread::Builder::new().name("watcher".into());
-    let run = move || run(&Reloader { shared: &shared, providers: &providers }, file, &inbox);
+    let run = move || run(&Reloader { shared: &shared, providers: &providers }, file, inbox);
     thread.spawn(run).map_err(HostError::Thread)?;
     Ok(requests)
 }
 
-fn run(reloader: &Reloader<'_>, mut file: Option<Watched>, inbox: &Receiver<Request>) {
-    let mut token_error = None;
+fn run(reloader: &Reloader<'_>, mut file: Option<Watched>, requests: Receiver<Request>) {
+    let mut inbox = Inbox { shared: reloader.shared, requests, held: None, token_error: None };
     loop {
-        let request = inbox.recv_timeout(POLL);
-        refresh_tokens(reloader.shared, &mut token_error);
-        match (request, &mut file) {
+        match (inbox.next(), &mut file) {
             (Err(RecvTimeoutError::Disconnected), _) => return,
-            (Err(RecvTimeoutError::Timeout), Some(file)) => file.poll(reloader),
-            (Ok(Request::Reload), Some(file)) => file.reload(reloader),
-            (Ok(Request::Replace(dictionary, report)), _) => {
-                let outcome = reloader.load(*dictionary);
+            (Err(RecvTimeoutError::Timeout), Some(file)) => file.poll(reloader, &mut inbox),
+            (Ok(Request::Reload), Some(file)) => file.reload(reloader, &mut inbox),
+            (Ok(Request::Replace(dictionary, report)), file) => {
+                let outcome = reloader.load(*dictionary, &mut || inbox.has_news(file.as_ref()));
                 reloader.record(&outcome);
                 report.send(outcome.map(drop)).ok();
             }
             (_, None) => {}
+        }
+    }
+}
+
+/// The requests. Each look at them also looks at the tokens, so no wait for a key holds those up.
+struct Inbox<'a> {
+    shared: &'a Shared,
+    requests: Receiver<Request>,
+    /// The one that ended a wait for a key.
+    held: Option<Request>,
+    token_error: Option<String>,
+}
+
+impl Inbox<'_> {
+    fn next(&mut self) -> Result<Request, RecvTimeoutError> {
+        let request = self.held.take().map_or_else(|| self.requests.recv_timeout(POLL), Ok);
+        refresh_tokens(self.shared, &mut self.token_error);
+        request
+    }
+
+    /// Whether there is another version to turn to, or the server is gone.
+    fn has_news(&mut self, file: Option<&Watched>) -> bool {
+        refresh_tokens(self.shared, &mut self.token_error);
+        match self.requests.try_recv() {
+            // To start again on the same file would only lose the keys that have come.
+            Ok(Request::Reload) | Err(TryRecvError::Empty) => {
+                file.is_some_and(|file| Stamp::of(&file.path) != file.tried)
+            }
+            request => {
+                self.held = request.ok();
+                true
+            }
         }
     }
 }
@@ -90,29 +120,29 @@ impl Watched {
         Self { path, seen: stamp, tried: stamp, keys: None, retry_at: None }
     }
 
-    fn poll(&mut self, reloader: &Reloader<'_>) {
+    fn poll(&mut self, reloader: &Reloader<'_>, inbox: &mut Inbox<'_>) {
         let stamp = Stamp::of(&self.path);
         let is_being_written = std::mem::replace(&mut self.seen, stamp) != stamp;
-        if is_being_written || reloader.shared.ready_workers() == 0 {
+        if is_being_written || reloader.shared.living_workers() == 0 {
             return;
         }
         if stamp != self.tried || self.retry_at.is_some_and(|moment| moment <= Instant::now()) {
-            return self.reload(reloader);
+            return self.reload(reloader, inbox);
         }
         let keys = reloader.providers.read().ok();
         if keys != self.keys {
             self.keys = keys;
             let serving = reloader.shared.dictionary().info().clone();
             if !peek(&self.path).is_ok_and(|info| is_same(&info, &serving)) {
-                self.reload(reloader);
+                self.reload(reloader, inbox);
             }
         }
     }
 
-    fn reload(&mut self, reloader: &Reloader<'_>) {
+    fn reload(&mut self, reloader: &Reloader<'_>, inbox: &mut Inbox<'_>) {
         // Before reading, so that a change meanwhile leads to another reload.
         (self.tried, self.keys) = (Stamp::of(&self.path), reloader.providers.read().ok());
-        let outcome = reloader.load_file(&self.path);
+        let outcome = reloader.load_file(&self.path, &mut || inbox.has_news(Some(self)));
         let may_pass =
             matches!(outcome, Err(ReloadError::Open(OpenError::Io(_)) | ReloadError::NoWorker));
         self.retry_at = may_pass.then(|| Instant::now() + RETRY);

@@ -13,14 +13,15 @@ use tokio::sync::{Semaphore, oneshot, watch};
 use super::batcher::{Command, Opening, Reply};
 use super::builder::Limits;
 use super::queue::{Frame, Room, SeatId, Share};
-use super::supervisor::{self, Recipe, State};
+use super::release::{Errand, Outcome, Step};
+use super::supervisor::{self, Recipe, Standing, State};
 use super::update::Order;
 use crate::HostError;
 
 /// The thread stops when this is dropped.
 pub(super) struct Worker {
-    /// Bounded in effect: a frame holds part of `room`, an opening holds one of `openings`, and a
-    /// close follows an opening.
+    /// Bounded in effect: a frame holds part of `room`, an opening or an errand holds one of
+    /// `openings`, and a close follows an opening.
     commands: mpsc::Sender<Command>,
     room: Arc<Room>,
     openings: Arc<Semaphore>,
@@ -30,7 +31,7 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    /// Returns once the dictionary is loaded.
+    /// Returns once the dictionary is loaded, or waits for its key.
     pub(super) async fn start(
         number: usize,
         recipe: Arc<Recipe>,
@@ -49,10 +50,28 @@ impl Worker {
 
     /// What to offer a client, if the worker is ready for one.
     pub(super) fn attestation(&self) -> Option<Arc<Attestation>> {
+        self.standing().filter(|(_, standing)| standing.takes_clients).map(|(offer, _)| offer)
+    }
+
+    /// What to offer a provider, if the worker waits for a key.
+    pub(super) fn awaiting_key(&self) -> Option<Arc<Attestation>> {
+        self.standing().filter(|(_, standing)| standing.awaits_key).map(|(offer, _)| offer)
+    }
+
+    /// `None` while it has no instance.
+    pub(super) fn standing(&self) -> Option<(Arc<Attestation>, Standing)> {
         match &*self.state.borrow() {
-            State::Ready(attestation) => Some(attestation.clone()),
+            State::Running(attestation, standing) => Some((attestation.clone(), *standing)),
             State::Starting => None,
         }
+    }
+
+    /// Has the instance with `key` take one step of a release.
+    pub(super) async fn release(&self, key: ChannelKey, step: Step) -> Outcome {
+        let _permit = self.openings.clone().try_acquire_owned().map_err(|_| Reason::BUSY)?;
+        let (reply, replied) = oneshot::channel();
+        self.commands.send(Command::Release(Errand { key, step, reply, _permit })).ok();
+        replied.await.unwrap_or(Err(Reason::FAILED))
     }
 
     pub(super) fn seats(&self) -> usize {

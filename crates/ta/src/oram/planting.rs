@@ -7,7 +7,6 @@ use alloc::vec::Vec;
 
 use circlegame_core::encoding::{Encoding, Probed};
 use circlegame_oblivious::{Kernel, Line, SecretVec, classify, wipe};
-use subtle::ConstantTimeEq;
 
 use super::grove::{Errand, Grove, Task, fault};
 use super::preset::Packing;
@@ -142,14 +141,16 @@ impl Errand for Filling<'_> {
         let chunk = &mut self.scratch[..self.dictionary.chunk_len(feed.index) / size_of::<Line>()];
         input.copy_to(&mut tag);
         input.copy_to(bytemuck::cast_slice_mut(chunk));
+        self.dictionary.decrypt(feed.index, bytemuck::cast_slice_mut(chunk));
         // Checking the tag destroys the chunk, so it is kept first.
         feed.start += feed.chunk.len();
         feed.chunk.clear();
         feed.chunk.extend(chunk.iter().copied());
         classify(bytemuck::cast_slice_mut(&mut feed.chunk));
-        let actual = self.dictionary.tag(feed.index, bytemuck::cast_slice_mut(chunk));
+        let is_genuine =
+            self.dictionary.is_genuine(feed.index, bytemuck::cast_slice_mut(chunk), &tag);
         wipe(chunk);
         feed.index += 1;
-        if actual.ct_eq(&tag).into() { Ok(()) } else { Err(Fault::BadChunk) }
+        if is_genuine { Ok(()) } else { Err(Fault::BadChunk) }
     }
 }

@@ -1,11 +1,12 @@
-//! Runs the trusted application under memcheck, with its queries marked as undefined. Memcheck
-//! then reports each branch, address and system call that depends on one.
+//! Runs the trusted application under memcheck, with its queries, and the chunks of a secret
+//! dictionary, marked as undefined. Memcheck then reports each branch, address and system call that
+//! depends on one.
 
 use std::path::Path;
 use std::process::Output;
 
 use anyhow::{Context, Result, ensure};
-use circlegame_audit::fixtures::{item, represented};
+use circlegame_audit::fixtures::{item, represented, secret};
 use circlegame_audit::script::{Script, Setting};
 use circlegame_core::Representation::{self, Bloom, Cuckoo, Paired};
 use circlegame_core::{DIGEST_LEN, Engine, Identifier};
@@ -46,10 +47,10 @@ pub(super) fn check(subject: &Path) -> Result<()> {
 
     check_trees(subject)?;
     let tables = [(Paired, 10), (Paired, 14), (Paired, 30), (Cuckoo, 14), (Bloom, 3)];
-    let scripts = tables.map(|(representation, fpr_bits)| {
-        let dictionary = represented(ENTRIES, representation, fpr_bits);
-        Script::record(&dictionary, Engine::ROUTED, &BATCHES.map(batch))
-    });
+    let plain = tables.map(|(representation, bits)| represented(ENTRIES, representation, bits));
+    let hidden = [secret(&plain[0]), secret(&plain[4])];
+    let record = |dictionary| Script::record(dictionary, Engine::ROUTED, &BATCHES.map(batch));
+    let scripts: Vec<_> = plain.iter().chain(&hidden).map(record).collect();
     for kernel in KERNELS {
         scripts.par_iter().try_for_each(|script| {
             let left = check_script(subject, kernel, script, BATCHES[0])?;
@@ -62,12 +63,13 @@ pub(super) fn check(subject: &Path) -> Result<()> {
     Ok(())
 }
 
-/// An ORAM's stash and positions are secrets that must stay, so the heap is not checked.
+/// An ORAM's stash and positions are secrets that must stay, so the heap is not checked. The
+/// dictionaries are secret, which adds to the code that a load runs and takes none away.
 fn check_trees(subject: &Path) -> Result<()> {
     let scripts = TREES.map(|(engine, representation, entries, fpr_bits, mib)| {
         let setting = Setting { budget: mib << 20, ..engine.into() };
         Script::record(
-            &represented(entries, representation, fpr_bits),
+            &secret(&represented(entries, representation, fpr_bits)),
             setting,
             &[ORAM_BATCH, 1].map(batch),
         )

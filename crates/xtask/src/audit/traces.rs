@@ -1,9 +1,10 @@
-//! Compares every instruction and address of the trusted application across batches of one size.
+//! Compares every instruction and address of the trusted application across batches of one size,
+//! and across secret dictionaries of one size.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use anyhow::{Result, bail, ensure};
-use circlegame_audit::fixtures::{dictionary, grid, item};
+use anyhow::{Context, Result, bail, ensure};
+use circlegame_audit::fixtures::{Dictionary, dictionary, encoding, grid, item, secret};
 use circlegame_audit::script::{Script, Setting};
 use circlegame_core::{Engine, Identifier};
 use circlegame_oblivious::{LANES, SlotWidth};
@@ -62,6 +63,8 @@ pub(super) fn check(tracer: &dyn Tracer, kernels: &[&str]) -> Result<()> {
         let setting = Setting { warm_up: WARM_UP, ..Engine::ORAM.into() };
         let steps = compare(tracer, kernel, setting, &batches(2)[..2])?;
         println!("traces: {kernel}: the ORAM engine is equal over {steps} instructions");
+        let steps = compare_lists(tracer, kernel)?;
+        println!("traces: {kernel}: two secret lists are equal over {steps} instructions");
     }
     for &kernel in kernels {
         let (size, more) = sizes(kernel);
@@ -108,20 +111,43 @@ fn compare(
     batches: &[Batch],
 ) -> Result<usize> {
     let dictionary = dictionary(0..ENTRIES, 1, 10);
-    let run = |(_, batch): &Batch| {
-        let script = Script::record(&dictionary, setting, std::slice::from_ref(batch));
+    let cases: Vec<_> = batches.iter().map(|batch| (&dictionary, batch)).collect();
+    compare_cases(tracer, kernel, setting, &cases)
+}
+
+/// One batch, against two secret dictionaries that have one size and no entry in common.
+fn compare_lists(tracer: &dyn Tracer, kernel: &str) -> Result<usize> {
+    let mut lists = (0..100).map(|n| dictionary(n * ENTRIES..(n + 1) * ENTRIES, 1, 10));
+    let first = lists.next().context("there is no list")?;
+    // A table that does not fit is built again, a little larger.
+    let second = lists.find(|other| encoding(other).layout() == encoding(&first).layout());
+    let [first, second] =
+        [first, second.context("no two lists have one size")?].map(|list| secret(&list));
+    let asked: Vec<_> = (0..20).map(item).collect();
+    let (hits, misses) = (("a list that has them", asked.clone()), ("one that does not", asked));
+    compare_cases(tracer, kernel, Engine::ROUTED.into(), &[(&first, &hits), (&second, &misses)])
+}
+
+fn compare_cases(
+    tracer: &dyn Tracer,
+    kernel: &str,
+    setting: Setting,
+    cases: &[(&Dictionary, &Batch)],
+) -> Result<usize> {
+    let run = |(dictionary, (_, batch)): &(&Dictionary, &Batch)| {
+        let script = Script::record(dictionary, setting, std::slice::from_ref(batch));
         let (trace, stdout) = tracer.trace(&[kernel], &script.to_bytes())?;
         check_replay(&stdout, kernel, &script)?;
         // A reply's head is its request to the host, and the rest is a length.
         let seen = script.window.iter().map(|[_, reply]| (reply[..HEAD_LEN].to_vec(), reply.len()));
         Ok((trace, seen.collect::<Vec<_>>()))
     };
-    let runs: Vec<_> = batches.par_iter().map(run).collect::<Result<_>>()?;
+    let runs: Vec<_> = cases.par_iter().map(run).collect::<Result<_>>()?;
 
     let (Trace(expected), replies) = &runs[0];
     ensure!(expected.len() > 1000, "traces: {kernel} ran only {} instructions", expected.len());
-    for ((Trace(trace), seen), (name, _)) in runs.iter().zip(batches) {
-        let pair = format!("traces: {kernel}: \"{}\" and \"{name}\"", batches[0].0);
+    for ((Trace(trace), seen), (_, (name, _))) in runs.iter().zip(cases) {
+        let pair = format!("traces: {kernel}: \"{}\" and \"{name}\"", cases[0].1.0);
         ensure!(seen == replies, "{pair} get replies that the host can tell apart");
         if trace != expected {
             let step = trace.iter().zip(expected).take_while(|(a, b)| a == b).count();

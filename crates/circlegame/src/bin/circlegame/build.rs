@@ -9,13 +9,14 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use circlegame::{Builder, DictionaryInfo, Report, SecretKey, UnixTime};
+use circlegame::{Builder, DictionaryInfo, DictionaryKeys, Report, SecretKey, UnixTime};
 use indicatif::{HumanBytes, HumanCount};
 use jiff::{Span, Timestamp, civil, tz::TimeZone};
 use serde_json::json;
 
 use crate::options::{self, Representation};
 use crate::terminal::{self, counted, note};
+use crate::trust;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -36,7 +37,12 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", default_value_t = 1, hide_default_value = true)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=i64::from(Builder::MAX_SHARDS)))]
     shards: u16,
-    /// Where a long list is kept during the build, at 16 bytes a row [default: the output's folder]
+    /// Encrypt the dictionary, and add its key to this file, for `release-key`. Keep the file from
+    /// the host
+    #[arg(long, value_name = "KEYFILE")]
+    secret: Option<PathBuf>,
+    /// Where a long list is kept during the build, at 16 bytes a row [default: the output's folder,
+    /// or with --secret the key file's]
     #[arg(long, value_name = "FOLDER")]
     scratch: Option<PathBuf>,
     /// The name that clients pin [default: the key's name]
@@ -63,9 +69,13 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
         count => Builder::shard_paths(count, &args.output),
     };
     outputs.iter().try_for_each(|output| check_output(output, &args))?;
+    args.secret.iter().try_for_each(|path| check_key_file(path, &args))?;
     let scratch = match args.scratch.take() {
         Some(folder) => folder,
-        None => std::path::absolute(&args.output)?.with_file_name(""),
+        // The scratch space is not encrypted, and the host may see the output's folder.
+        None => {
+            std::path::absolute(args.secret.as_ref().unwrap_or(&args.output))?.with_file_name("")
+        }
     };
     ensure!(scratch.is_dir(), "cannot use --scratch {}: no such folder", scratch.display());
     let bar = terminal::spinner("Reading");
@@ -75,6 +85,9 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
         let bar = bar.clone();
         move |now| terminal::advance(&bar, "Placing entries", now.placed, now.entries)
     });
+    if let Some(path) = &args.secret {
+        builder = builder.secret(path);
+    }
     if let Some(name) = args.name.take() {
         builder = builder.name(name);
     }
@@ -97,6 +110,20 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
 
 /// Fails before the long work, and before a slip of the hand replaces a list or a key.
 fn check_output(output: &Path, args: &Args) -> Result<()> {
+    check_place(output, args)?;
+    let holds_keys = DictionaryKeys::open(output).is_ok_and(|keys| !keys.is_empty());
+    ensure!(!holds_keys, "cannot write {}: it holds keys of secret dictionaries", output.display());
+    Ok(())
+}
+
+fn check_key_file(path: &Path, args: &Args) -> Result<()> {
+    if path.exists() {
+        trust::open_keys(&[path.into()])?;
+    }
+    check_place(path, args)
+}
+
+fn check_place(output: &Path, args: &Args) -> Result<()> {
     let shown = output.display();
     let output = fs::canonicalize(output).or_else(|_| std::path::absolute(output))?;
     ensure!(output.parent().is_some_and(Path::is_dir), "cannot write {shown}: no such folder");

@@ -31,6 +31,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         ("expires_at", json!(info.expires_at().map(|moment| moment.to_string()))),
         ("expired", json!(info.expires_at().is_some_and(|moment| moment <= UnixTime::now()))),
         ("signing_key", json!(base16ct::lower::encode_string(info.signing_key()))),
+        ("secret", json!(info.is_secret())),
         ("entries", json!(info.entries())),
         ("kinds", kinds(info)),
         ("shard", json!(info.shard().map(|shard| shard.index()))),

@@ -11,10 +11,12 @@ mod load;
 mod options;
 mod password;
 mod query;
+mod release_key;
 mod scan;
 mod serve;
 mod target;
 mod terminal;
+mod trust;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -35,6 +37,8 @@ enum Command {
     Inspect(inspect::Args),
     /// Answer private queries about a dictionary
     Serve(serve::Args),
+    /// Attest a server, and give it the key of a secret dictionary
+    ReleaseKey(release_key::Args),
     /// On a TrustZone board that is in your own hands, print the policy file that pins it
     #[command(alias = "enroll")]
     Enrol(enrol::Args),
@@ -66,6 +70,7 @@ fn main() -> ExitCode {
         Command::Build(args) => build::run(args).map(done),
         Command::Inspect(args) => inspect::run(&args).map(done),
         Command::Serve(args) => serve::run(&args).map(done),
+        Command::ReleaseKey(args) => release_key::run(&args).map(done),
         Command::Enrol(args) => enrol::run(&args).map(done),
         Command::Query(args) => query::run(&args),
         Command::Scan(args) => scan::run(&args),

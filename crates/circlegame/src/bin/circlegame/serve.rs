@@ -12,11 +12,9 @@ use anyhow::{Context, Result, ensure};
 use circlegame::{Server, ServerBuilder, Sim, UnixTime};
 
 use crate::options::{EngineName, open_dictionary};
+use crate::trust::TOKEN_VARIABLE;
 use crate::{backend, terminal};
 use signals::{Signal, Signals};
-
-/// It has no flag, since every user of a machine can read a command line.
-const TOKEN_VARIABLE: &str = "CIRCLEGAME_TOKEN";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -6,4 +6,6 @@ mod overload;
 mod process;
 mod reload;
 pub(crate) mod rig;
+mod secret;
+mod secret_command;
 pub(crate) mod wire;

@@ -13,13 +13,13 @@ use super::wire::{Asker, eventually, metric, upgrade};
 use crate::support::{Desk, builder, hex, item, key, policy};
 
 /// A server that logs JSON.
-struct Process {
+pub(super) struct Process {
     child: Child,
     log: Lines<BufReader<ChildStderr>>,
 }
 
 impl Process {
-    fn start(command: &mut Command) -> (Self, SocketAddr) {
+    pub(super) fn start(command: &mut Command) -> (Self, SocketAddr) {
         command.env("CIRCLEGAME_LOG_FORMAT", "json").env("CIRCLEGAME_LISTEN", "127.0.0.1:0");
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         let log = BufReader::new(child.stderr.take().unwrap()).lines();
@@ -29,7 +29,7 @@ impl Process {
     }
 
     /// The next line with this message. Every line on the way must be JSON.
-    fn logs(&mut self, message: &str) -> Value {
+    pub(super) fn logs(&mut self, message: &str) -> Value {
         let mut lines = self.log.by_ref().map(|line| {
             let line = line.unwrap();
             serde_json::from_str::<Value>(&line).expect(&line)

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use circlegame::ServerBuilder;
-use jiff::SignedDuration;
+
+use crate::trust::parse_span;
 
 #[derive(clap::Args)]
 #[group(id = "limits")]
@@ -24,19 +25,19 @@ pub(super) struct Args {
     max_queued_per_client: usize,
     /// The time for a client's HTTP request, and again for opening its session
     #[arg(long, env = "CIRCLEGAME_HANDSHAKE_TIMEOUT", value_name = "SPAN")]
-    #[arg(value_parser = parse_timeout, default_value = "10s")]
+    #[arg(value_parser = parse_span, default_value = "10s")]
     handshake_timeout: Duration,
     /// The time that a write waits for a client that does not read
     #[arg(long, env = "CIRCLEGAME_WRITE_TIMEOUT", value_name = "SPAN")]
-    #[arg(value_parser = parse_timeout, default_value = "10s")]
+    #[arg(value_parser = parse_span, default_value = "10s")]
     write_timeout: Duration,
     /// The time that a session is kept with no query in flight
     #[arg(long, env = "CIRCLEGAME_IDLE_TIMEOUT", value_name = "SPAN")]
-    #[arg(value_parser = parse_timeout, default_value = "10m")]
+    #[arg(value_parser = parse_span, default_value = "10m")]
     idle_timeout: Duration,
     /// The time for answering the queries in flight after SIGTERM
     #[arg(long, env = "CIRCLEGAME_DRAIN_TIMEOUT", value_name = "SPAN")]
-    #[arg(value_parser = parse_timeout, default_value = "20s")]
+    #[arg(value_parser = parse_span, default_value = "20s")]
     drain_timeout: Duration,
 }
 
@@ -73,9 +74,4 @@ impl Args {
     pub(super) fn reserve_open_files(&self) -> Result<()> {
         Ok(())
     }
-}
-
-fn parse_timeout(text: &str) -> Result<Duration> {
-    let span = text.parse().ok().filter(SignedDuration::is_positive);
-    Ok(span.context("give a span above zero with its unit, such as 500ms or 2h")?.unsigned_abs())
 }

@@ -1,0 +1,66 @@
+//! Brings the keys of secret dictionaries to the trusted applications that wait for them.
+
+use futures_util::SinkExt;
+use futures_util::future::join_all;
+
+use super::connection::{attest, exchange};
+use super::endpoint::{Endpoint, Socket};
+use super::retry::Retry;
+use super::{ClientBuilder, all_or_worst};
+use crate::session::Connecting;
+use crate::{DictionaryInfo, DictionaryKeys, Error, Reason, Unavailable, UnixTime};
+
+impl ClientBuilder {
+    /// Gives each trusted application that waits for the key of a secret dictionary its key, if
+    /// both pass the policy. It returns when none waits, so call it again for each restart and each
+    /// new build. A server that fails does not hold up the others.
+    ///
+    /// `on_release` is called as each key is sent, since a host can withhold the receipt.
+    pub async fn release_keys(
+        &self,
+        keys: &DictionaryKeys,
+        on_release: impl Fn(&DictionaryInfo),
+    ) -> Result<(), Error> {
+        let endpoints = self.endpoints()?;
+        let servers = endpoints.iter().map(|to| self.release_all(to, keys, &on_release));
+        all_or_worst(join_all(servers).await).map(drop)
+    }
+
+    async fn release_all(
+        &self,
+        endpoint: &Endpoint,
+        keys: &DictionaryKeys,
+        on_release: impl Fn(&DictionaryInfo),
+    ) -> Result<(), Error> {
+        let mut retry = Retry::new(self);
+        loop {
+            let once = async {
+                let mut socket = endpoint.dial().await?;
+                let outcome = self.release_one(&mut socket, keys, &on_release).await;
+                SinkExt::close(&mut socket).await.ok();
+                outcome
+            };
+            match retry.run(once).await? {
+                Ok(()) => {}
+                Err(Error::Unavailable(Unavailable::Refused(Reason::NO_KEY_WANTED))) => {
+                    return Ok(());
+                }
+                Err(error @ Error::Unavailable(Unavailable::Connect(_))) => return Err(error),
+                Err(error) => retry.pause_after(error).await?,
+            }
+        }
+    }
+
+    async fn release_one(
+        &self,
+        socket: &mut Socket,
+        keys: &DictionaryKeys,
+        on_release: impl Fn(&DictionaryInfo),
+    ) -> Result<(), Error> {
+        let (attested, welcome) =
+            attest(socket, Connecting::for_release(self.policy.clone())).await?;
+        let (released, frame) = attested.release(&welcome, keys, UnixTime::now())?;
+        on_release(released.dictionary());
+        released.confirm(&exchange(socket, frame).await?)
+    }
+}

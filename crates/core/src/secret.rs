@@ -1,0 +1,220 @@
+//! Dictionaries whose chunks are encrypted, and the files that hold their keys.
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::fmt;
+use core::str::FromStr;
+
+use circlegame_oblivious::wipe;
+use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
+use ring::digest::{Context, SHA256};
+
+use crate::header::{Extension, Hash, SignedHeader};
+use crate::key::{KeyError, parse_key_file};
+
+/// The first word of each line in a file of dictionary keys.
+pub const DICTIONARY_TAG: &str = "circlegame-dictionary-key";
+
+/// The key to the chunks of one dictionary. No two share one, not even the shards of a set.
+///
+/// It lies in a box, so that a move leaves no copy, and is wiped when dropped.
+#[derive(Clone, Default)]
+pub struct ChunkKey(Box<[u8; Self::LEN]>);
+
+impl ChunkKey {
+    /// The length of a key.
+    pub const LEN: usize = 32;
+
+    /// Its code among a header's extensions. It is critical: ciphertext gives wrong answers.
+    pub(crate) const EXTENSION: u16 = 2;
+
+    /// The secret bytes.
+    pub fn bytes(&self) -> &[u8; Self::LEN] {
+        &self.0
+    }
+
+    /// The secret bytes, to be filled in.
+    pub fn bytes_mut(&mut self) -> &mut [u8; Self::LEN] {
+        &mut self.0
+    }
+
+    /// What the header says of it.
+    pub fn to_extension(&self) -> Extension {
+        let mut hash = Context::new(&SHA256);
+        hash.update(b"circlegame dictionary key 1");
+        hash.update(self.bytes());
+        Extension { code: Self::EXTENSION, critical: true, data: hash.finish().as_ref().into() }
+    }
+
+    /// Whether the header commits to this key.
+    pub fn fits(&self, header: &SignedHeader) -> bool {
+        header.fields().extension(Self::EXTENSION) == Some(&self.to_extension().data)
+    }
+
+    /// Encrypts a chunk, or decrypts it: this is counter mode. It runs in constant time.
+    pub fn apply(&self, index: u64, chunk: &mut [u8]) {
+        // `ring` does not wipe a schedule, so none is kept. Making one is cheap beside a chunk.
+        let key = UnboundKey::new(&AES_256_GCM, self.bytes()).expect("the length is right");
+        let mut nonce = [0; 12];
+        nonce[4..].copy_from_slice(&index.to_be_bytes());
+        // The tag must go no further, since every load and cycle uses this nonce again.
+        let _ = LessSafeKey::new(key)
+            .seal_in_place_separate_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), chunk)
+            .expect("a chunk is far below AES-GCM's limit");
+    }
+}
+
+impl Drop for ChunkKey {
+    fn drop(&mut self) {
+        wipe(self.bytes_mut());
+    }
+}
+
+/// The keys of secret dictionaries, each for the one build that it was made for.
+///
+/// It parses from the contents of a key file. Several collect into one.
+#[derive(Clone, Default)]
+pub struct DictionaryKeys(Vec<(Hash, ChunkKey)>);
+
+/// A file of dictionary keys is not valid. Each variant has the line's number, from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DictionaryKeysError {
+    /// The line is something else, such as a signing key.
+    #[error("line {0} is not the key of a secret dictionary")]
+    NotAKey(usize),
+    /// The line is from a later release.
+    #[error("line {0} has a newer format than this release reads")]
+    NewerFormat(usize),
+    /// The line is cut short or altered.
+    #[error("line {0} is damaged")]
+    Damaged(usize),
+}
+
+impl DictionaryKeys {
+    /// Reads a key file.
+    #[cfg(feature = "std")]
+    pub fn open(path: impl AsRef<std::path::Path>) -> std::io::Result<Self> {
+        file::read(path.as_ref()).map(|(keys, _)| keys)
+    }
+
+    /// Whether it holds no key.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The key for the header with this digest, alone.
+    #[doc(hidden)]
+    pub fn single(digest: Hash, key: ChunkKey) -> Self {
+        Self(alloc::vec![(digest, key)])
+    }
+
+    /// The key for this very header. Anyone can sign another that commits to the same key.
+    #[doc(hidden)]
+    pub fn find(&self, header: &SignedHeader) -> Option<&ChunkKey> {
+        self.0.iter().find(|(digest, _)| digest == header.digest()).map(|(_, key)| key)
+    }
+}
+
+impl FromStr for DictionaryKeys {
+    type Err = DictionaryKeysError;
+
+    fn from_str(text: &str) -> Result<Self, DictionaryKeysError> {
+        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
+        let lines = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
+        lines.map(|(line, number)| parse_line(line, number)).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+fn parse_line(line: &str, number: usize) -> Result<(Hash, ChunkKey), DictionaryKeysError> {
+    let (mut digest, mut key) = (Hash::default(), ChunkKey::default());
+    let rest = parse_key_file(line, DICTIONARY_TAG, key.bytes_mut()).map_err(|e| match e {
+        KeyError::NewerFormat => DictionaryKeysError::NewerFormat(number),
+        KeyError::Damaged => DictionaryKeysError::Damaged(number),
+        _ => DictionaryKeysError::NotAKey(number),
+    })?;
+    // What follows the digest is for people.
+    let hex = rest.split_once(' ').map_or(rest, |(hex, _)| hex);
+    match base16ct::mixed::decode(hex, &mut digest).map(<[u8]>::len) {
+        Ok(len) if len == digest.len() => Ok((digest, key)),
+        _ => Err(DictionaryKeysError::Damaged(number)),
+    }
+}
+
+impl FromIterator<Self> for DictionaryKeys {
+    fn from_iter<I: IntoIterator<Item = Self>>(files: I) -> Self {
+        Self(files.into_iter().flat_map(|file| file.0).collect())
+    }
+}
+
+impl fmt::Debug for DictionaryKeys {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DictionaryKeys").field("len", &self.0.len()).finish_non_exhaustive()
+    }
+}
+
+/// Key files on disk.
+#[cfg(feature = "std")]
+pub mod file {
+    use std::fs::{self, File};
+    use std::io::{self, ErrorKind, Read};
+    use std::path::Path;
+
+    use circlegame_oblivious::SecretVec;
+
+    use super::DictionaryKeys;
+
+    /// Room for over 250,000 keys. The bound keeps a wrong path from filling the memory.
+    pub const MAX_LEN: usize = 64 << 20;
+
+    /// A file's keys, and its bytes.
+    pub fn read(path: &Path) -> io::Result<(DictionaryKeys, SecretVec<u8>)> {
+        let invalid = |why| io::Error::new(ErrorKind::InvalidData, why);
+        // Before opening, which waits for ever on a pipe with no writer.
+        if !fs::metadata(path)?.is_file() {
+            return Err(invalid("it is not a regular file"));
+        }
+        let mut file = File::open(path)?;
+        let len = usize::try_from(file.metadata()?.len()).ok().filter(|len| *len <= MAX_LEN);
+        let len = len.ok_or_else(|| invalid("it is larger than 64 MiB"))?;
+        let mut bytes = SecretVec::zeroed(len).map_err(|_| ErrorKind::OutOfMemory)?;
+        file.read_exact(&mut bytes)?;
+        let text = str::from_utf8(&bytes).map_err(|_| invalid("it is not UTF-8 text"))?;
+        Ok((text.parse().map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?, bytes))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use alloc::format;
+
+    use super::*;
+
+    #[test]
+    fn a_chunk_is_aes_in_counter_mode_under_its_index() {
+        // Computed with OpenSSL's `aes-256-ctr`, from the counter that the format gives.
+        let (mut chunk, key) = ([0; 16], ChunkKey(Box::new([7; 32])));
+        key.apply(258, &mut chunk);
+        assert_eq!(
+            format!("{:x}", base16ct::HexDisplay(&chunk)),
+            "326106a87cc0863fbe131193df9a27fd"
+        );
+        key.apply(258, &mut chunk);
+        assert_eq!(chunk, [0; 16]);
+    }
+
+    #[test]
+    fn a_fault_names_its_line() {
+        let good = format!("{DICTIONARY_TAG} 1 {:064} {:064} 5 bad apps", 7, 8);
+        let parse = |line: &str| format!("\u{feff}# a\r\n{good}\n\n{line}").parse();
+        assert_eq!(parse(&good).map(|keys: DictionaryKeys| keys.0.len()), Ok(2));
+        for (line, error) in [
+            (good.replace("dictionary", "secret"), DictionaryKeysError::NotAKey(4)),
+            (good.replace(" 1 ", " 2 "), DictionaryKeysError::NewerFormat(4)),
+            (good.replace("07", ""), DictionaryKeysError::Damaged(4)),
+            (good.replace("08", ""), DictionaryKeysError::Damaged(4)),
+        ] {
+            assert_eq!(parse(&line).err(), Some(error));
+        }
+    }
+}
