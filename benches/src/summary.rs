@@ -146,7 +146,7 @@ fn overtaking(carousel: &Curve, oram: &Curve) -> Option<String> {
     };
     // Straight lines, on logarithmic axes.
     let batch = low as f64 * (high as f64 / low as f64).powf(deficit / (deficit - lead));
-    Some(format!("≈ {}", whole(significant(batch, 2).ceil() as u64)))
+    Some(format!("≈ {}", whole(significant(batch.ceil(), 2) as u64)))
 }
 
 fn table(
@@ -179,6 +179,9 @@ fn cell(text: Option<String>) -> String {
 
 /// Seconds, to three figures, with a unit.
 pub fn duration(seconds: f64) -> String {
+    if seconds == 0.0 {
+        return "0".into();
+    }
     let seconds = significant(seconds, 3);
     let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
     let (unit, name) = units.into_iter().find(|(unit, _)| seconds >= *unit).unwrap_or((1e-9, "ns"));

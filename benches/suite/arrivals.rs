@@ -12,7 +12,7 @@ use crate::harness::Harness;
 use crate::rig::Rig;
 
 /// The rates to try, as shares of the rate of full batches.
-const SHARES: [f64; 11] = [0.01, 0.1, 0.4, 0.7, 0.85, 0.95, 1.05, 1.15, 1.3, 1.6, 2.0];
+const SHARES: [f64; 13] = [0.01, 0.1, 0.4, 0.7, 0.85, 0.95, 1.05, 1.15, 1.3, 1.6, 2.0, 3.0, 5.0];
 
 /// Four full pages of `paged`: near the 4,500 queries that the paper's TrustZone application held.
 const PAPER_SEATS: usize = 4092;

@@ -114,8 +114,7 @@ fn draw_panel(area: &Area, Panel { x, y, series, .. }: &Panel) -> Result<()> {
         .light_line_style(TRANSPARENT)
         .draw()?;
     let (left, top) = area.get_base_pixel();
-    // The first series lies on top.
-    for series in series.iter().rev() {
+    for series in series {
         let pixels = series.points.iter().map(|point| chart.backend_coord(point));
         let pixels: Vec<_> = pixels.map(|(x, y)| (x - left, y - top)).collect();
         draw_series(area, series, &pixels, &pixels)?;

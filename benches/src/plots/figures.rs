@@ -8,7 +8,7 @@ const BATCH: Axis = Axis { label: "Queries in a batch", is_log: true, format: sh
 const RATE: Axis = Axis { label: "Queries a second", is_log: true, format: short };
 
 /// The paper's schemes, in the order of [`paper::SCHEMES`].
-const PAPER_MARKS: [Mark; 4] = [Mark::Dot, Mark::Ring, Mark::Square, Mark::Triangle];
+const PAPER_MARKS: [Mark; 4] = [Mark::Square, Mark::Ring, Mark::Cross, Mark::Triangle];
 
 /// The headline: each kind of engine on the table that suits it best.
 pub(crate) fn throughput(results: &Results) -> Vec<Panel> {
@@ -71,7 +71,8 @@ pub(crate) fn latency(results: &Results) -> Vec<Panel> {
             Some(wall(sweep.above()?.rate, "", line(&sweep.scheme, Vec::new()).colour))
         }));
         series.push(Series { points: Vec::new(), ..wall(0.0, "breakdown", INK) });
-        let theirs = reported(results, |scheme| vec![(scheme.breakdown, low)]);
+        // The paper gives only the rates, so its marks get a row of their own below the curves.
+        let theirs = reported(results, |scheme| vec![(scheme.breakdown, low / 5.0)]);
         panel(Axis { label: "Arrivals a second", ..RATE }, y, series, theirs)
     };
     let latency = Axis { label: "Mean latency", is_log: true, format: duration };
@@ -118,8 +119,8 @@ pub(crate) fn oram(results: &Results) -> Vec<Panel> {
         let x = Axis { label: "Utilisation, in percent", is_log: false, format: count };
         panel(x, y, series.collect(), Vec::new())
     };
-    let time = Axis { label: "Time for an access", is_log: true, format: duration };
-    let overhead = Axis { label: "Bytes read for a byte", is_log: true, format: short };
+    let time = Axis { label: "Time for an access", is_log: false, format: duration };
+    let overhead = Axis { label: "Bytes read for a byte", is_log: false, format: short };
     let mut panels = against_utilisation(time, |cost| cost.time.median);
     panels.extend(against_utilisation(overhead, |cost| cost.overhead));
     panels

@@ -34,7 +34,7 @@ fn main() -> Result<()> {
         (
             "latency",
             "Latency and occupancy, by arrival rate",
-            &beside_paper("The paper's marks give only its breakdown rates."),
+            &beside_paper("The bottom row has the paper's breakdown rates."),
             figures::latency(&results),
         ),
         (
