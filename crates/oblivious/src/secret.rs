@@ -103,6 +103,13 @@ impl<T: Pod> SecretVec<T> {
         Ok(Self(items))
     }
 
+    /// A full vector of `len` zeros.
+    pub fn zeroed(len: usize) -> Result<Self, OutOfMemory> {
+        let mut items = Self::with_capacity(len)?;
+        items.reset(len);
+        Ok(items)
+    }
+
     /// Replaces the contents with `len` zeros.
     pub fn reset(&mut self, len: usize) {
         self.clear();

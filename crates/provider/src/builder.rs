@@ -151,7 +151,7 @@ impl Builder {
     pub fn add(&mut self, identifier: &Identifier) -> Result<(), BuildError> {
         let keys = self
             .keys
-            .get_or_insert_with(|| Keys::new(Scratch::new(&self.scratch_folder), RUN_KEYS));
+            .get_or_insert_with(|| Keys::new(Scratch::new(&self.scratch_folder, 1), RUN_KEYS));
         keys.add(identifier.kind(), Spreader::new(&self.seed).key(identifier.digest()))
     }
 
@@ -221,7 +221,8 @@ impl Builder {
 
         let (mut all, mut before) = (Vec::new(), 0);
         for (&shard, census) in shards.iter().zip(&censuses) {
-            let (body, fpr_bits) = (Scratch::new(&self.scratch_folder), self.fpr_bits);
+            let (body, fpr_bits) =
+                (Scratch::new(&self.scratch_folder, shards.len()), self.fpr_bits);
             let progress = &|placed| (self.progress)(Progress { placed: before + placed, entries });
             let mut job = Job {
                 keys: &keys,

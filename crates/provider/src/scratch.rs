@@ -19,8 +19,9 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
-    pub(crate) fn new(folder: &Path) -> Self {
-        Self::spooling(SPOOL_LEN, folder)
+    /// One of `count` that share the memory.
+    pub(crate) fn new(folder: &Path, count: usize) -> Self {
+        Self::spooling(SPOOL_LEN / count, folder)
     }
 
     pub(crate) fn spooling(len: usize, folder: &Path) -> Self {

@@ -10,17 +10,8 @@ pub use prefetch::prefetch;
 pub use stash::{Stash, StashShape};
 pub use words::{below, choose, copy_if, exchange, field};
 
+use crate::Line;
 use crate::kernel::Simd;
-use crate::{Line, OutOfMemory, SecretVec};
-
-impl<T: bytemuck::Pod> SecretVec<T> {
-    /// A full vector of `len` zeros.
-    pub fn zeroed(len: usize) -> Result<Self, OutOfMemory> {
-        let mut items = Self::with_capacity(len)?;
-        items.reset(len);
-        Ok(items)
-    }
-}
 
 /// The value of the one lane that is not zero, or zero.
 #[inline(always)]

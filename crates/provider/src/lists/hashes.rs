@@ -18,6 +18,8 @@ enum Shape<'a> {
     Leading(&'a [u8], &'a [u8]),
     /// The name of an algorithm, and the hash.
     Labelled(Label, &'a [u8]),
+    /// Several of those, as Sysmon writes them.
+    Several,
     /// A hash with a space after each byte, from old versions of certutil.
     Spaced,
     /// What a tool prints around its hashes.
@@ -30,7 +32,7 @@ enum Shape<'a> {
 pub(super) fn fits(text: &[u8]) -> bool {
     match shape(text) {
         Shape::Leading(hex, _) | Shape::Labelled(_, hex) => is_hash(hex),
-        Shape::Spaced => true,
+        Shape::Spaced | Shape::Several => true,
         _ => false,
     }
 }
@@ -70,14 +72,15 @@ pub(super) fn read(lines: Lines<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
     if awaits_footer && is_guess { Err(Cause::NoFooter) } else { Ok(()) }
 }
 
-/// One of Loki's comments may be a hash. If every row has two, it is a table with no header.
+/// One of Loki's comments may be a hash. If most rows have two, it is a table with no header.
 fn first_of_pairs(head: &[Line<'_>]) -> Option<u64> {
     let rows: Vec<_> =
         head.iter().filter(|line| has_hex_run(line.text) && !is_comment(line.text)).collect();
     let hashes = |line: &Line<'_>| {
         line.text.split(|byte| *byte == b';').filter(|field| is_hash(bare(field))).count()
     };
-    (rows.len() > 1 && rows.iter().all(|line| hashes(line) == 2)).then(|| rows[0].number)
+    let pairs: Vec<_> = rows.iter().filter(|line| hashes(line) == 2).collect();
+    (pairs.len() > 1 && 2 * pairs.len() > rows.len()).then(|| pairs[0].number)
 }
 
 #[derive(Default)]
@@ -106,6 +109,10 @@ impl HashList {
                     _ => sink.reject(line, Flaw::OtherAlgorithm),
                 }
             }
+            Shape::Several => labelled(text).try_for_each(|(label, hex)| match label {
+                Label::Kind(kind) => sink.put(line.number, hex, reader.marked(kind, hex)),
+                _ => sink.skip(line, Skip::OtherType),
+            }),
             Shape::Spaced => {
                 let hex = fields(text).collect::<Vec<_>>().concat();
                 sink.put(line.number, &hex, reader.hash(&hex))
@@ -132,6 +139,9 @@ fn shape(text: &[u8]) -> Shape<'_> {
         && fields(text).count() >= 16
     {
         return Shape::Spaced;
+    }
+    if labelled(text).nth(1).is_some() {
+        return Shape::Several;
     }
     // BSD's `SHA256 (name) = hash`, and OpenSSL's with fewer spaces.
     if let Some(at) = memchr::memrchr(b'=', text)
@@ -172,6 +182,17 @@ fn shape(text: &[u8]) -> Shape<'_> {
         return Shape::Caption;
     }
     Shape::Unknown
+}
+
+/// The pairs of an algorithm and a hash with which a line starts.
+fn labelled(text: &[u8]) -> impl Iterator<Item = (Label, &[u8])> {
+    let mut words =
+        text.split(|byte| b" \t,;=:|".contains(byte)).map(bare).filter(|word| !word.is_empty());
+    let pairs = std::iter::from_fn(move || words.next().zip(words.next()));
+    pairs
+        .take_while(|(_, hex)| is_hash(hex))
+        .map(|(name, hex)| (Label::of(name), hex))
+        .take_while(|(label, _)| matches!(label, Label::Kind(_) | Label::Lookalike))
 }
 
 /// What follows a hash is a name or a comment, unless the line is a row of several hashes.

@@ -145,3 +145,17 @@ fn among_queries_every_doubtful_line_is_an_input() {
     read_with(&reader, list).gives_and_rejects(&["ntlm <md5>", "domain a.example"], &rejected);
     read_with(&reader, "Our own title\n\n<md5>").gives(&["ntlm <md5>"]);
 }
+
+#[test]
+fn every_labelled_hash_of_a_line_is_read() {
+    read("MD5=<md5>,IMPHASH=<x32>,SHA1=<SHA1>,SHA256=<sha256>\n").gives(ALL);
+    read("MD5: <md5> SHA1: <sha1> SHA256: <sha256>\n").gives(ALL);
+}
+
+#[test]
+fn unnamed_pairs_are_refused_even_if_one_lacks_its_second() {
+    for mark in [";", ","] {
+        read(&"<md5>;<sha256>\n<md5>;<sha256>\n<md5>;\n".replace(';', mark))
+            .fails_with("several hashes");
+    }
+}

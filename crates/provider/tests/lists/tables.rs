@@ -185,3 +185,23 @@ fn a_filter_needs_a_column_a_sign_and_a_bound() {
             .all(|text| text.parse::<Filter>().is_err())
     );
 }
+
+#[test]
+fn a_row_that_starts_with_a_spreadsheets_missing_value_is_no_comment() {
+    read("md5,sha1,sha256\n<md5>,,\n#N/A,<sha1>,<sha256>\n").gives(ALL);
+}
+
+#[test]
+fn a_table_of_domains_above_one_of_hashes_is_read_too() {
+    read("domain,seen\nevil.example,2026\nbad.example,2026\n\nmd5,name\n<md5>,a.exe\n").gives(&[
+        "domain evil.example",
+        "domain bad.example",
+        "md5 <md5>",
+    ]);
+}
+
+#[test]
+fn a_row_without_its_value_is_no_header() {
+    read("sha256,source,note\n<sha256>,x.example,ok\n,host,pending\n<SHA256>,vendor.example,ok\n")
+        .gives(&["sha256 <sha256>", "sha256 <sha256>"]);
+}

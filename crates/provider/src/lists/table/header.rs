@@ -44,9 +44,14 @@ impl Table {
         let splits: Vec<(u8, Vec<_>)> = SEPARATORS.into_iter().filter(is_used).map(split).collect();
 
         let (mut best, mut within_rows) = (None, Vec::<Range<usize>>::new());
+        let mut first_entry = None;
         // Each line above the data may be the header. With numbered columns, none need be.
         for at in (0..titles).map(Some).chain([None]) {
-            if at.is_some_and(|at| within_rows.iter().any(|lines| lines.contains(&at))) {
+            // A header below a table's entries starts another table.
+            let is_late = |at| first_entry.is_some_and(|entry| at > entry);
+            if at.is_some_and(|at| {
+                is_late(at) || within_rows.iter().any(|lines| lines.contains(&at))
+            }) {
                 continue;
             }
             for (separator, records) in &splits {
@@ -68,6 +73,10 @@ impl Table {
                 let place = if finds { line as i64 } else { -(line as i64) };
                 let rank = (finds, table.width > 1, header.filled().min(2), place, table.width);
                 if best.as_ref().is_none_or(|(other, _)| rank >= *other) {
+                    let is_entry = |at: &usize| {
+                        !is_comment(head[*at].text) && table.has_entry(reader, &records[*at].0)
+                    };
+                    first_entry = starts.clone().find(is_entry);
                     best = Some((rank, table));
                     within_rows =
                         starts.filter(|_| finds).map(|at| at + 1..records[at].1).collect();

@@ -91,14 +91,16 @@ impl Table {
             && self.has_entry(reader, &row)
     }
 
-    /// A file's name, or a password, may start with `#` too.
+    /// A file's name, a password and a spreadsheet's `#N/A` may start with `#` too.
     fn is_comment(&self, reader: &Reader, line: Line<'_>, record: &Record) -> bool {
         if !is_comment(line.text) {
             return false;
         }
         let is_set_off = matches!(record.get(0), [b'#'] | [b'#', b' ' | b'#' | b'"', ..]);
         let reads_first = self.columns.iter().any(|column| column.index == 0);
-        let may_be_data = reader.kind == Some(Kind::TEXT) || !(is_set_off || reads_first);
+        let may_be_data = reader.kind == Some(Kind::TEXT)
+            || is_missing(record.get(0))
+            || !(is_set_off || reads_first);
         !(may_be_data && record.len() >= self.width && self.has_entry(reader, record))
     }
 
@@ -110,7 +112,9 @@ impl Table {
         record: &Record,
     ) -> Result<bool, Cause> {
         let is_value = |field: &[u8]| has_hex_run(field) || field.contains(&b'.');
-        if record.filled() < self.width.min(2) || record.iter().any(is_value) {
+        // Such a row only lacks its value, whatever its other fields say.
+        let is_gap = self.columns.iter().all(|column| is_missing(record.get(column.index)));
+        if is_gap || record.filled() < self.width.min(2) || record.iter().any(is_value) {
             return Ok(false);
         }
         // A row whose type is `md5`, and whose value is missing, names a kind as well.
