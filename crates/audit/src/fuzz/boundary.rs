@@ -12,7 +12,7 @@ use crate::fixtures::{dictionary, item, policy, secret};
 use crate::seeded::Recorder;
 use crate::stage::{Chunk, Guest, Mail, Stage};
 
-/// Small, so that a cycle is quick. The first two have one size, and the last is secret.
+/// Two chunks each, so that a cycle is quick. The first two have one size, and the last is secret.
 static DICTIONARIES: LazyLock<[Dictionary; 4]> = LazyLock::new(|| {
     let hidden = secret(&dictionary(20..120, 4, 30));
     [dictionary(0..99, 1, 30), dictionary(99..200, 2, 30), dictionary(50..600, 3, 10), hidden]
@@ -33,6 +33,10 @@ struct Host {
 
 /// Steps of four bytes: what to do, and three arguments.
 pub(super) fn run(input: &[u8]) {
+    play(input);
+}
+
+fn play(input: &[u8]) -> Stage {
     let stage = Stage::new(&Recorder::default(), policy());
     let mut host = Host { stage, guests: Vec::new(), loads: Default::default(), wire: Vec::new() };
     for (number, step) in input.as_chunks::<4>().0.iter().enumerate().take(MAX_STEPS) {
@@ -44,6 +48,7 @@ pub(super) fn run(input: &[u8]) {
             host.wire.push(message);
         }
     }
+    host.stage
 }
 
 fn pick<T>(items: &mut [T], number: u8) -> Option<&mut T> {
@@ -66,7 +71,7 @@ impl Host {
                 loads[0] = stage.begin(&DICTIONARIES[usize::from(a) % 4]).ok()?;
                 flip(&mut pick(&mut loads[0], b)?.bytes, b, c);
             }
-            1 => stage.tag(loads[0].get_mut(usize::from(a % 4)..=usize::from(b % 4))?).ok()?,
+            1 => stage.tag(loads[0].get_mut(usize::from(a % 2)..=usize::from(b % 2))?).ok()?,
             2 => stage.switch().ok()?,
             3 => {
                 let meddle =
@@ -82,7 +87,7 @@ impl Host {
             }
             5 => {
                 return Some(stage.turn(
-                    loads[usize::from(c % 2)].get(usize::from(a % 4)..=usize::from(b % 4))?,
+                    loads[usize::from(c % 2)].get(usize::from(a % 2)..=usize::from(b % 2))?,
                 ));
             }
             6 => flip(&mut pick(&mut loads[0], a)?.bytes, b, c),
@@ -119,14 +124,14 @@ impl Host {
 }
 
 pub(super) fn seeds() -> Vec<Vec<u8>> {
-    let serve = |which| [0, which, 0, 0, 1, 0, 3, 0, 2, 0, 0, 0];
-    let (connect, ask, cycle) = ([3, 0, 0, 0], [4, 0, 40, 3], [5, 0, 3, 0]);
-    let plant = |which| [13, 1, 0, 0, 0, which, 0, 0, 1, 0, 3, 0, 14, 40, 0, 0, 2, 0, 0, 0];
+    let serve = |which| [0, which, 0, 0, 1, 0, 1, 0, 2, 0, 0, 0];
+    let (connect, ask, cycle) = ([3, 0, 0, 0], [4, 0, 40, 3], [5, 0, 1, 0]);
+    let plant = |which| [13, 1, 0, 0, 0, which, 0, 0, 1, 0, 1, 0, 14, 40, 0, 0, 2, 0, 0, 0];
     let (step, walk) = ([15, 1, 0, 0], [15, 0, 0, 0]);
     let (unlock, finish) = ([0, 3, 0, 0, 18, 0, 0, 0, 19, 1, 0, 0], [1, 0, 1, 0]);
-    let (switch, cycle_of_two) = ([2, 0, 0, 0], [5, 0, 1, 0]);
+    let switch = [2, 0, 0, 0];
     vec![
-        [&unlock[..], &finish, &switch, &connect, &ask, &cycle_of_two, &unlock].concat(),
+        [&unlock[..], &finish, &switch, &connect, &ask, &cycle, &unlock].concat(),
         [&[13, 1, 0, 0][..], &unlock, &finish, &[14, 40, 0, 0], &switch, &connect, &ask, &walk]
             .concat(),
         [&plant(2)[..], &connect, &ask, &step, &ask, &walk, &serve(0), &ask].concat(),
@@ -138,4 +143,19 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
         [&serve(1)[..], &connect, &connect, &ask, &[4, 1, 0, 0, 11, 0, 0, 0], &cycle].concat(),
         [&serve(2)[..], &connect, &ask, &[6, 3, 0, 1], &cycle, &[12, 8, 0, 0]].concat(),
     ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A step that finds nothing to work on does nothing, so seeds can go stale in silence.
+    #[test]
+    fn the_seeds_get_answers_from_every_dictionary() {
+        let log: Vec<_> = seeds().iter().flat_map(|seed| play(seed).log).collect();
+        for dictionary in &*DICTIONARIES {
+            let answers = format!("Answers({})", dictionary.info().version());
+            assert!(log.contains(&answers), "{answers}");
+        }
+    }
 }

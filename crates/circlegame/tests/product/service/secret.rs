@@ -55,11 +55,17 @@ impl Vault {
         (sent.get(), outcome)
     }
 
-    /// Once that many workers wait, gives each its key.
+    /// Gives that many workers their keys, as they come to wait.
     async fn release(&self, server: &Server, workers: usize) {
-        eventually(async || metric(server, "workers_awaiting_key").await == workers as u64).await;
-        let (sent, outcome) = self.release_by(Client::builder(server.url(), policy())).await;
-        assert_eq!((sent, outcome.unwrap()), (workers, ()));
+        let mut total = 0;
+        eventually(async || {
+            let (sent, outcome) = self.release_by(Client::builder(server.url(), policy())).await;
+            outcome.unwrap();
+            total += sent;
+            total >= workers
+        })
+        .await;
+        assert_eq!(total, workers);
     }
 }
 
