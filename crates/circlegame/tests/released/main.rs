@@ -1,0 +1,87 @@
+//! What users stored with a release, and what its programs send, must work in every later one.
+//! `record.sh` made the files, and they never change.
+
+mod wire;
+
+use std::path::{Path, PathBuf};
+
+use circlegame::{
+    Dictionary, DictionaryKeys, Identifier, Identities, Kind, Local, Policy, ProviderKey,
+    Representation, SecretKey, Sim,
+};
+
+fn path(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/v1").join(name)
+}
+
+fn text(name: &str) -> String {
+    std::fs::read_to_string(path(name)).unwrap()
+}
+
+fn open(name: &str) -> Dictionary {
+    Dictionary::open(path(&format!("{name}.cgd"))).unwrap()
+}
+
+fn policy() -> Policy {
+    Policy::new(text("provider.pub").parse().unwrap()).allow_simulated().allow_paged()
+}
+
+/// The first 60 are listed.
+fn numbered() -> Vec<Identifier> {
+    (1..=65).map(|n| Identifier::from_hex(&format!("{n:064}")).unwrap()).collect()
+}
+
+#[track_caller]
+fn lists_the_numbered(mut local: Local) {
+    let answers = local.query_all(&numbered()).unwrap();
+    assert!(answers.iter().map(|answer| answer.is_listed()).eq((1..=65).map(|n| n <= 60)));
+    assert_eq!(answers[0].dictionary_version(), 7);
+}
+
+#[test]
+fn keys_and_policies_open() {
+    let public: ProviderKey = text("provider.pub").parse().unwrap();
+    let secret: SecretKey = text("provider.key").parse().unwrap();
+    assert_eq!((secret.public_key().ed25519(), public.name()), (public.ed25519(), "provider"));
+    assert_eq!(open("paired").info().signing_key(), public.ed25519());
+    text("policy.toml").parse::<Identities>().unwrap();
+}
+
+#[test]
+fn each_representation_answers_on_each_of_its_engines() {
+    use Representation::*;
+    for representation in [Paired, Cuckoo, Bloom, Differences] {
+        let dictionary = open(representation.name());
+        let info = dictionary.info();
+        assert_eq!((info.representation(), info.entries()), (Some(representation), 61));
+        assert_eq!(info.expires_at().unwrap().to_string(), "9000-01-01T00:00:00Z");
+        for &engine in representation.engines() {
+            lists_the_numbered(Local::start(dictionary.clone(), &Sim::new(), engine, policy()).unwrap());
+        }
+    }
+}
+
+#[test]
+fn each_kind_keeps_its_canonical_form() {
+    for (name, listed, clear) in [
+        ("md5", "44D88612FEA8A8F36DE82E1278ABB02F", "44d88612fea8a8f36de82e1278abb02e"),
+        ("sha1", "3395856ce81f2b7382dee72602f798b642f14140", "3395856ce81f2b7382dee72602f798b642f14141"),
+        ("ntlm", "8846f7eaee8fb117ad06bdd830b7586c", "8846f7eaee8fb117ad06bdd830b7586d"),
+        ("domain", "xn--bcher-kva.example", "bucher.example"),
+        ("text", " correct horse", "correct horse"),
+    ] {
+        let mut local = Local::new(open(name)).unwrap();
+        let questions = [listed, clear].map(|id| Identifier::parse(Kind::named(name).unwrap(), id).unwrap());
+        let answers = local.query_all(&questions).unwrap();
+        assert!(answers[0].is_listed() && !answers[1].is_listed(), "{name}");
+    }
+}
+
+#[test]
+fn shards_and_a_secret_dictionary_answer() {
+    let (sim, engine) = (Sim::new(), Default::default());
+    let shards = [open("shard.0-of-2"), open("shard.1-of-2")];
+    lists_the_numbered(Local::start_shards(shards, &sim, engine, policy()).unwrap());
+    let keys = DictionaryKeys::open(path("secret.keys")).unwrap();
+    lists_the_numbered(Local::start_secret([open("secret")], &keys, &sim, engine, policy()).unwrap());
+}
