@@ -23,7 +23,9 @@ pub(crate) struct Carousel {
 
 impl Carousel {
     pub(crate) fn new(dictionary: Keyed, kernel: Kernel, budget: Budget) -> Result<Self, Fault> {
-        let engine = Rider::new(dictionary.engine, dictionary.encoding, kernel, budget.engine)?;
+        let within = |bytes| Rider::new(dictionary.engine, dictionary.encoding, kernel, bytes);
+        // Earlier loads can leave a small heap in pieces. A smaller batch is better than none.
+        let engine = within(budget.engine).or_else(|_| within(budget.engine / 4))?;
         let tickets = Tickets::new(budget.frames.min(engine.capacity()))?;
         Ok(Self { dictionary, engine, tickets, cursor: 0, turned: 0 })
     }

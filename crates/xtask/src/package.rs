@@ -21,7 +21,9 @@ pub(crate) fn run() -> Result<()> {
         let words = format!(
             "--locked --manifest-path {folder}/Cargo.toml check --config deny.toml licenses"
         );
-        command(&deny, &words).args(["-Alicense-not-encountered", "-Alicense-exception-not-encountered"]).run()?;
+        command(&deny, &words)
+            .args(["-Alicense-not-encountered", "-Alicense-exception-not-encountered"])
+            .run()?;
     }
 
     let outside = tempfile::tempdir()?;

@@ -56,7 +56,9 @@ fn each_representation_answers_on_each_of_its_engines() {
         assert_eq!((info.representation(), info.entries()), (Some(representation), 61));
         assert_eq!(info.expires_at().unwrap().to_string(), "9000-01-01T00:00:00Z");
         for &engine in representation.engines() {
-            lists_the_numbered(Local::start(dictionary.clone(), &Sim::new(), engine, policy()).unwrap());
+            lists_the_numbered(
+                Local::start(dictionary.clone(), &Sim::new(), engine, policy()).unwrap(),
+            );
         }
     }
 }
@@ -65,13 +67,18 @@ fn each_representation_answers_on_each_of_its_engines() {
 fn each_kind_keeps_its_canonical_form() {
     for (name, listed, clear) in [
         ("md5", "44D88612FEA8A8F36DE82E1278ABB02F", "44d88612fea8a8f36de82e1278abb02e"),
-        ("sha1", "3395856ce81f2b7382dee72602f798b642f14140", "3395856ce81f2b7382dee72602f798b642f14141"),
+        (
+            "sha1",
+            "3395856ce81f2b7382dee72602f798b642f14140",
+            "3395856ce81f2b7382dee72602f798b642f14141",
+        ),
         ("ntlm", "8846f7eaee8fb117ad06bdd830b7586c", "8846f7eaee8fb117ad06bdd830b7586d"),
         ("domain", "xn--bcher-kva.example", "bucher.example"),
         ("text", " correct horse", "correct horse"),
     ] {
         let mut local = Local::new(open(name)).unwrap();
-        let questions = [listed, clear].map(|id| Identifier::parse(Kind::named(name).unwrap(), id).unwrap());
+        let questions =
+            [listed, clear].map(|id| Identifier::parse(Kind::named(name).unwrap(), id).unwrap());
         let answers = local.query_all(&questions).unwrap();
         assert!(answers[0].is_listed() && !answers[1].is_listed(), "{name}");
     }
@@ -83,5 +90,7 @@ fn shards_and_a_secret_dictionary_answer() {
     let shards = [open("shard.0-of-2"), open("shard.1-of-2")];
     lists_the_numbered(Local::start_shards(shards, &sim, engine, policy()).unwrap());
     let keys = DictionaryKeys::open(path("secret.keys")).unwrap();
-    lists_the_numbered(Local::start_secret([open("secret")], &keys, &sim, engine, policy()).unwrap());
+    lists_the_numbered(
+        Local::start_secret([open("secret")], &keys, &sim, engine, policy()).unwrap(),
+    );
 }

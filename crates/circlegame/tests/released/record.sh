@@ -20,7 +20,7 @@ for representation in paired cuckoo bloom differences; do
   $build sha256.txt --representation $representation --fpr-bits 10 --output $representation.cgd
 done
 $build sha256.txt --shards 2 --output shard.cgd
-$build sha256.txt SECRETFLAGS --output secret.cgd
+$build sha256.txt --secret secret.keys --output secret.cgd
 rm ./*.txt
 
 zeros=$(printf %064d 0)

@@ -3,7 +3,9 @@
 
 use circlegame::backend::{Backend, BackendError, Instance, Kernel};
 use circlegame::session::Connecting;
-use circlegame::{ChannelKey, Engine, Error, Evidence, EvidenceType, Reason, Unavailable, UnixTime};
+use circlegame::{
+    ChannelKey, Engine, Error, Evidence, EvidenceType, Reason, Unavailable, UnixTime,
+};
 use circlegame_host::Pump;
 use circlegame_protocol::message::{Message, Refusal, Version};
 use circlegame_ta::boundary::Next;
