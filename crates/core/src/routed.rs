@@ -61,7 +61,10 @@ impl Routed {
     #[inline(never)]
     pub fn admit(&mut self, digests: &[Digest]) {
         let spreader = self.table.grid().spreader();
+        let (table, admitted) = (self.table, self.keys.len());
         self.keys.extend(digests.iter().map(|digest| spreader.key(digest)));
+        // Now, while the keys are in the cache.
+        self.sought.extend(self.keys[admitted..].iter().map(|key| table.sought(*key, 0)));
     }
 
     /// Takes the next chunk. No branch or address depends on what it holds.
@@ -87,7 +90,7 @@ impl Routed {
 
     #[inline(never)]
     fn finish_region(&mut self) {
-        if self.region == 0 || self.table.seeks_anew() {
+        if self.region > 0 && self.table.seeks_anew() {
             let (table, region) = (self.table, self.region);
             self.sought.clear();
             self.sought.extend(self.keys.iter().map(|key| table.sought(*key, region)));

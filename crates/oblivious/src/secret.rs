@@ -23,8 +23,9 @@ impl Verdict {
     /// Whether two secret words are equal.
     #[inline(always)]
     pub fn equal(a: u32, b: u32) -> Self {
-        // Only zero borrows from the upper half.
-        Self((u64::from(a ^ b).wrapping_sub(1) >> 63) as u8)
+        // Only zero gains its top bit by a borrow. In 32 bits, loops of this make tight vectors.
+        let difference = a ^ b;
+        Self(((difference.wrapping_sub(1) & !difference) >> 31) as u8)
     }
 }
 

@@ -96,7 +96,8 @@ impl Gather {
             return Err(OutOfMemory);
         }
         let sizes = (0..=max_batch.next_power_of_two().ilog2()).map(|power| 1 << power);
-        let most = sizes.map(|batch| Shape::choose(table, reach, batch, budget).lines()).max();
+        let most =
+            sizes.map(|batch| Shape::choose(kernel, table, reach, batch, budget).lines()).max();
         Ok(Self {
             kernel,
             table,
@@ -111,7 +112,7 @@ impl Gather {
 
     /// Sets up for `batch` positions, at most the `max_batch` given to [`Self::new`].
     pub fn prepare(&mut self, batch: usize) {
-        self.shape = Shape::choose(self.table, self.shape.reach, batch, self.budget);
+        self.shape = Shape::choose(self.kernel, self.table, self.shape.reach, batch, self.budget);
         let missing = self.shape.lines().saturating_sub(self.arena.len());
         self.arena.extend(core::iter::repeat_n(Line::zeroed(), missing));
         self.used = self.used.max(self.shape.lines());

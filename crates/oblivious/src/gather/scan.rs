@@ -30,10 +30,10 @@ struct Stage {
     tape: usize,
 }
 
-/// The masks that the open nodes of all stages hold. The top one has at most 1.5 a tile, and each
-/// stage is at most half the one above it.
+/// The masks that the open nodes of all stages hold. A stage has at most 1.5 switches a tile, and
+/// spans at most half of the one above it. The top has one more mask for each tile.
 pub(super) fn tape_len(tiles: usize) -> usize {
-    3 * tiles
+    4 * tiles
 }
 
 impl Scan {

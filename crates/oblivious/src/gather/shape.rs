@@ -2,7 +2,7 @@
 
 use super::{Memory, scan};
 use crate::sort::Network;
-use crate::{LANES, Line, SlotWidth};
+use crate::{Kernel, LANES, Line, SlotWidth};
 
 /// The size of a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +24,9 @@ impl Table {
 }
 
 /// What each query reads.
+// Wide, to leave no padding: the taint check cannot tell padding from a leftover secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u64)]
 pub enum Reach {
     /// One slot. Its request is its position.
     Slot,
@@ -81,13 +83,23 @@ impl Shape {
     }
 
     /// Steering costs the table's length over the planes, and fanning out costs the batch times
-    /// the planes. Their sum is least when the planes are near half the root of table over batch.
-    pub(super) fn choose(table: Table, reach: Reach, batch: usize, budget: usize) -> Self {
+    /// the planes. Their sum is least when the planes are near the root of table over batch, as
+    /// long as a block stays in the last cache.
+    pub(super) fn choose(
+        kernel: Kernel,
+        table: Table,
+        reach: Reach,
+        batch: usize,
+        budget: usize,
+    ) -> Self {
+        // A narrow kernel pays more for steering, so it can afford more misses.
+        let longest_block = if kernel.radix() == scan::MAX_RADIX { 4 << 20 } else { 6 << 20 };
         let mut shape = Self::narrowest(table, reach, batch);
         loop {
             let wider = Self { row_shift: shape.row_shift + 1, ..shape };
             let planes = wider.planes();
-            let pays = 4 * planes.pow(2) * shape.tiles <= table.lines();
+            let pays = planes.pow(2) * shape.tiles <= 4 * table.lines()
+                && planes * shape.tiles * size_of::<Line>() <= longest_block;
             if planes > MAX_PLANES || !pays || wider.bytes() > budget {
                 return shape;
             }

@@ -91,6 +91,14 @@ impl Kernel {
         }
     }
 
+    /// The most vectors that one of its passes keeps in registers.
+    pub(crate) fn radix(self) -> usize {
+        fn of<S: Simd>(_: S) -> usize {
+            S::RADIX
+        }
+        with_simd!(self, simd => of(simd))
+    }
+
     /// One of [`Self::NAMES`].
     pub fn name(self) -> &'static str {
         with_simd!(self, simd => simd.name())
