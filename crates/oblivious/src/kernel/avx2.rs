@@ -87,7 +87,6 @@ impl Simd for Avx2 {
         shr(a, counts) = _mm256_srlv_epi32(a, counts);
         less(a, b) = _mm256_cmpgt_epi32(b, a);
         equal(a, b) = _mm256_cmpeq_epi32(a, b);
-        either(a, b) = _mm256_or_si256(a, b);
         select(mask, yes, no) = blend(mask, yes, no);
     }
 

@@ -76,7 +76,6 @@ impl Simd for Avx512 {
         order(a: V, b: V) -> [V; 2] = [_mm512_min_epi32(a, b), _mm512_max_epi32(a, b)];
         less(a: V, b: V) -> __mmask16 = _mm512_cmplt_epi32_mask(a, b);
         equal(a: V, b: V) -> __mmask16 = _mm512_cmpeq_epi32_mask(a, b);
-        either(a: __mmask16, b: __mmask16) -> __mmask16 = _mm512_kor(a, b);
         select(mask: __mmask16, yes: V, no: V) -> V = blend(mask, yes, no);
         permute(vector: V, shuffle: &V) -> V = _mm512_permutexvar_epi32(*shuffle, vector);
     }

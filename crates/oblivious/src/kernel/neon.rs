@@ -79,7 +79,6 @@ impl Simd for Neon {
         shr(a, counts) = vshlq_u32(a, vnegq_s32(signed(counts)));
         less(a, b) = vcltq_s32(signed(a), signed(b));
         equal(a, b) = vceqq_u32(a, b);
-        either(a, b) = vorrq_u32(a, b);
     }
 
     #[inline(always)]

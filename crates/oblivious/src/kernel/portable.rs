@@ -118,11 +118,6 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn either(self, a: Words, b: Words) -> Words {
-        self.or(a, b)
-    }
-
-    #[inline(always)]
     fn select(self, mask: Words, yes: Words, no: Words) -> Words {
         self.or(self.and(yes, mask), lanewise(no, mask, |no, mask| no & !mask))
     }

@@ -42,7 +42,6 @@ pub(crate) trait Simd: Copy {
     /// `a < b`, as signed numbers.
     fn less(self, a: Self::Vector, b: Self::Vector) -> Self::Mask;
     fn equal(self, a: Self::Vector, b: Self::Vector) -> Self::Mask;
-    fn either(self, a: Self::Mask, b: Self::Mask) -> Self::Mask;
     fn select(self, mask: Self::Mask, yes: Self::Vector, no: Self::Vector) -> Self::Vector;
     /// One bit for each lane, to store.
     fn pack(self, mask: Self::Mask) -> u16;

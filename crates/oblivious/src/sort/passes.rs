@@ -38,7 +38,8 @@ pub(super) fn restore_lines<S: Simd, const R: usize>(
 ) {
     pass!(s, {
         let (stride, switches) = (step.span as usize / R, butterfly(R));
-        for group in 0..step.len as usize / R {
+        // Backwards, as the steps come, so that the tape is one stream for the prefetcher.
+        for group in (0..step.len as usize / R).rev() {
             let (at, is_falling) = step.locate::<R>(group);
             let masks = &tape[group * switches.len()..][..switches.len()];
             let mut v = match is_falling {
@@ -76,7 +77,7 @@ pub(super) fn order_lanes<S: Simd>(s: S, step: Lanes, keys: &mut [Line], tape: &
 pub(super) fn restore_lanes<S: Simd>(s: S, step: Lanes, values: &mut [Line], tape: &[u16]) {
     pass!(s, {
         let partners = step.partners();
-        for (i, stayed) in tape.iter().enumerate() {
+        for (i, stayed) in tape.iter().enumerate().rev() {
             let j = step.opposite(i, values.len());
             let (a, b) = (s.load(&values[i]), s.permute_public(s.load(&values[j]), &partners));
             let [mine, theirs] = s.switch(s.unpack(*stayed), b, a);
