@@ -52,6 +52,12 @@ pub(crate) trait Simd: Copy {
     /// Gives each lane the value of the lane that `shuffle` names for it.
     fn permute(self, vector: Self::Vector, shuffle: &Self::Shuffle) -> Self::Vector;
 
+    /// [`Simd::unpack`], for a loop that needs more masks than there are registers.
+    #[inline(always)]
+    fn recall(self, bits: &u16) -> Self::Mask {
+        self.unpack(*bits)
+    }
+
     /// Whether `a & bits` is zero.
     #[inline(always)]
     fn lacks(self, a: Self::Vector, bits: u32) -> Self::Mask {
