@@ -64,7 +64,8 @@ impl Local {
         Self::start_shards([dictionary], backend, engine, policy)
     }
 
-    /// Like [`Self::start`], for every shard of a list, in any order. They take turns on one thread.
+    /// Like [`Self::start`], for every shard of a list, in any order. They take turns on one
+    /// thread.
     pub fn start_shards(
         shards: impl IntoIterator<Item = Dictionary>,
         backend: &dyn Backend,

@@ -17,8 +17,8 @@ pub enum Representation {
     /// The differences between the sorted hashes. It is the smallest, but only
     /// [`Engine::PAGED`] runs it.
     Differences,
-    /// A cuckoo table whose four slots are two pairs. It is the fastest, and holds up to two billion
-    /// entries.
+    /// A cuckoo table whose four slots are two pairs. It is the fastest, and holds up to two
+    /// billion entries.
     #[default]
     Paired,
 }

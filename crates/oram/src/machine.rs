@@ -30,8 +30,8 @@ pub enum Step {
 /// The storage must start as [`Config::storage_len`] zeros.
 ///
 /// A path that has been asked for is known to the host, and to ask for it again would link two
-/// accesses. So an access cannot be retried or skipped: a failure, or a call out of turn, erases the
-/// private state, and every later call returns [`Error::Discarded`].
+/// accesses. So an access cannot be retried or skipped: a failure, or a call out of turn, erases
+/// the private state, and every later call returns [`Error::Discarded`].
 ///
 /// ```
 /// use circlegame_oram::{Config, Machine, Step};

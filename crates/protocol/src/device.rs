@@ -1,7 +1,8 @@
 //! Evidence from a platform that has a device key, but no attestation service: TrustZone.
 //!
 //! It proves that the holder of the device key vouches for the channel key. The platform gives
-//! that key to any application with the right UUID, so it says nothing of the application's version.
+//! that key to any application with the right UUID, so it says nothing of the application's
+//! version.
 
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 

@@ -177,7 +177,8 @@ impl Builder {
     }
 
     /// Splits the list by hash into `count` dictionaries, which clients ask together. They go to
-    /// the [`shard_paths`](Self::shard_paths) for `path`. No file is replaced until all are written.
+    /// the [`shard_paths`](Self::shard_paths) for `path`. No file is replaced until all are
+    /// written.
     pub fn write_shards(
         self,
         count: u16,

@@ -153,8 +153,8 @@ pub enum Fault {
     /// were dropped.
     #[error("an ORAM path failed authentication, so the trees were discarded")]
     BadPath,
-    /// An ORAM's stash overflowed, for which the odds are below 2^-72 a query. The trees, their keys
-    /// and every query in flight were dropped.
+    /// An ORAM's stash overflowed, for which the odds are below 2^-72 a query. The trees, their
+    /// keys and every query in flight were dropped.
     #[error("an ORAM stash overflowed, so the trees were discarded")]
     Overflow,
     /// An ORAM engine does not fit beside the engine in service, or at all.

@@ -103,7 +103,8 @@ pub(crate) fn install() -> Result<(), SgxError> {
 }
 
 unsafe extern "C" fn on_signal(signal: c_int, _: *mut siginfo_t, context: *mut ucontext_t) {
-    // SAFETY: the kernel passes the interrupted context, and `INSIDE` is set only while it is valid.
+    // SAFETY: the kernel passes the interrupted context, and `INSIDE` is set only while it is
+    // valid.
     let (registers, control) =
         unsafe { (&mut (*context).uc_mcontext.gregs, INSIDE.get().as_ref()) };
     let Some(control) = control else {
@@ -121,7 +122,8 @@ unsafe extern "C" fn on_signal(signal: c_int, _: *mut siginfo_t, context: *mut u
     };
     let [rip, rax, rbx, rcx, rdx] =
         [REG_RIP, REG_RAX, REG_RBX, REG_RCX, REG_RDX].map(|r| registers[r as usize] as usize);
-    // SAFETY: the enclave's code was running there, unless it jumped astray, which ends the process.
+    // SAFETY: the enclave's code was running there, unless it jumped astray, which ends the
+    // process.
     let is_enclu =
         control.span.contains(&rip) && unsafe { ptr::read(rip as *const [u8; 3]) } == ENCLU;
     let mut set = |register: c_int, value: usize| registers[register as usize] = value as i64;

@@ -25,7 +25,8 @@ struct Outside(Range<usize>);
 impl Outside {
     fn check([address, len]: [u64; 2]) -> Option<Self> {
         let base: usize;
-        // SAFETY: this only computes an address. The symbol is absolute, so Rust would get it wrong.
+        // SAFETY: this only computes an address. The symbol is absolute, so Rust would get it
+        // wrong.
         unsafe {
             asm!("lea {}, [rip + {}]", out(reg) base, sym IMAGE_BASE, options(pure, nomem, nostack))
         };

@@ -26,11 +26,12 @@ pub trait Thread: Send {
 /// which the enclave was left.
 type Run = [u64; 32];
 
-/// Enters an enclave through Linux's `__vdso_sgx_enter_enclave`, or a function that acts as it does.
+/// Enters an enclave through Linux's `__vdso_sgx_enter_enclave`, or a function that acts as it
+/// does.
 ///
 /// # Safety
-/// `gate` is such a function, and `tcs` is an idle thread of a loaded enclave. The enclave can reach
-/// all of this process's memory, and must be trusted not to harm it.
+/// `gate` is such a function, and `tcs` is an idle thread of a loaded enclave. The enclave can
+/// reach all of this process's memory, and must be trusted not to harm it.
 pub unsafe fn enter(
     gate: *const c_void,
     tcs: u64,

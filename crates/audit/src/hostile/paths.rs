@@ -44,7 +44,8 @@ pub(super) fn replay(scene: &mut Scene) {
     scene.expect_service(1);
 }
 
-/// The last bucket is a leaf, which seldom holds what a query needs and may never have been written.
+/// The last bucket is a leaf, which seldom holds what a query needs and may never have been
+/// written.
 pub(super) fn alter(scene: &mut Scene) {
     expect_bad_path(scene, |asked| asked.last_mut().unwrap().bytes[0] ^= 1);
     reload(scene);

@@ -7,7 +7,8 @@ use tokio::runtime::{self, Runtime};
 use super::ClientBuilder;
 use crate::{Answer, DictionaryInfo, DictionaryKeys, Error, Identifier, Policy, Unavailable};
 
-/// The blocking twin of [`crate::Client`]. Clones share their connections and one background thread.
+/// The blocking twin of [`crate::Client`]. Clones share their connections and one background
+/// thread.
 ///
 /// Its methods panic if they are called from asynchronous code.
 #[derive(Clone, Debug)]

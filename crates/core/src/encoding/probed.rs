@@ -8,7 +8,8 @@ use super::{Bloom, Cuckoo, Grid, Paired};
 use crate::Representation;
 use crate::hashing::Key;
 
-/// A table's size, its hash functions, and its rule. All but `vartime_` methods run in constant time.
+/// A table's size, its hash functions, and its rule. All but `vartime_` methods run in constant
+/// time.
 #[derive(Clone, Copy)]
 pub enum Probed {
     /// One of two pairs of slots holds an entry's fingerprint.

@@ -56,8 +56,8 @@ pub enum IdentifierError {
 }
 
 impl Identifier {
-    /// An identifier from its canonical bytes: for a hash, the raw bytes and not their hex. A domain
-    /// is made canonical first.
+    /// An identifier from its canonical bytes: for a hash, the raw bytes and not their hex. A
+    /// domain is made canonical first.
     pub fn new(kind: Kind, canonical: &[u8]) -> Result<Self, IdentifierError> {
         if kind == Kind::DOMAIN {
             #[cfg(feature = "std")]

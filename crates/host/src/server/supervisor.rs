@@ -66,7 +66,8 @@ pub(super) async fn start(
     }
 }
 
-/// Serves until the server is gone. When an instance dies, so do its sessions, and a new one starts.
+/// Serves until the server is gone. When an instance dies, so do its sessions, and a new one
+/// starts.
 fn supervise(
     mut batcher: Batcher,
     recipe: &Recipe,

@@ -17,10 +17,10 @@ pub(super) fn order_lines<S: Simd, const R: usize>(
             let masks = &mut tape[group * switches.len()..][..switches.len()];
             let mut v = s.load_apart::<R>(keys, at, stride, 0);
             unrolled!(k < butterfly(R).len() => {
-                            let (a, b) = switches[k];
-            masks[k] = s.pack(s.less(v[b], v[a]));
-                            [v[a], v[b]] = s.order(v[a], v[b]);
-                        });
+                let (a, b) = switches[k];
+                masks[k] = s.pack(s.less(v[b], v[a]));
+                [v[a], v[b]] = s.order(v[a], v[b]);
+            });
             // Two stores with constant flips, or each address would take a multiplication.
             match is_falling {
                 true => s.store_apart(keys, at, stride, R - 1, v),

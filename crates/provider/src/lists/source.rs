@@ -162,7 +162,8 @@ impl<'a> Walk<'a> {
         {
             return Err(Cause::Foreign(WORKBOOK).of(name));
         }
-        // Either would lose members. An archive that is cut after an inner one looks like the first.
+        // Either would lose members. An archive that is cut after an inner one looks like the
+        // first.
         if archive.offset() > 0 {
             return Err(Cause::Archive("its index leaves out its start".into()).of(name));
         } else if archive.has_duplicate_names() {

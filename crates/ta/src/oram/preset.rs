@@ -13,7 +13,8 @@ const SHORTEST_BLOCK: u32 = 64;
 
 const PAPER_BLOCK: u32 = 4096;
 
-/// The cache stops this many levels above the leaves, so it holds at most a 64th of the blocks' tree.
+/// The cache stops this many levels above the leaves, so it holds at most a 64th of the blocks'
+/// tree.
 const STORED_LEVELS: u32 = 5;
 
 /// Beyond this, a cached bucket is as far away as a stored one.

@@ -66,8 +66,9 @@ impl Image {
         Ok(fs::copy(file, self.path(name)).map(drop)?)
     }
 
-    /// Boots, and runs a shell script. It calls `start_tee` when it wants OP-TEE's driver. Each port
-    /// of this machine's loopback leads to the same port of the guest, which can reach nothing.
+    /// Boots, and runs a shell script. It calls `start_tee` when it wants OP-TEE's driver. Each
+    /// port of this machine's loopback leads to the same port of the guest, which can reach
+    /// nothing.
     pub(super) fn boot(self, firmware: &Path, script: &str, ports: &[u16]) -> Result<Guest> {
         let init = format!(
             "#!/bin/busybox sh

@@ -14,7 +14,8 @@ pub(crate) struct Args {
     /// Where the trusted application runs
     #[arg(long, env = "CIRCLEGAME_BACKEND", value_enum, default_value_t)]
     pub(crate) backend: Name,
-    /// For sgx and sgx-emulated: the image, with its .sig beside it [default: target/sgx/enclave.sgxs]
+    /// For sgx and sgx-emulated: the image, with its .sig beside it [default:
+    /// target/sgx/enclave.sgxs]
     #[arg(long, env = "CIRCLEGAME_ENCLAVE", value_name = "FILE.sgxs")]
     enclave: Option<PathBuf>,
     /// For sgx: Intel's collateral for this platform, which is read again every hour

@@ -6,11 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bytemuck::Zeroable;
-use circlegame::Representation;
 use circlegame::backend::{Fault, Kernel};
 use circlegame::{
     Assurance, Builder, ChannelKey, Dictionary, Engine, EvidenceType, Identifier, Local, Policy,
-    Rejection, SecretKey, Sim, UnixTime, Verifier,
+    Rejection, Representation, SecretKey, Sim, UnixTime, Verifier,
 };
 use circlegame_core::encoding::Encoding;
 use circlegame_core::layout::MAX_CHUNK_LEN;
@@ -23,7 +22,7 @@ use ring::aead::{AES_128_GCM, Aad, LessSafeKey, UnboundKey};
 use serde_json::json;
 
 use crate::options::{self, EngineName};
-use crate::{backend, terminal};
+use crate::{backend, made_up};
 
 const ROUNDS: u64 = 5;
 
@@ -67,13 +66,13 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let engine = args.engine.into();
     // Each engine's fastest: `paged` would scan each region of a paired table twice.
     let fastest = if engine == Engine::PAGED { Representation::Cuckoo } else { Default::default() };
-    let representation = args.representation.map_or(fastest, Into::into);
+    let representation: Representation = args.representation.map_or(fastest, Into::into);
     // Before the long build.
-    if !Representation::engines(representation).contains(&engine) {
+    if !representation.engines().contains(&engine) {
         return Err(Fault::Mismatch(engine, representation).into());
     }
     let builder = Builder::new()?.fpr_bits(args.fpr_bits).representation(representation);
-    let dictionary = fill(builder, args.entries, &SecretKey::generate("bench")?)?;
+    let dictionary = made_up::dictionary(builder, args.entries, &SecretKey::generate("bench")?)?;
     let evidence = [EvidenceType::SIMULATED, EvidenceType::TRUSTZONE, EvidenceType::SGX];
     let policy = evidence
         .map(Anything)
@@ -122,29 +121,6 @@ impl Verifier for Anything {
     }
 }
 
-/// Item number `n` of the made-up list.
-pub(crate) fn made_up(n: u64) -> Identifier {
-    Identifier::sha256(&bytemuck::cast([n, 0, 0, 0]))
-}
-
-/// A dictionary of the first `entries` made-up items.
-pub(crate) fn made_up_dictionary(
-    entries: u64,
-    fpr_bits: u8,
-    key: &SecretKey,
-) -> Result<Dictionary> {
-    fill(Builder::new()?.fpr_bits(fpr_bits), entries, key)
-}
-
-fn fill(builder: Builder, entries: u64, key: &SecretKey) -> Result<Dictionary> {
-    let bar = terminal::spinner("Making up entries");
-    let builder = builder.add_all((0..entries).map(made_up))?;
-    let progress = move |now: circlegame::Progress| {
-        terminal::advance(&bar, "Placing entries", now.placed, now.entries);
-    };
-    Ok(Dictionary::from_bytes(&builder.on_progress(progress).into_bytes(key)?)?)
-}
-
 /// Times the server's part of one cycle, and checks every answer against a plain look-up.
 fn time_cycle(
     local: &mut Local,
@@ -155,7 +131,7 @@ fn time_cycle(
     // Members and others in turn, and new ones in each round.
     let numbers = (round * args.batch..(round + 1) * args.batch)
         .map(|i| if i % 2 == 0 { i * 7919 % args.entries } else { args.entries + i });
-    let queries: Vec<_> = numbers.clone().map(made_up).collect();
+    let queries: Vec<_> = numbers.clone().map(made_up::item).collect();
     let mut marks = Vec::new();
     let answers = local.query_watched(&queries, &mut || marks.push(ThreadTime::now()))?;
 

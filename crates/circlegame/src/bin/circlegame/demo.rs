@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use circlegame::{Builder, Error, Policy, SecretKey, Server, Sim, Untrusted, blocking};
 use indicatif::{HumanBytes, HumanCount};
 
-use crate::bench::{made_up, made_up_dictionary};
+use crate::made_up;
 
 const ENTRIES: u64 = 1_000_000;
 const BATCH: u64 = 100_000;
@@ -15,7 +15,7 @@ const BATCH: u64 = 100_000;
 pub(crate) fn run() -> Result<()> {
     let mut out = io::stdout();
     let key = SecretKey::generate("demo")?;
-    let dictionary = made_up_dictionary(ENTRIES, Builder::DEFAULT_FPR_BITS, &key)?;
+    let dictionary = made_up::dictionary(Builder::new()?, ENTRIES, &key)?;
     let (entries, size) = (HumanCount(ENTRIES), HumanBytes(dictionary.info().file_len()));
     writeln!(out, "1. The provider signs a list of {entries} made-up malware hashes ({size}).")?;
 
@@ -39,11 +39,12 @@ pub(crate) fn run() -> Result<()> {
     let client = blocking::Client::connect(server.url(), policy.allow_simulated())?;
     writeln!(out, "4. Told to accept that for this demo, it asks over the encrypted channel:")?;
     for (what, number) in [("a hash from the list", 42), ("a hash from elsewhere", ENTRIES)] {
-        let word = if client.query(&made_up(number))?.is_listed() { "listed" } else { "clear" };
+        let word =
+            if client.query(&made_up::item(number))?.is_listed() { "listed" } else { "clear" };
         writeln!(out, "     {what}: {word}")?;
     }
 
-    let queries: Vec<_> = (ENTRIES - BATCH / 2..ENTRIES + BATCH / 2).map(made_up).collect();
+    let queries: Vec<_> = (ENTRIES - BATCH / 2..ENTRIES + BATCH / 2).map(made_up::item).collect();
     let start = Instant::now();
     let answers = client.query_all(&queries)?;
     let milliseconds = start.elapsed().as_millis();

@@ -39,7 +39,8 @@ pub(crate) struct Args {
     /// How long to send for
     #[arg(long, value_name = "S", value_parser = parse_amount)]
     seconds: f64,
-    /// Items that must be listed, read as `build` reads them. The first ones make up half of the queries
+    /// Items that must be listed, read as `build` reads them. The first ones make up half of the
+    /// queries
     #[arg(long, value_name = "LIST")]
     members: Option<PathBuf>,
     /// Connections to each server [default: one for each 100,000 queries a second, from 4 to 64]

@@ -8,6 +8,7 @@ mod enrol;
 mod inspect;
 mod keygen;
 mod load;
+mod made_up;
 mod options;
 mod password;
 mod query;
@@ -46,7 +47,8 @@ enum Command {
     Query(query::Args),
     /// Ask whether files are listed, by their hashes. Exits as `query` does
     Scan(scan::Args),
-    /// Ask whether a password is listed. It comes from a prompt or standard input. Exits as `query` does
+    /// Ask whether a password is listed. It comes from a prompt or standard input. Exits as `query`
+    /// does
     Password(password::Args),
     /// Send queries to a server at a fixed rate, and report its latency
     Load(load::Args),
