@@ -1,14 +1,10 @@
 //! Lists that are split over several dictionaries.
 
-use alloc::vec::Vec;
-
-use serde::{Deserialize, Serialize};
-
 use crate::Digest;
 use crate::header::Extension;
 
 /// A dictionary's place in a set that holds one list between them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
     index: u16,
     count: u16,
@@ -54,12 +50,13 @@ impl Shard {
 
     #[doc(hidden)]
     pub fn to_extension(self) -> Extension {
-        let data: Vec<u8> = postcard::to_allocvec(&self).expect("plain numbers always encode");
+        let fields = (self.index, self.count, self.set);
+        let data = postcard::to_allocvec(&fields).expect("plain numbers always encode");
         Extension { code: Self::EXTENSION, critical: true, data }
     }
 
     pub(crate) fn decode(data: &[u8]) -> Option<Self> {
-        let (Self { index, count, set }, []) = postcard::take_from_bytes(data).ok()? else {
+        let ((index, count, set), []) = postcard::take_from_bytes(data).ok()? else {
             return None;
         };
         Self::new(index, count, set)

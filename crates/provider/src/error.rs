@@ -47,6 +47,7 @@ pub enum BuildError {
     LostEntry,
     /// The scratch space could not be used. Most likely its disk is full.
     #[error("cannot use scratch space in {}", .folder.display())]
+    #[non_exhaustive]
     Scratch {
         /// Where it lies.
         folder: PathBuf,
@@ -55,6 +56,7 @@ pub enum BuildError {
     },
     /// The output could not be written.
     #[error("cannot write {}", .path.display())]
+    #[non_exhaustive]
     Write {
         /// The output.
         path: PathBuf,
@@ -78,6 +80,7 @@ pub enum KeyFileError {
     Exists(PathBuf),
     /// A file could not be read or written.
     #[error("cannot access {}", .path.display())]
+    #[non_exhaustive]
     Io {
         /// The file.
         path: PathBuf,

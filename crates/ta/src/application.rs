@@ -238,16 +238,17 @@ impl<T: Tee> Ta<T> {
         if kind != FrameType::Queries {
             return Err(ProtocolError::Malformed.into());
         }
-        // Before the nonce is spent, so that the host can bring the frame again.
-        if u32::from(count) > service.status().room {
+        // Before the nonce is spent, so that the host can bring the frame again. One that no batch
+        // can hold is opened, since it may have been sized for the last dictionary.
+        if u32::from(count) > service.status().room && usize::from(count) <= service.capacity() {
             return Err(Fault::Full);
         }
         let opened = self.sessions.channel(session)?.open(frame).map(|(_, plaintext)| {
             let ticket = Ticket { session, request, count: count.into() };
-            service.admit(ticket, plaintext, &mut self.sessions, &mut self.reply);
+            service.admit(ticket, plaintext, &mut self.sessions, &mut self.reply)
         });
         wipe(frame);
-        Ok(opened?)
+        opened?
     }
 
     fn walk(&mut self, input: &mut dyn Input) -> Result<(), Fault> {

@@ -15,7 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::TeeError;
 
-/// A host and an enclave can come from different releases.
+/// A host and an enclave can come from different releases. A variant's place is its code, so a new
+/// one goes last, and any other change needs a new version.
 const VERSION: u8 = 1;
 
 /// The length of a head.
@@ -162,6 +163,7 @@ pub enum Fault {
         "the {engine} engine needs {needed} KiB of the trusted application's memory for this \
          dictionary, and {free} KiB are free"
     )]
+    #[non_exhaustive]
     NoRoom {
         /// The engine that was asked for.
         engine: Engine,
@@ -230,4 +232,54 @@ pub fn deliveries(mut payload: &[u8]) -> impl Iterator<Item = (SessionId, &[u8])
         (message, payload) = rest.split_at_checked(u32::from_le_bytes(*len) as usize)?;
         Some((SessionId(u64::from_le_bytes(*session)), message))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn assert_head(value: impl Serialize, bytes: &[u8]) {
+        let mut head = [0; HEAD_LEN];
+        head[0] = 1;
+        head[1..=bytes.len()].copy_from_slice(bytes);
+        assert_eq!(encode_head(&value), head);
+    }
+
+    #[test]
+    fn calls_keep_the_codes_of_version_1() {
+        let session = SessionId(7);
+        assert_head(Call::Attest, &[0]);
+        assert_head(Call::Load(Engine::ROUTED), &[1, 1]);
+        assert_head(Call::Tag(7), &[2, 7]);
+        assert_head(Call::Switch, &[3]);
+        assert_head(Call::Open(300), &[4, 172, 2]);
+        assert_head(Call::Close(session), &[5, 7]);
+        assert_head(Call::Admit(session), &[6, 7]);
+        assert_head(Call::Turn(7), &[7, 7]);
+        assert_head(Call::Collect, &[8]);
+        assert_head(Call::Fill, &[9]);
+        assert_head(Call::Walk, &[10]);
+        assert_head(Call::OpenRelease(7), &[11, 7]);
+        assert_head(Call::Release(session), &[12, 7]);
+    }
+
+    #[test]
+    fn outcomes_keep_the_codes_of_version_1() {
+        let status = |next| Outcome::Ok(Status { next, room: 7 });
+        assert_head(status(Next::Idle), &[0, 0, 7]);
+        assert_head(status(Next::Turn(5)), &[0, 1, 5, 7]);
+        assert_head(status(Next::Collect), &[0, 2, 7]);
+        assert_head(status(Next::Walk), &[0, 3, 7]);
+
+        // Here and there in each list, so that a variant put in the middle shows.
+        let engine = Engine::ROUTED;
+        assert_head(Outcome::Err(Fault::Incompatible), &[1, 0]);
+        assert_head(Outcome::Err(DictionaryError::HasValues.into()), &[1, 8, 10]);
+        assert_head(Outcome::Err(Fault::Full), &[1, 10]);
+        assert_head(Outcome::Err(ProtocolError::Replayed.into()), &[1, 12, 4]);
+        let no_room = Fault::NoRoom { engine, needed: 7, free: 5 };
+        assert_head(Outcome::Err(no_room), &[1, 15, 1, 7, 5]);
+        assert_head(Outcome::Err(Fault::WrongKey), &[1, 19]);
+    }
 }

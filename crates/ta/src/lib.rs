@@ -29,8 +29,10 @@ mod tickets;
 
 pub use application::Ta;
 pub use boundary::{Fault, MAX_REPLY_LEN};
+pub use circlegame_core::header::DictionaryError;
+pub use circlegame_core::{Engine, Representation};
 pub use circlegame_oblivious::{Kernel, WipeOnFree};
-pub use circlegame_protocol::{ChannelKey, Evidence, EvidenceType};
+pub use circlegame_protocol::{ChannelKey, Evidence, EvidenceType, ProtocolError};
 pub use input::{Input, Parts};
 pub use tee::{Tee, TeeError};
 

@@ -11,7 +11,7 @@ use circlegame_protocol::channel::Channel;
 use circlegame_protocol::frame::{FrameType, MAX_QUERIES, Target};
 use circlegame_protocol::message::{Description, Message};
 
-use crate::boundary::{LABEL_LEN, MAX_REPLY_LEN, Status};
+use crate::boundary::{Fault, LABEL_LEN, MAX_REPLY_LEN, Status};
 use crate::carousel::Carousel;
 use crate::load::Keyed;
 use crate::oram::Lookups;
@@ -42,30 +42,40 @@ impl Service {
                 Self::Carousel(carousel) => carousel.is_oblivious(),
                 Self::Oram(_) => true,
             },
-            max_queries: any!(self, engine => engine.capacity()).min(MAX_QUERIES) as u16,
+            max_queries: self.capacity().min(MAX_QUERIES) as u16,
         }
+    }
+
+    /// The most queries in flight at once.
+    pub(crate) fn capacity(&self) -> usize {
+        any!(self, engine => engine.capacity())
     }
 
     pub(crate) fn status(&self) -> Status {
         any!(self, engine => engine.status())
     }
 
-    /// Takes a decrypted frame of queries, for which there is room.
+    /// Takes a decrypted frame of queries, or tells its client that the dictionary has changed.
     pub(crate) fn admit(
         &mut self,
         ticket: Ticket,
         plaintext: &mut [u8],
         sessions: &mut Sessions,
         reply: &mut Vec<u8>,
-    ) {
+    ) -> Result<(), Fault> {
         classify(&mut plaintext[Target::LEN..]);
         let Keyed { header, engine, .. } = self.dictionary();
         let Some(digests) = (Target { header: *header.digest(), engine: *engine }).strip(plaintext)
         else {
             let description = self.description().encode();
-            return sessions.deliver(ticket, FrameType::Changed, &[&description], reply);
+            sessions.deliver(ticket, FrameType::Changed, &[&description], reply);
+            return Ok(());
         };
+        if ticket.count > self.status().room as usize {
+            return Err(Fault::Full);
+        }
         any!(self, engine => engine.admit(ticket, digests));
+        Ok(())
     }
 
     /// Seals the answers that are due, as many as the reply has room for.

@@ -24,6 +24,7 @@ pub use image::EnclaveImage;
 pub enum SgxError {
     /// A file cannot be read.
     #[error("cannot read {}", .path.display())]
+    #[non_exhaustive]
     Read {
         /// The file.
         path: PathBuf,

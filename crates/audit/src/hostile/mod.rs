@@ -38,6 +38,7 @@ pub const ATTACKS: &[Attack] = attacks![
         swaps::dictionary_mid_cycle,
         swaps::dictionary_mid_session,
         swaps::engine,
+        swaps::to_a_smaller_batch,
         swaps::to_a_leaky_engine,
         swaps::older_version,
         messages::replay_and_reorder,

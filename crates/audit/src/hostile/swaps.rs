@@ -2,11 +2,12 @@
 
 use circlegame_client::{Error, Unavailable, Untrusted};
 use circlegame_core::Engine;
+use circlegame_protocol::channel::Channel;
 use circlegame_protocol::frame::{FrameType, RequestId, Target};
 use circlegame_protocol::handshake::Initiator;
 use circlegame_protocol::message::{Hello, Message, VERSIONS, Welcome};
 use circlegame_ta::Fault;
-use circlegame_ta::boundary::Call;
+use circlegame_ta::boundary::{Call, SessionId};
 
 use super::Scene;
 use crate::fixtures::versions;
@@ -25,6 +26,25 @@ fn bounce(scene: &mut Scene, frame: &[u8]) -> Error {
 
 fn serve(scene: &mut Scene, version: usize) {
     scene.chunks = scene.stage.serve(&versions()[version]).unwrap();
+}
+
+/// A session without a client's own checks.
+fn open_bare(scene: &mut Scene) -> (SessionId, Channel) {
+    let hello = Hello { versions: VERSIONS.to_vec(), dictionary: "audit".into() }.encode();
+    let key = scene.stage.channel_key();
+    let (initiator, greeting) = Initiator::greet(&hello, VERSIONS[0], &key, &[9; 96]).unwrap();
+    let mail = scene.stage.post(Call::Open(hello.len() as u16), [&hello, &greeting.encode()]);
+    let [(id, welcome)] = mail.unwrap().try_into().unwrap();
+    (id, initiator.finish(&Welcome::decode(&welcome).unwrap()).unwrap().0)
+}
+
+/// The first question `count` times, for version 1 on that engine.
+fn seal(scene: &Scene, channel: &mut Channel, engine: Engine, count: u16) -> Vec<u8> {
+    let target = Target { header: *versions()[1].info().header().digest(), engine }.encode();
+    let (digests, mut frame) = (scene.questions[0].digest().repeat(count.into()), Vec::new());
+    let parts = [&target[..], &digests];
+    channel.seal(FrameType::Queries, RequestId(0), count, parts.into_iter(), &mut frame);
+    frame
 }
 
 pub(super) fn dictionary_mid_cycle(scene: &mut Scene) {
@@ -64,17 +84,24 @@ pub(super) fn engine(scene: &mut Scene) {
     scene.expect_answers(mail, 1);
 
     // A client that accepted the other engine, as if the host had swapped it since.
-    let hello = Hello { versions: VERSIONS.to_vec(), dictionary: "audit".into() }.encode();
-    let key = scene.stage.channel_key();
-    let (initiator, greeting) = Initiator::greet(&hello, VERSIONS[0], &key, &[9; 96]).unwrap();
-    let mail = scene.stage.post(Call::Open(hello.len() as u16), [&hello, &greeting.encode()]);
-    let [(id, welcome)] = mail.unwrap().try_into().unwrap();
-    let (mut channel, _) = initiator.finish(&Welcome::decode(&welcome).unwrap()).unwrap();
-    let (target, mut frame) = (Target { header: *header.digest(), engine: other }.encode(), vec![]);
-    let parts = [&target[..], scene.questions[0].digest()];
-    channel.seal(FrameType::Queries, RequestId(0), 1, parts.into_iter(), &mut frame);
+    let (id, mut channel) = open_bare(scene);
+    let frame = seal(scene, &mut channel, other, 1);
     let [(_, mut reply)] = scene.stage.admit(id, &frame).unwrap().try_into().unwrap();
     assert_eq!(channel.open(&mut reply).unwrap().0.kind, FrameType::Changed);
+    assert_eq!(scene.stage.turn(&scene.chunks), Err(Fault::OutOfOrder));
+}
+
+/// A frame that no batch can hold is turned back if it was meant for another, and refused if not.
+pub(super) fn to_a_smaller_batch(scene: &mut Scene) {
+    scene.stage.engine = Engine::PAGED;
+    serve(scene, 1);
+    let count = u16::try_from(scene.stage.status().room + 1).unwrap();
+    let (id, mut channel) = open_bare(scene);
+    let frame = seal(scene, &mut channel, Engine::ROUTED, count);
+    let [(_, mut reply)] = scene.stage.admit(id, &frame).unwrap().try_into().unwrap();
+    assert_eq!(channel.open(&mut reply).unwrap().0.kind, FrameType::Changed);
+    let frame = seal(scene, &mut channel, Engine::PAGED, count);
+    assert_eq!(scene.stage.admit(id, &frame), Err(Fault::Full));
     assert_eq!(scene.stage.turn(&scene.chunks), Err(Fault::OutOfOrder));
 }
 

@@ -43,7 +43,7 @@ impl Client {
 
     /// The dictionary that the client last accepted. Of several shards, it is the first server's.
     pub fn dictionary(&self) -> DictionaryInfo {
-        self.runtime.block_on(self.client.dictionary())
+        self.client.dictionary()
     }
 
     /// Asks about one identifier.

@@ -85,6 +85,10 @@ impl Connection {
         ended.is_none() && !is_retired && !self.frames.is_closed() && verdict.is_ok()
     }
 
+    pub(super) fn retire(&self) {
+        lock(&self.state).is_retired = true;
+    }
+
     pub(super) fn dictionary(&self) -> DictionaryInfo {
         lock(&self.state).session.dictionary().clone()
     }

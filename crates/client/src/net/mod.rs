@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::join_all;
 
-use crate::{Answer, DictionaryInfo, Error, Identifier, Policy};
+use crate::{Answer, DictionaryInfo, Error, Identifier, Policy, ShardError};
 pub use builder::ClientBuilder;
 use link::Link;
 use retry::Retry;
@@ -52,7 +52,7 @@ impl Client {
 
     /// The dictionary that the client last accepted. Of several shards, it is the first server's,
     /// which names every kind of the list but counts only its own entries.
-    pub async fn dictionary(&self) -> DictionaryInfo {
+    pub fn dictionary(&self) -> DictionaryInfo {
         self.0.links[0].latest().dictionary()
     }
 
@@ -86,7 +86,13 @@ impl Client {
             Some(connections) => connections,
             None => all_or_worst(join_all(links.iter().map(|link| link.mend(settings))).await)?,
         };
-        work.send(&connections).await
+        let outcome = work.send(&connections).await;
+        if let Err(Error::Shards(ShardError::Mismatched { oldest, .. })) = outcome {
+            // Another replica of a shard that lags may have the update.
+            let lagging = connections.iter().filter(|to| to.dictionary().version() == oldest);
+            lagging.for_each(|to| to.retire());
+        }
+        outcome
     }
 }
 

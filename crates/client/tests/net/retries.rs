@@ -122,7 +122,7 @@ async fn each_answer_names_its_own_version_across_a_reload_and_a_new_key() {
     let answers = client.query_all(&items(0..200)).await.unwrap();
     assert_eq!(versions(&answers), [1, 2]);
     assert_eq!([49, 50].map(|n| answers[n].dictionary_version()), [1, 2]);
-    assert_eq!((client.dictionary().await.version(), mock.state().sessions), (2, 1));
+    assert_eq!((client.dictionary().version(), mock.state().sessions), (2, 1));
 
     mock.state().served = signed(&key(3), |header| header.version = 3);
     let error = client.query_all(&items(0..200)).await.unwrap_err();

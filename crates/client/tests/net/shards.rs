@@ -7,7 +7,7 @@ use circlegame_core::Shard;
 use circlegame_protocol::message::Description;
 use futures_util::future::join_all;
 
-use crate::mock::{Mock, Step, ask, eventually, items, key, policy, signed, version};
+use crate::mock::{Door, Mock, Step, ask, eventually, items, key, policy, signed, version};
 
 /// Each version has a set of its own.
 fn shard(index: u16, count: u16, version: u8) -> Description {
@@ -84,6 +84,15 @@ async fn queries_wait_for_an_update_to_reach_every_shard() {
         mocks[1].state().served = shard(1, 2, 2);
     };
     assert_eq!(tokio::join!(ask(&client), update).0, [2]);
+}
+
+#[tokio::test]
+async fn a_replica_that_lags_is_left_for_one_that_has_the_update() {
+    let (mocks, builder) = fleet([shard(0, 2, 2), shard(1, 2, 1)]).await;
+    let client = builder.connect().await.unwrap();
+    mocks[1].state().doors = [Door::Serve(shard(1, 2, 1)), Door::Serve(shard(1, 2, 2))].into();
+    assert_eq!(ask(&client).await, [2]);
+    assert_eq!((mocks[0].state().sessions, mocks[1].state().sessions), (1, 3));
 }
 
 #[tokio::test]

@@ -75,7 +75,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 async fn load_servers(args: &Args, settings: ClientBuilder, schedule: Schedule) -> Result<Tally> {
     let count = args.clients.map_or((args.rate as usize / 100_000).clamp(4, 64), usize::from);
     let clients = connect(&args.target, &settings, count).await?;
-    let dictionary = clients[0].dictionary().await;
+    let dictionary = clients[0].dictionary();
     let pool = Arc::new(Pool::new(&dictionary, args, schedule)?);
     let mut tally = Tally::new(schedule, pool.clone(), count);
     tally.note_promise(&dictionary);
@@ -108,7 +108,7 @@ async fn load_servers(args: &Args, settings: ClientBuilder, schedule: Schedule) 
             }
         }
     }
-    tally.note_promise(&clients[0].dictionary().await);
+    tally.note_promise(&clients[0].dictionary());
     Ok(tally)
 }
 
