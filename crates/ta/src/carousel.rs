@@ -23,10 +23,12 @@ pub(crate) struct Carousel {
 
 impl Carousel {
     pub(crate) fn new(dictionary: Keyed, kernel: Kernel, budget: Budget) -> Result<Self, Fault> {
-        let within = |bytes| Rider::new(dictionary.engine, dictionary.encoding, kernel, bytes);
+        let within = |bytes| {
+            let engine = Rider::new(dictionary.engine, dictionary.encoding, kernel, bytes)?;
+            Ok::<_, Fault>((Tickets::new(budget.frames.min(engine.capacity()))?, engine))
+        };
         // Earlier loads can leave a small heap in pieces. A smaller batch is better than none.
-        let engine = within(budget.engine).or_else(|_| within(budget.engine / 4))?;
-        let tickets = Tickets::new(budget.frames.min(engine.capacity()))?;
+        let (tickets, engine) = within(budget.engine).or_else(|_| within(budget.engine / 4))?;
         Ok(Self { dictionary, engine, tickets, cursor: 0, turned: 0 })
     }
 

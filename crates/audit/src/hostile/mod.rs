@@ -81,6 +81,7 @@ pub struct Scene {
 /// Runs one attack, and panics if it gains anything. `policy` must accept the back end's evidence
 /// and [`crate::fixtures::key`].
 pub fn run((name, engine, attack): &Attack, backend: &dyn Backend, policy: &Policy) {
+    println!("attack: {name}, on {engine}");
     let logs = question_sets().map(|questions| {
         let mut stage = Stage::new(backend, policy.clone());
         stage.engine = *engine;

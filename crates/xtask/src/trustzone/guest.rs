@@ -15,7 +15,7 @@ use crate::shell::{Background, Run, command, find};
 const MODULES: [&str; 5] = ["tee", "optee", "failover", "net_failover", "virtio_net"];
 
 /// Generous, since QEMU emulates every instruction.
-const PATIENCE: Duration = Duration::from_secs(900);
+const PATIENCE: Duration = Duration::from_secs(1800);
 
 /// A guest's files, before it boots.
 pub(super) struct Image {
