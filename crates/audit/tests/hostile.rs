@@ -3,17 +3,14 @@
 use std::time::Duration;
 
 use circlegame_audit::fixtures::{item, policy, versions};
-use circlegame_audit::hostile::{ATTACKS, run};
+use circlegame_audit::hostile::{ATTACKS, ON_LITTLE_MEMORY, run};
 use circlegame_audit::stage::Stage;
 use circlegame_core::UnixTime;
 use circlegame_sim::Sim;
 
 #[test]
 fn a_hostile_host_gains_nothing() {
-    for attack in ATTACKS {
-        println!("{}", attack.0);
-        run(attack, &Sim::new(), &policy());
-    }
+    ATTACKS.iter().for_each(|attack| run(attack, &Sim::new(), &policy()));
 }
 
 #[test]
@@ -27,4 +24,10 @@ fn an_answer_that_is_held_until_its_dictionary_is_too_old_is_not_taken() {
         let reply = guest.session.receive(&mail[0].1, UnixTime(then)).unwrap();
         assert_eq!(reply.answers.is_ok(), is_taken);
     }
+}
+
+#[test]
+fn a_frame_too_large_for_the_batch_still_hears_of_a_change() {
+    let backend = Sim::new().memory_budget(384 << 10);
+    ON_LITTLE_MEMORY.iter().for_each(|attack| run(attack, &backend, &policy()));
 }

@@ -1,8 +1,8 @@
 //! `cargo xtask package`: checks what users would install, away from the checkout.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -75,6 +75,7 @@ fn package() -> Result<Vec<(String, PathBuf)>> {
     let metadata = command("cargo", "metadata --no-deps --format-version=1").read()?;
     let metadata: Value = serde_json::from_str(&metadata)?;
     let (mut package, mut archives) = (cargo(root(), "package --locked --allow-dirty"), Vec::new());
+    let mut clean = cargo(root(), "clean --quiet");
     let members = metadata["packages"].as_array().context("no packages")?;
     for member in members.iter().filter(|member| member["publish"].is_null()) {
         let text = |field: &str| {
@@ -85,10 +86,28 @@ fn package() -> Result<Vec<(String, PathBuf)>> {
             .try_for_each(|field| text(field).map(drop))?;
         let (name, version) = (text("name")?, text("version")?);
         package.args(["--package", name]);
+        clean.args(["--package", name]);
         archives
             .push((name.into(), build_folder().join(format!("package/{name}-{version}.crate"))));
     }
+    // Cargo takes a version of a packaged crate never to change, and would check the last run's.
+    clean.run()?;
+    forget_unpacked()?;
     package.run().map(|()| archives)
+}
+
+/// Removes our crates from where cargo unpacks local registries, whose names have no host.
+fn forget_unpacked() -> Result<()> {
+    let home = env::var_os("CARGO_HOME").map(PathBuf::from);
+    let home = home.or_else(|| Some(env::home_dir()?.join(".cargo"))).context("set CARGO_HOME")?;
+    let named = |folder: PathBuf, prefix: &'static str| {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        entries.filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix))
+    };
+    for registry in named(home.join("registry/src"), "-") {
+        named(registry.path(), "circlegame").try_for_each(|old| fs::remove_dir_all(old.path()))?;
+    }
+    Ok(())
 }
 
 /// Returns a configuration that stands the unpacked crates in for a registry's.

@@ -38,7 +38,6 @@ pub const ATTACKS: &[Attack] = attacks![
         swaps::dictionary_mid_cycle,
         swaps::dictionary_mid_session,
         swaps::engine,
-        swaps::to_a_smaller_batch,
         swaps::to_a_leaky_engine,
         swaps::older_version,
         messages::replay_and_reorder,
@@ -69,6 +68,9 @@ pub const ATTACKS: &[Attack] = attacks![
         calls::take_over_a_closed_session,
     ]
 ];
+
+/// One more, for an application whose batch is smaller than the largest frame.
+pub const ON_LITTLE_MEMORY: &[Attack] = attacks![ROUTED: [swaps::to_a_smaller_batch,]];
 
 /// An application that serves version 1, and a client that has attested it.
 pub struct Scene {

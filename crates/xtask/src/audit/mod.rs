@@ -69,7 +69,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
                 }
                 traces::check(&stepper::Stepper(&native()?[1]), &kernels)?;
             }
-            Check::Aarch64 => aarch64(&Cross::set_up()?)?,
+            Check::Aarch64 => {
+                let cross = Cross::set_up()?;
+                aarch64(&cross, &cross.subject()?)?;
+            }
             Check::Sgx => {
                 let built = crate::sgx::Enclave::default()
                     .build(root(), &root().join("target/sgx-audit"))?;
@@ -96,9 +99,9 @@ pub(crate) fn enclave(elf: &Path, is_hardened: bool) -> Result<()> {
     enclave::check_hardening(&listing, is_hardened)
 }
 
-pub(crate) fn aarch64(cross: &Cross) -> Result<()> {
-    let (objdump, subject) = (cross.tool("objdump"), cross.subject()?);
-    let listing = Listing::read(&objdump, &subject)?;
+pub(crate) fn aarch64(cross: &Cross, subject: &Path) -> Result<()> {
+    let objdump = cross.tool("objdump");
+    let listing = Listing::read(&objdump, subject)?;
     disassembly::check_canaries(&listing, disassembly::ARM_CANARIES)?;
     let application =
         Application::default().build(cross, &root().join("target/trustzone-audit"))?;
@@ -110,7 +113,7 @@ pub(crate) fn aarch64(cross: &Cross) -> Result<()> {
         frees.any(|name| name == "__wrap_free") && unwiped.is_none(),
         "{unwiped:?} frees without wiping"
     );
-    traces::check(&qemu::Qemu::new(&subject, &listing)?, &["neon"])
+    traces::check(&qemu::Qemu::new(subject, &listing)?, &["neon"])
 }
 
 /// Checks that the subject ran the right kernel, and gave the replies that were recorded.

@@ -34,7 +34,19 @@ pub(super) fn run(cross: &Cross) -> Result<()> {
 
     let folder = root().join("target/trustzone-test");
     let [large, crashing] = free_ports()?;
+    // In one build, since each would compile the kernels again.
+    let mut cargo = cross.cargo(
+        "build",
+        "--workspace --features circlegame/trustzone --bin circlegame --bin subject \
+         --test device --test gather",
+    )?;
+    let [server, subject, device, gather] = built(
+        cargo.env("OPTEE_CLIENT_EXPORT", debian::client_export()?),
+        ["circlegame", "subject", "device", "gather"],
+    )?;
     let image = fill_image(cross, &folder)?;
+    image.add(&server, "bin/circlegame")?;
+    image.add(&device, "bin/device")?;
     let user = User::new(&folder)?;
     let script = format!(
         "circlegame serve /small.cgd --backend trustzone || echo \"without a TEE: exit $?\"
@@ -73,10 +85,9 @@ pub(super) fn run(cross: &Cross) -> Result<()> {
     survive_a_crash(&user, &mut guest, crashing)?;
     drop(guest);
 
-    let mut kernels = cross.cargo("test", "-p circlegame-oblivious --test gather")?;
-    kernels.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER", QEMU_USER.join(" ")).run()?;
-    measure_stack(cross)?;
-    audit::aarch64(cross)?;
+    command(QEMU_USER[0], QEMU_USER[1]).arg(gather).run()?;
+    measure_stack(&subject)?;
+    audit::aarch64(cross, &subject)?;
     println!("trustzone: passed");
     Ok(())
 }
@@ -87,14 +98,14 @@ fn between<'a>(text: &'a str, start: &str, end: &str) -> Result<&'a str> {
 }
 
 /// OP-TEE does not count the stack, so the same code is measured in an ordinary process.
-fn measure_stack(cross: &Cross) -> Result<()> {
+fn measure_stack(subject: &Path) -> Result<()> {
     let script = Script::record(
         &dictionary(0..100_000, 1, 10),
         circlegame_core::Engine::ROUTED,
         &[(0..4500).map(item).collect()],
     );
-    let mut subject = command(QEMU_USER[0], QEMU_USER[1]);
-    let output = subject.arg(cross.subject()?).args(["stack", "neon"]).pipe(&script.to_bytes())?;
+    let mut qemu = command(QEMU_USER[0], QEMU_USER[1]);
+    let output = qemu.arg(subject).args(["stack", "neon"]).pipe(&script.to_bytes())?;
     let depth: u32 = String::from_utf8(output.stdout)?.trim().parse().context("no stack depth")?;
     println!("measured: {depth} of {STACK_BYTES} bytes of stack were used");
     ensure!(depth <= STACK_BYTES / 10 * 9, "the stack has too little to spare");
@@ -102,7 +113,7 @@ fn measure_stack(cross: &Cross) -> Result<()> {
 }
 
 fn fill_image(cross: &Cross, folder: &Path) -> Result<Image> {
-    let (image, client) = (Image::new(folder)?, debian::client_export()?);
+    let image = Image::new(folder)?;
     for application in [
         Application {
             uuid: SMALL_TA,
@@ -121,11 +132,6 @@ fn fill_image(cross: &Cross, folder: &Path) -> Result<Image> {
         let signed = application.build(cross, folder)?.signed;
         image.add(&signed, &format!("lib/optee_armtz/{}.ta", application.uuid))?;
     }
-    image.add(&cross.server(&client)?, "bin/circlegame")?;
-    let mut tests =
-        cross.cargo("build", "-p circlegame-trustzone --features optee --test device")?;
-    let [device] = built(tests.env("OPTEE_CLIENT_EXPORT", &client), ["device"])?;
-    image.add(&device, "bin/device")?;
 
     User::provide(&image.path("small.cgd"), 100)?;
     User::provide(&image.path("large.cgd"), ENTRIES)?;
