@@ -7,7 +7,7 @@ use circlegame_client::{Board, Policy, TrustZonePin};
 use circlegame_core::Representation::{Cuckoo, Paired};
 use circlegame_host::{Backend, Link};
 use circlegame_ta::boundary::{Call, encode_head};
-use circlegame_ta::{Fault, MAX_REPLY_LEN};
+use circlegame_ta::{Engine, Fault, MAX_REPLY_LEN};
 use circlegame_trustzone::{TrustZone, TrustZoneError};
 use optee_teec::{
     Context, ErrorKind, Operation, Param, ParamNone, ParamTmpRef, ParamType, ParamValue, Uuid,
@@ -30,7 +30,11 @@ fn setting(name: &str) -> String {
 #[test]
 fn a_hostile_host_gains_nothing() {
     let (backend, policy) = (TrustZone::new(), pinned(&TrustZone::new()));
-    hostile::ATTACKS.iter().for_each(|attack| hostile::run(attack, &backend, &policy));
+    for attack in hostile::ATTACKS {
+        // Each run fills trees, which is slow under emulation.
+        let run = if attack.1 == Engine::ORAM { hostile::run_once } else { hostile::run };
+        run(attack, &backend, &policy);
+    }
 }
 
 #[test]

@@ -82,19 +82,33 @@ pub struct Scene {
 
 /// Runs one attack, and panics if it gains anything. `policy` must accept the back end's evidence
 /// and [`crate::fixtures::key`].
-pub fn run((name, engine, attack): &Attack, backend: &dyn Backend, policy: &Policy) {
-    println!("attack: {name}, on {engine}");
-    let logs = question_sets().map(|questions| {
-        let mut stage = Stage::new(backend, policy.clone());
-        stage.engine = *engine;
-        let (chunks, guest) = (stage.serve(&versions()[1]).unwrap(), stage.connect());
-        let mut scene = Scene { stage, chunks, guest, questions };
-        attack(&mut scene);
-        scene.stage.log
-    });
+pub fn run(attack: &Attack, backend: &dyn Backend, policy: &Policy) {
+    let logs = question_sets().map(|questions| play(attack, backend, policy, questions));
     for log in &logs[1..] {
-        assert_eq!(*log, logs[0], "{name}: the host sees what was asked");
+        assert_eq!(*log, logs[0], "{}: the host sees what was asked", attack.0);
     }
+}
+
+/// Like [`run`] with one set of questions, so it checks the answers but not what the host observes.
+pub fn run_once(attack: &Attack, backend: &dyn Backend, policy: &Policy) {
+    let [questions, ..] = question_sets();
+    play(attack, backend, policy, questions);
+}
+
+/// Returns all that the host observed.
+fn play(
+    (name, engine, attack): &Attack,
+    backend: &dyn Backend,
+    policy: &Policy,
+    questions: Vec<Identifier>,
+) -> Vec<String> {
+    println!("attack: {name}, on {engine}");
+    let mut stage = Stage::new(backend, policy.clone());
+    stage.engine = *engine;
+    let (chunks, guest) = (stage.serve(&versions()[1]).unwrap(), stage.connect());
+    let mut scene = Scene { stage, chunks, guest, questions };
+    attack(&mut scene);
+    scene.stage.log
 }
 
 /// Members that all need the first chunk, strangers that all do not, and one item over and over

@@ -79,7 +79,7 @@ pub(super) fn run(cross: &Cross) -> Result<()> {
     )?;
 
     for port in [large, crashing] {
-        guest.wait_for(&format!("neon kernel) at ws://0.0.0.0:{port}"))?;
+        guest.wait_for(&format!("serving at ws://0.0.0.0:{port}"))?;
     }
     query_from_outside(&user, large)?;
     survive_a_crash(&user, &mut guest, crashing)?;
