@@ -60,9 +60,12 @@ pub(super) fn check(tracer: &dyn Tracer, kernels: &[&str]) -> Result<()> {
 
     // Memcheck covers the slower kernels.
     if let Some(kernel) = kernels.last() {
-        let setting = Setting { warm_up: WARM_UP, ..Engine::ORAM.into() };
-        let steps = compare(tracer, kernel, setting, &batches(2)[..2])?;
-        println!("traces: {kernel}: the ORAM engine is equal over {steps} instructions");
+        // QEMU would log the whole warm-up, which is tens of gigabytes.
+        if *kernel != "neon" {
+            let setting = Setting { warm_up: WARM_UP, ..Engine::ORAM.into() };
+            let steps = compare(tracer, kernel, setting, &batches(2)[..2])?;
+            println!("traces: {kernel}: the ORAM engine is equal over {steps} instructions");
+        }
         let steps = compare_lists(tracer, kernel)?;
         println!("traces: {kernel}: two secret lists are equal over {steps} instructions");
     }
