@@ -9,8 +9,8 @@ use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint, Ranged};
 use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 
-const WIDTH: u32 = 900;
-const LEGEND_WIDTH: u32 = 215;
+const WIDTH: u32 = 930;
+const LEGEND_WIDTH: u32 = 245;
 const HEAD_HEIGHT: u32 = 62;
 const FONT: &str = "Helvetica, Arial, sans-serif";
 
