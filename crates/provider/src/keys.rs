@@ -144,8 +144,7 @@ impl Keys {
             }
         }
         keys.retain(wants_key);
-        // The stable sort merges runs that are already in order.
-        keys.sort();
+        let mut keys = sort_bucket(&keys);
         keys.dedup();
         Ok(keys)
     }
@@ -159,6 +158,31 @@ impl Census {
 
 fn bucket_of(key: Key) -> usize {
     key.segment(BUCKETS as u32) as usize
+}
+
+/// Deals one bucket's keys into small bins, and sorts those. Unlike a merge, this costs no more for
+/// each key as the runs grow in number.
+fn sort_bucket(keys: &[Key]) -> Vec<Key> {
+    // More bins would not fit in the cache.
+    let bins = (keys.len() / 4).next_power_of_two().min(1 << 16);
+    let bin_of = |key: &Key| key.segment((BUCKETS * bins) as u32) as usize & (bins - 1);
+    let mut places = vec![0; bins];
+    keys.iter().for_each(|key| places[bin_of(key)] += 1);
+    places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
+
+    let mut sorted = vec![Key::zeroed(); keys.len()];
+    for key in keys {
+        let place = &mut places[bin_of(key)];
+        sorted[*place] = *key;
+        *place += 1;
+    }
+    // Each place is now its bin's end.
+    let mut start = 0;
+    for end in places {
+        sorted[start..end].sort_unstable();
+        start = end;
+    }
+    sorted
 }
 
 /// A shard reads only the half of a digest that its key keeps.

@@ -119,22 +119,16 @@ impl Probed {
         }
     }
 
-    /// Whether a public key is listed, given a way to read the slot at a region and a position.
-    pub fn vartime_accepts(&self, key: Key, read: impl Fn(usize, u32) -> u32) -> bool {
+    pub(super) fn vartime_contains(&self, body: &[Line], key: Key) -> bool {
+        let table = self.grid().region();
         let mut cases = self.probes().enumerate().map(|(probe, region)| {
-            (self.sought(key, region), read(region, self.position(key, probe)))
+            let (lines, position) = (&body[region * table.lines()..], self.position(key, probe));
+            (self.sought(key, region), reference::vartime_get(lines, table.width, position))
         });
         match self {
             Self::Bloom(_) => cases.all(|(bit, slot)| slot & bit != 0),
             _ => cases.any(|(print, slot)| slot == print),
         }
-    }
-
-    pub(super) fn vartime_contains(&self, body: &[Line], key: Key) -> bool {
-        let table = self.grid().region();
-        self.vartime_accepts(key, |region, position| {
-            reference::vartime_get(&body[region * table.lines()..], table.width, position)
-        })
     }
 
     pub(super) fn false_positive_rate(&self, entries: u64) -> f64 {

@@ -6,6 +6,10 @@ pub(super) const VACANT: u32 = u32::MAX;
 /// No free slot is this many moves away in a table that can be filled in reasonable time.
 const HOPELESS: u8 = 100;
 
+/// The keys that look for a slot at once. Each move of one key waits for the last one's cache miss,
+/// but the misses of many keys overlap.
+const ROUND_KEYS: usize = 256;
+
 /// Returns the key that owns each of `slots` slots, given each key's candidates, or `None` if they
 /// do not fit.
 ///
@@ -14,10 +18,18 @@ const HOPELESS: u8 = 100;
 /// than a random walk.
 pub(super) fn place(candidates: &[[u32; 4]], slots: usize) -> Option<Vec<u32>> {
     let (mut owners, mut distances) = (vec![VACANT; slots], vec![0u8; slots]);
-    for mut homeless in 0..candidates.len() as u32 {
-        while homeless != VACANT {
+    let mut untried = 0..candidates.len() as u32;
+    let (mut homeless, mut choices) = (Vec::new(), Vec::new());
+    loop {
+        homeless.retain(|key| *key != VACANT);
+        homeless.extend(untried.by_ref().take(ROUND_KEYS - homeless.len()));
+        if homeless.is_empty() {
+            return Some(owners);
+        }
+        choices.extend(homeless.iter().map(|&key| candidates[key as usize]));
+        for (key, choices) in homeless.iter_mut().zip(choices.drain(..)) {
             let rank = |slot: u32| u64::from(distances[slot as usize]) << 32 | u64::from(slot);
-            let [a, b, c, d] = candidates[homeless as usize].map(rank);
+            let [a, b, c, d] = choices.map(rank);
             let (left, right) = (a.min(b), c.min(d));
             let (best, second) = (left.min(right), left.max(right).min(a.max(b)).min(c.max(d)));
             if (best >> 32) as u8 >= HOPELESS {
@@ -25,10 +37,9 @@ pub(super) fn place(candidates: &[[u32; 4]], slots: usize) -> Option<Vec<u32>> {
             }
             let slot = best as u32 as usize;
             distances[slot] = ((second >> 32) as u8 + 1).min(HOPELESS);
-            homeless = std::mem::replace(&mut owners[slot], homeless);
+            std::mem::swap(&mut owners[slot], key);
         }
     }
-    Some(owners)
 }
 
 #[cfg(test)]

@@ -2,13 +2,13 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use bytemuck::Zeroable;
+use bytemuck::{Zeroable, bytes_of};
 use circlegame_core::Representation;
 use circlegame_core::encoding::{Bloom, Cuckoo, Encoding, Grid, Paired, Probed};
 use circlegame_core::hashing::Key;
 use circlegame_core::header::sha256;
 use circlegame_oblivious::reference::{vartime_fill, vartime_get};
-use circlegame_oblivious::{Line, SlotWidth, Table};
+use circlegame_oblivious::{Line, SlotWidth, Table, Verdict};
 use rayon::prelude::*;
 
 use super::Job;
@@ -19,6 +19,9 @@ use crate::keys::BUCKETS;
 /// A segment has from this many keys to twice as many, unless it is the only one. Fewer would
 /// often not fit in 1.03 slots each, and more would not fit in the cache.
 const SEGMENT_KEYS: u64 = 1 << 20;
+
+/// The keys that are looked up together when a segment is checked.
+const CHECKED_KEYS: usize = 1024;
 
 pub(super) fn encode(
     job: &mut Job<'_>,
@@ -79,8 +82,7 @@ fn fill(job: &Job<'_>, table: &Probed, segments: usize) -> Result<(), Stop> {
             Some(offset) if offset < part.slots => vartime_get(&parts[region], part.width, offset),
             _ => 0,
         };
-        let holds = |key: &Key| table.vartime_accepts(*key, read);
-        if !keys.iter().all(holds) {
+        if !keys.chunks(CHECKED_KEYS).all(|keys| holds(table, keys, read)) {
             return Err(Stop::Failed(BuildError::LostEntry));
         }
         for (region, lines) in parts.iter().enumerate() {
@@ -90,6 +92,19 @@ fn fill(job: &Job<'_>, table: &Probed, segments: usize) -> Result<(), Stop> {
         (job.progress)(placed.fetch_add(keys.len() as u64, Ordering::Relaxed) + keys.len() as u64);
         Ok(())
     })
+}
+
+/// Whether an engine would find all these keys. The reads of each probe have a loop of their own,
+/// so that their cache misses overlap.
+fn holds(table: &Probed, keys: &[Key], read: impl Fn(usize, u32) -> u32) -> bool {
+    let mut verdicts = vec![table.presumption(); keys.len()];
+    for (probe, region) in table.probes().enumerate() {
+        let sought: Vec<_> = keys.iter().map(|&key| table.sought(key, region)).collect();
+        let positions: Vec<_> = keys.iter().map(|&key| table.position(key, probe)).collect();
+        let slots: Vec<_> = positions.into_iter().map(|position| read(region, position)).collect();
+        table.judge(&sought, &slots, &mut verdicts);
+    }
+    verdicts.iter().all(|verdict| bytes_of(verdict) == bytes_of(&Verdict::YES))
 }
 
 /// `first` is the position at which the segment starts.
@@ -105,9 +120,12 @@ fn fill_cuckoo(
     let candidates: Vec<_> =
         keys.iter().map(|&key| std::array::from_fn(|probe| slot(key, probe))).collect();
     let owners = place(&candidates, parts.len() * part.slots as usize).ok_or(Stop::TooTight)?;
+    drop(candidates);
+    // They take a quarter of the keys' room in the cache.
+    let prints: Vec<_> = keys.iter().map(|&key| grid.fingerprint(key)).collect();
     for (lines, owners) in parts.iter_mut().zip(owners.chunks(part.slots as usize)) {
         for (offset, &owner) in (0..).zip(owners).filter(|(_, owner)| **owner != VACANT) {
-            vartime_fill(lines, part.width, offset, grid.fingerprint(keys[owner as usize]));
+            vartime_fill(lines, part.width, offset, prints[owner as usize]);
         }
     }
     Ok(())
@@ -125,4 +143,30 @@ fn fill_bloom(bloom: &Bloom, keys: &[Key], parts: &mut [Vec<Line>]) -> Result<()
         excess *= 2.0 * f64::from(set) / (32 * words.len()) as f64;
     }
     if excess <= 1.0 { Ok(()) } else { Err(Stop::TooTight) }
+}
+
+#[cfg(test)]
+mod tests {
+    use circlegame_core::Identifier;
+
+    use super::*;
+
+    #[test]
+    fn the_check_finds_any_one_slot_lost() {
+        let part = Table { width: SlotWidth::Bits32, slots: SlotWidth::GROUP };
+        let grid = Grid::new(part, 1, Paired::REGIONS as u8, &[3; 32]).unwrap();
+        let table = Probed::new(Representation::Paired, grid).unwrap();
+        let key = |n| grid.spreader().key(Identifier::sha256(&[n; 32]).digest());
+        let keys: Vec<_> = (0..100).map(key).collect();
+        let mut parts = vec![vec![Line::zeroed(); part.lines()]; grid.regions()];
+        assert!(fill_cuckoo(&table, 0, &keys, &mut parts).is_ok());
+
+        let read = |region: usize, position| vartime_get(&parts[region], part.width, position);
+        let slots =
+            (0..grid.regions()).flat_map(|region| (0..part.slots).map(move |p| (region, p)));
+        for lost in slots {
+            let damaged = |region, p| if (region, p) == lost { 0 } else { read(region, p) };
+            assert_eq!(holds(&table, &keys, damaged), read(lost.0, lost.1) == 0);
+        }
+    }
 }
