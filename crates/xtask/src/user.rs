@@ -66,18 +66,19 @@ impl User {
         Ok(())
     }
 
-    /// Asks about some items, and checks that each is an error with this cause.
+    /// Asks about some items, and checks that each is an error with one of these causes.
     pub(crate) fn expect_error(
         &self,
         port: u16,
         flags: &str,
         items: Range<u64>,
-        cause: &str,
+        causes: &[&str],
     ) -> Result<()> {
         let (code, stdout, stderr) = self.query(port, flags, items.clone())?;
         let errors: String = items.map(|n| format!("{}: error\n", hex(n))).collect();
-        let is_right = code == Some(2) && stdout == errors && stderr.contains(cause);
-        ensure!(is_right, "with {flags}, expected {cause:?} but got {code:?}: {stderr}");
+        let has_cause = causes.iter().any(|cause| stderr.contains(cause));
+        let is_right = code == Some(2) && stdout == errors && has_cause;
+        ensure!(is_right, "with {flags}, expected {causes:?} but got {code:?}: {stderr}");
         Ok(())
     }
 

@@ -62,7 +62,7 @@ fn serve_and_query(server: &Path, folder: &Path, user: &User, enclave: &Built) -
     ensure!(is_up && !server.has_ended()?, "the server did not start");
 
     user.expect_answers(port, "--allow-simulated", ENTRIES - 50_000..ENTRIES + 50_000, ENTRIES)?;
-    user.expect_error(port, "", 0..1, "only simulated")?;
+    user.expect_error(port, "", 0..1, &["only simulated"])?;
     user.write(
         "policy.toml",
         &format!("format = 1\n[[sgx]]\nmrenclave = '{}'", enclave.mrenclave),
@@ -71,7 +71,7 @@ fn serve_and_query(server: &Path, folder: &Path, user: &User, enclave: &Built) -
         port,
         "--policy policy.toml --allow-simulated",
         0..1,
-        "evidence is simulated",
+        &["evidence is simulated"],
     )?;
     println!("sgx: right answers for 100,000 queries, and the evidence counts as simulated");
     Ok(())

@@ -152,10 +152,10 @@ fn query_from_outside(user: &User, port: u16) -> Result<()> {
         port,
         "--policy wrong.toml --allow-simulated",
         0..1,
-        "does not pin this device",
+        &["does not pin this device"],
     )?;
-    user.expect_error(port, "--policy board.toml", 0..1, "--allow-simulated")?;
-    user.expect_error(port, "--allow-simulated", 0..1, "--policy")?;
+    user.expect_error(port, "--policy board.toml", 0..1, &["--allow-simulated"])?;
+    user.expect_error(port, "--allow-simulated", 0..1, &["--policy"])?;
     println!("trustzone: a wrong pin, a development board and a missing pin are refused");
     Ok(())
 }
@@ -163,7 +163,8 @@ fn query_from_outside(user: &User, port: u16) -> Result<()> {
 fn survive_a_crash(user: &User, guest: &mut Guest, port: u16) -> Result<()> {
     user.expect_answers(port, PINNED, 94..106, 100)?;
     // Each retry kills the application again, so the last cause is its death or its restart.
-    user.expect_error(port, &format!("{PINNED} --timeout 10s"), 94..107, "error: ")?;
+    let causes = ["its trusted application failed", "HTTP status 503"];
+    user.expect_error(port, &format!("{PINNED} --timeout 10s"), 94..107, &causes)?;
     guest.wait_for("the trusted application died")?;
     let mut tries = (0..120).map(|_| {
         std::thread::sleep(std::time::Duration::from_millis(500));
