@@ -49,12 +49,11 @@ pub(super) fn read(lines: Lines<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
     }
     let (mut is_bazaar, mut awaits_footer) = (false, false);
     let mut list = HashList::default();
-    lines.for_each(|line| {
-        // The usual line, at the least cost.
-        if matches!(line.text.len(), 32 | 40 | 64)
-            && list.doubt.is_none()
-            && let Ok(identifier) = sink.reader.hash(line.text)
-        {
+    let reader = sink.reader;
+    // The usual line, at the least cost.
+    let plain = |text: &[u8]| matches!(text.len(), 32 | 40 | 64).then(|| reader.hash(text).ok())?;
+    lines.for_each_prepared(plain, |line, plain| {
+        if let Some(identifier) = plain.filter(|_| list.doubt.is_none()) {
             return sink.put(line.number, line.text, Ok(identifier));
         }
         if !sink.is_text(line)? || bare(line.text).is_empty() {

@@ -2,6 +2,8 @@
 
 use std::io::Read;
 
+use rayon::prelude::*;
+
 use super::error::Cause;
 use super::words::{BOM, bare, has_odd_quote};
 
@@ -13,6 +15,10 @@ const BLOCK_LEN: usize = 1 << 18;
 
 /// The most lines that a guess looks at, beside comments.
 const HEAD_LINES: usize = 200;
+
+/// The most lines that are prepared at once, and the fewest that are worth waking a core for.
+const GROUP_LINES: usize = 1 << 13;
+const TASK_LINES: usize = 256;
 
 #[derive(Clone, Copy)]
 pub(super) struct Line<'a> {
@@ -62,17 +68,41 @@ impl<'a> Lines<'a> {
     }
 
     pub(super) fn for_each(
-        mut self,
+        self,
         mut each: impl FnMut(Line<'_>) -> Result<(), Cause>,
     ) -> Result<(), Cause> {
+        self.for_each_group(|lines| lines.iter().try_for_each(|line| each(*line)))
+    }
+
+    /// Hands over each line in order, with what `prepare` made of its text on any core. Hashing
+    /// belongs there, since it is most of the work on a long list.
+    pub(super) fn for_each_prepared<T: Send>(
+        self,
+        prepare: impl Fn(&[u8]) -> T + Sync,
+        mut each: impl FnMut(Line<'_>, T) -> Result<(), Cause>,
+    ) -> Result<(), Cause> {
+        let mut prepared = Vec::new();
+        self.for_each_group(|lines| {
+            let shared = lines.par_iter().with_min_len(TASK_LINES);
+            shared.map(|line| prepare(line.text)).collect_into_vec(&mut prepared);
+            lines.iter().zip(prepared.drain(..)).try_for_each(|(line, made)| each(*line, made))
+        })
+    }
+
+    fn for_each_group(
+        mut self,
+        mut each: impl FnMut(&[Line<'_>]) -> Result<(), Cause>,
+    ) -> Result<(), Cause> {
         loop {
-            while let Some(line) = self.cursor.next(&self.buffer, self.has_ended) {
-                if line.text.len() > MAX_LINE_LEN {
-                    return Err(Cause::LongLine(line.number));
-                }
-                each(line)?;
+            let lines = std::iter::from_fn(|| self.cursor.next(&self.buffer, self.has_ended));
+            let group: Vec<_> = lines.take(GROUP_LINES).collect();
+            if let Some(long) = group.iter().position(|line| line.text.len() > MAX_LINE_LEN) {
+                return each(&group[..long]).and(Err(Cause::LongLine(group[long].number)));
             }
-            if self.has_ended {
+            each(&group)?;
+            if group.len() == GROUP_LINES {
+                continue;
+            } else if self.has_ended {
                 return Ok(());
             } else if self.buffer.len() - self.cursor.at > MAX_LINE_LEN + 1 {
                 return Err(Cause::LongLine(self.cursor.number + 1));

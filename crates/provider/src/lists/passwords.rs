@@ -20,10 +20,11 @@ pub(super) fn guess(reader: &Reader, head: &[Line<'_>]) -> Result<Format, Cause>
 }
 
 pub(super) fn read(lines: Lines<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
-    lines.for_each(|line| match line.text {
-        [] => Ok(()),
-        password => sink.put(line.number, password, outcome(sink.reader, password)),
-    })
+    let reader = sink.reader;
+    lines.for_each_prepared(
+        |password| (!password.is_empty()).then(|| outcome(reader, password)),
+        |line, outcome| outcome.map_or(Ok(()), |outcome| sink.put(line.number, line.text, outcome)),
+    )
 }
 
 pub(super) fn read_counted(lines: Lines<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {

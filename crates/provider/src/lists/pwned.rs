@@ -62,18 +62,22 @@ impl<'a> Layout<'a> {
         ranges: &mut Ranges,
     ) -> Result<(), Cause> {
         let (mut hash, mut has_entry) = (self.prefix.as_bytes().to_vec(), false);
-        lines.for_each(|line| {
+        let identify = |text: &[u8]| match (self.prefix.as_bytes(), split_row(bare(text)).0) {
+            ([], hex) => parse(self.kind, hex),
+            (prefix, hex) => parse(self.kind, &[prefix, hex].concat()),
+        };
+        lines.for_each_prepared(identify, |line, identifier| {
             let text = bare(line.text);
             if !sink.is_text(line)? || text.is_empty() {
                 return Ok(());
             } else if is_comment(text) {
                 return sink.check_footer(line).map(drop);
             }
-            let (hex, number) = text.split_at(memchr::memchr(b':', text).unwrap_or(text.len()));
+            let (hex, number) = split_row(text);
             hash.truncate(self.prefix.len());
             hash.extend_from_slice(hex);
             let seen = number.get(1..).and_then(|number| count(bare(number)));
-            match (parse(self.kind, &hash), seen) {
+            match (identifier, seen) {
                 (Err(_), _) if sink.is_title(line) => sink.skip(line, Skip::Title),
                 (Err(why), _) => sink.reject(line, why),
                 (Ok(_), None) => sink.reject(line, Flaw::Count),
@@ -93,6 +97,11 @@ impl<'a> Layout<'a> {
         }
         Ok(())
     }
+}
+
+/// The hex digits, and the rest from the colon on.
+fn split_row(text: &[u8]) -> (&[u8], &[u8]) {
+    text.split_at(memchr::memchr(b':', text).unwrap_or(text.len()))
 }
 
 /// The ranges that have been read, for each kind.

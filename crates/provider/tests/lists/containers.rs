@@ -118,6 +118,30 @@ fn a_line_end_may_straddle_two_blocks() {
 }
 
 #[test]
+fn a_long_list_keeps_each_value_with_its_line() {
+    const ROWS: u64 = 30_000;
+    type Text = fn(u64) -> String;
+    let lists: [(Reader, Kind, Text, &str); 3] = [
+        (Reader::new(), Kind::MD5, |n| format!("{n:032x}"), ""),
+        (Reader::new(), Kind::SHA1, |n| format!("{n:040X}"), ":7"),
+        (Reader::new().kind(Kind::TEXT), Kind::TEXT, |n| format!("p{n}"), ""),
+    ];
+    for (reader, kind, text, count) in lists {
+        let list: String = (1..=ROWS).map(|n| format!("{}{count}\n\n", text(n))).collect();
+        let mut n = 0;
+        let check = |row: Row<'_>| {
+            n += 1;
+            let Outcome::Accepted(found) = row.outcome else { panic!("line {}", row.line) };
+            let wanted = Identifier::parse(kind, &text(n)).unwrap();
+            assert_eq!((row.line, found.digest()), (2 * n - 1, wanted.digest()));
+            Ok::<_, ListError>(())
+        };
+        reader.read("list", list.as_bytes(), check).unwrap();
+        assert_eq!(n, ROWS);
+    }
+}
+
+#[test]
 fn a_folder_is_read_in_order_and_no_file_may_fail() {
     let folder = tempfile::tempdir().unwrap();
     let write = |name: &str, bytes: &[u8]| fs::write(folder.path().join(name), bytes).unwrap();
