@@ -3,7 +3,8 @@
 use std::fs;
 use std::io::{self, Cursor, Write};
 
-use circlegame_provider::lists::{ListError, Reader, Skip};
+use circlegame_core::{Identifier, Kind};
+use circlegame_provider::lists::{ListError, Outcome, Reader, Row, Skip};
 use flate2::write::GzEncoder;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
