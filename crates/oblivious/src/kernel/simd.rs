@@ -136,7 +136,8 @@ macro_rules! with_radix {
     };
     (@ $simd:ty, $radix:expr, $name:ident, $body:expr, $($each:literal)*) => {
         match $radix {
-            $($each if $each <= <$simd>::RADIX => {
+            // Without `const`, the passes that a kernel never runs take minutes to compile.
+            $($each if const { $each <= <$simd>::RADIX } => {
                 const $name: usize = $each;
                 $body
             })*
