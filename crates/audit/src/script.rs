@@ -69,14 +69,28 @@ impl Script {
 
     /// The subject's input.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let calls = |part: &[Exchange]| part.iter().map(|[call, _]| call.clone()).collect();
-        postcard::to_allocvec::<Calls>(&(self.budget, [calls(&self.setup), calls(&self.window)]))
-            .unwrap()
+        let calls = (self.budget, calls(&self.setup), calls(&self.window));
+        postcard::to_allocvec::<Input<Calls>>(&calls).unwrap()
+    }
+
+    /// The input of `subject fork`, for scripts that differ only in their windows.
+    pub fn forked(scripts: &[Self]) -> Vec<u8> {
+        let Self { budget, setup, .. } = &scripts[0];
+        assert!(scripts.iter().all(|script| (&script.budget, &script.setup) == (budget, setup)));
+        let windows = scripts.iter().map(|script| calls(&script.window)).collect();
+        postcard::to_allocvec::<Input<Vec<Calls>>>(&(*budget, calls(setup), windows)).unwrap()
     }
 }
 
-/// The memory budget, with the setup's calls and the window's.
-pub type Calls = (usize, [Vec<Vec<u8>>; 2]);
+fn calls(exchanges: &[Exchange]) -> Calls {
+    exchanges.iter().map(|[call, _]| call.clone()).collect()
+}
+
+/// Calls to the application, in order.
+pub type Calls = Vec<Vec<u8>>;
+
+/// The memory budget, the setup, and one window or several.
+pub type Input<Window> = (usize, Calls, Window);
 
 /// The subject's output.
 #[derive(Debug, serde::Serialize, serde::Deserialize)]

@@ -116,11 +116,16 @@ pub(crate) fn aarch64(cross: &Cross, subject: &Path) -> Result<()> {
     traces::check(&qemu::Qemu::new(subject, &listing)?, &["neon"])
 }
 
-/// Checks that the subject ran the right kernel, and gave the replies that were recorded.
+/// Reads the subject's output, and checks it.
 fn check_replay(stdout: &[u8], kernel: &str, script: &Script) -> Result<Replay> {
-    let replay: Replay = postcard::from_bytes(stdout)?;
+    let replay = postcard::from_bytes(stdout)?;
+    check_replies(&replay, kernel, script).map(|()| replay)
+}
+
+/// Checks that the subject ran the right kernel, and gave the replies that were recorded.
+fn check_replies(replay: &Replay, kernel: &str, script: &Script) -> Result<()> {
     ensure!(replay.kernel == kernel, "the {} kernel ran in place of {kernel}", replay.kernel);
     let recorded = script.window.iter().flat_map(|[_, reply]| reply);
     ensure!(replay.replies.iter().eq(recorded), "the {kernel} kernel gave other replies");
-    Ok(replay)
+    Ok(())
 }

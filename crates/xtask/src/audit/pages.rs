@@ -3,10 +3,10 @@
 //! Valgrind's lackey lists every address. It is far faster than single steps, which matters since
 //! only a batch of hundreds fills more than one oblivious page.
 
+use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader, Seek, Write};
 use std::path::Path;
-use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 use circlegame_audit::fixtures::{item, represented};
@@ -14,13 +14,16 @@ use circlegame_audit::script::Script;
 use circlegame_core::{Engine, Identifier, Representation};
 use rayon::prelude::*;
 
-use super::check_replay;
+use super::check_replies;
 use crate::shell::command;
 
 const ENTRIES: u64 = 2000;
 
-/// A representation, its promise, and a batch size. The last needs two pages.
-const CASES: [(Representation, u8, u64); 4] = [
+/// A representation, its promise, and a batch size.
+type Case = (Representation, u8, u64);
+
+/// The last needs two pages.
+const CASES: [Case; 4] = [
     (Representation::Paired, 10, 60),
     (Representation::Cuckoo, 10, 60),
     (Representation::Bloom, 3, 60),
@@ -37,49 +40,72 @@ struct Trace {
 
 pub(super) fn check(subject: &Path) -> Result<()> {
     for (canary, leaks) in [("harmless", false), ("far_index", true)] {
-        let pages = |secret| Ok(lackey(subject, &["canary", canary], &[secret])?.0.pages);
-        let [even, odd]: [Result<u64>; 2] = [pages(2), pages(3)];
-        ensure!((even? != odd?) == leaks, "pages: the canary {canary} gave the wrong outcome");
+        let trace = |secret| lackey::<1>(subject, &["canary", canary], &[secret]);
+        let (([even], _), ([odd], _)) = (trace(2)?, trace(3)?);
+        let differs = even.pages != odd.pages;
+        ensure!(differs == leaks, "pages: the canary {canary} gave the wrong outcome");
     }
     println!("pages: caught 1 canary");
+    CASES.into_par_iter().try_for_each(|case| compare(subject, case))
+}
 
-    for (representation, fpr_bits, size) in CASES {
-        let dictionary = represented(ENTRIES, representation, fpr_bits);
-        let batches: [Vec<Identifier>; 4] = [
-            (0..size).map(item).collect(),
-            (0..size).map(|_| item(ENTRIES)).collect(),
-            (0..size).map(|i| item(ENTRIES + i)).collect(),
-            (0..size).map(|i| item(i % (size / 2))).collect(),
-        ];
-        let run = |batch| {
-            let script = Script::record(&dictionary, Engine::PAGED, std::slice::from_ref(batch));
-            let (trace, stdout) = lackey(subject, &["portable"], &script.to_bytes())?;
-            check_replay(&stdout, "portable", &script).map(|_| trace)
-        };
-        let traces: Vec<_> = batches.par_iter().map(run).collect::<Result<_>>()?;
-        let Trace { accesses, pages, bytes } = traces[0];
-        let is_alike = |trace: &Trace| (trace.accesses, trace.pages) == (accesses, pages);
-        ensure!(traces.iter().all(is_alike), "pages: {representation}: the pages show the queries");
-        // The engine does leak within a page, so a check that cannot see that is blind.
-        ensure!(traces[1].bytes != bytes, "pages: {representation}: the trace missed the engine");
-        println!("pages: {representation}: equal over {accesses} accesses, at batch size {size}");
+fn compare(subject: &Path, (representation, fpr_bits, size): Case) -> Result<()> {
+    let dictionary = represented(ENTRIES, representation, fpr_bits);
+    let batches: [Vec<Identifier>; 4] = [
+        (0..size).map(item).collect(),
+        (0..size).map(|_| item(ENTRIES)).collect(),
+        (0..size).map(|i| item(ENTRIES + i)).collect(),
+        (0..size).map(|i| item(i % (size / 2))).collect(),
+    ];
+    let scripts = batches.map(|batch| Script::record(&dictionary, Engine::PAGED, &[batch]));
+    let (traces, stdout) = lackey::<4>(subject, &["fork", "portable"], &Script::forked(&scripts))?;
+    let mut unread = &stdout[..];
+    for script in &scripts {
+        let (replay, rest) = postcard::take_from_bytes(unread)?;
+        check_replies(&replay, "portable", script)?;
+        unread = rest;
     }
+
+    let Trace { accesses, pages, bytes } = traces[0];
+    let is_alike = |trace: &Trace| (trace.accesses, trace.pages) == (accesses, pages);
+    ensure!(traces.iter().all(is_alike), "pages: {representation}: the pages show the queries");
+    // The engine does leak within a page, so a check that cannot see that is blind.
+    let sees_leak = traces.iter().any(|trace| trace.bytes != bytes);
+    ensure!(sees_leak, "pages: {representation}: the trace missed the engine");
+    println!("pages: {representation}: equal over {accesses} accesses, at batch size {size}");
     Ok(())
 }
 
-/// Returns the trace from one mark to the next, and the subject's standard output.
-fn lackey(subject: &Path, args: &[&str], input: &[u8]) -> Result<(Trace, Vec<u8>)> {
-    let (mut stdin, mut stdout) = (tempfile::tempfile()?, tempfile::tempfile()?);
+/// Returns the traces of the `N` processes that make marks, in any order, and the standard output.
+fn lackey<const N: usize>(
+    subject: &Path,
+    args: &[&str],
+    input: &[u8],
+) -> Result<([Trace; N], Vec<u8>)> {
+    // Lackey writes each line by itself, which is several times slower into a pipe.
+    let logs = tempfile::tempdir()?;
+    let flags = "--command-line-only=yes --quiet --tool=lackey --trace-mem=yes \
+                 --trace-syscalls=yes --log-file=%p";
+    let mut stdin = tempfile::tempfile()?;
     stdin.write_all(input).and_then(|()| stdin.rewind())?;
-    let flags =
-        "--command-line-only=yes --quiet --tool=lackey --trace-mem=yes --trace-syscalls=yes";
     let mut valgrind = command("valgrind", flags);
-    valgrind.arg(subject).args(args).stdin(stdin).stdout(stdout.try_clone()?);
-    let mut child = valgrind.stderr(Stdio::piped()).spawn()?;
+    let output = valgrind.arg(subject).args(args).current_dir(&logs).stdin(stdin).output()?;
+    let report = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "the subject failed under lackey: {report}");
 
+    let mut traces = Vec::new();
+    for log in fs::read_dir(&logs)? {
+        traces.extend(read_log(&log?.path())?);
+    }
+    let traces = traces.try_into().ok().with_context(|| format!("lackey left no {N} traces"))?;
+    Ok((traces, output.stdout))
+}
+
+/// One process's trace from one mark to the next, if it made any.
+fn read_log(path: &Path) -> Result<Option<Trace>> {
     let (mut pages, mut bytes) = (DefaultHasher::new(), DefaultHasher::new());
     let (mut marks, mut accesses) = (0, 0);
-    for line in BufReader::new(child.stderr.take().context("no log")?).lines() {
+    for line in BufReader::new(File::open(path)?).lines() {
         let line = line?;
         marks += u32::from(line.contains("sys_getpid"));
         if let (1, Some((kind, first, last))) = (marks, parse(&line)) {
@@ -88,10 +114,8 @@ fn lackey(subject: &Path, args: &[&str], input: &[u8]) -> Result<(Trace, Vec<u8>
             accesses += 1;
         }
     }
-    ensure!(child.wait()?.success() && marks == 2, "the subject failed under lackey");
-    let mut output = Vec::new();
-    stdout.rewind().and_then(|()| std::io::copy(&mut stdout, &mut output))?;
-    Ok((Trace { accesses, pages: pages.finish(), bytes: bytes.finish() }, output))
+    ensure!(matches!(marks, 0 | 2), "the log has {marks} marks, not two");
+    Ok((marks == 2).then(|| Trace { accesses, pages: pages.finish(), bytes: bytes.finish() }))
 }
 
 /// An access's kind, and its first and last byte, from a line such as ` L 04a1c040,8`.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -16,6 +17,8 @@ use crate::trustzone::cross::QEMU_USER;
 const UNLOGGED: &[&str] = &[
     "25519",
     "fe_loose",
+    "ge_double",
+    "ge_madd",
     "ge_p2",
     "table_select",
     "ml_kem",
@@ -29,6 +32,7 @@ const UNLOGGED: &[&str] = &[
     "resolver::",
     "::portable::",
     "self_test",
+    "SeqAccess::next_element",
 ];
 
 const GETPID: u64 = 172;
@@ -60,11 +64,12 @@ impl<'a> Qemu<'a> {
             }
             from = is_logged.then_some(base + address);
         }
-        ranges.push(format!(
-            "{:#x}..{:#x}",
-            from.context("the last function is left out")?,
-            u64::MAX
-        ));
+        let mut from = from.context("the last function is left out")?;
+        if let Some(loader) = loader(&layout).filter(|loader| loader.start > from) {
+            ranges.push(format!("{from:#x}..{:#x}", loader.start - 1));
+            from = loader.end;
+        }
+        ranges.push(format!("{from:#x}..{:#x}", u64::MAX));
         let flags = format!(
             "{} {one_by_one} -D /dev/stderr -d in_asm,cpu,nochain -dfilter {}",
             QEMU_USER[1],
@@ -72,6 +77,16 @@ impl<'a> Qemu<'a> {
         );
         Ok(Self { subject, flags })
     }
+}
+
+/// The dynamic loader's code, which holds the entry point. It is left out like [`UNLOGGED`].
+fn loader(layout: &str) -> Option<Range<u64>> {
+    let entry = layout.lines().find_map(|line| hex(line.strip_prefix("entry")?))?;
+    let mapping = |line: &str| {
+        let (start, end) = line.strip_suffix(" r-x")?.split_once(' ')?.0.split_once('-')?;
+        Some(hex(start)?..hex(end)?)
+    };
+    layout.lines().filter_map(mapping).rfind(|mapping| mapping.contains(&entry))
 }
 
 impl Tracer for Qemu<'_> {

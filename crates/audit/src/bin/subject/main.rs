@@ -2,10 +2,12 @@
 //!
 //! `subject KERNEL` replays a script from standard input through the real trusted application.
 //! `subject stack KERNEL` does the same, and prints how many bytes of stack that took.
+//! `subject fork KERNEL` replays a setup once, and then each of several windows in a fork of it.
 //! `subject library KERNEL` runs the ORAM library on secrets of its own.
 //! `subject canary NAME` runs a planted leak on the secret byte from standard input.
 
 mod canaries;
+mod fork;
 mod library;
 mod memcheck;
 mod stack;
@@ -14,7 +16,7 @@ use std::hint::black_box;
 use std::io::{self, Read, Write};
 
 use circlegame_audit::arena::Arena;
-use circlegame_audit::script::{Calls, Replay};
+use circlegame_audit::script::{Calls, Input, Replay};
 use circlegame_audit::seeded::SeededTee;
 use circlegame_ta::boundary::{Attestation, HEAD_LEN};
 use circlegame_ta::{Kernel, Parts, Ta};
@@ -37,26 +39,37 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
         [mode, kernel] if mode == "stack" => {
             let kernel = Kernel::named(kernel).ok_or("that kernel cannot run here")?;
-            let calls = postcard::from_bytes(&input)?;
-            println!("{}", stack::depth_of(&mut || drop(replay(kernel, &calls).unwrap())));
+            let script = postcard::from_bytes(&input)?;
+            let mut run = || drop(replay(kernel, &script, Calls::clone).unwrap());
+            println!("{}", stack::depth_of(&mut run));
+        }
+        [mode, kernel] if mode == "fork" => {
+            let kernel = Kernel::named(kernel).ok_or("that kernel cannot run here")?;
+            // Each fork's copy of its window lands at the same addresses.
+            let window = |windows: &Vec<Calls>| fork::each(windows).clone();
+            let replay = replay(kernel, &postcard::from_bytes(&input)?, window)?;
+            io::stdout().write_all(&postcard::to_allocvec(&replay)?)?;
         }
         [mode, kernel] if mode == "library" => {
             library::run(Kernel::named(kernel).ok_or("that kernel cannot run here")?)?;
         }
         [kernel] => {
             let kernel = Kernel::named(kernel).ok_or("that kernel cannot run here")?;
-            let replay = replay(kernel, &postcard::from_bytes(&input)?)?;
+            let replay = replay(kernel, &postcard::from_bytes(&input)?, Calls::clone)?;
             io::stdout().write_all(&postcard::to_allocvec(&replay)?)?;
         }
-        _ => return Err("usage: subject [stack|library] KERNEL, or subject canary NAME".into()),
+        _ => {
+            return Err("usage: subject [stack|fork|library] KERNEL, or subject canary NAME".into());
+        }
     }
     Ok(())
 }
 
 #[inline(never)]
-fn replay(
+fn replay<W>(
     kernel: Kernel,
-    (budget, [setup, window]): &Calls,
+    (budget, setup, window): &Input<W>,
+    calls: fn(&W) -> Calls,
 ) -> Result<Replay, Box<dyn std::error::Error>> {
     let mut ta = Ta::new(SeededTee::new(kernel, *budget))?;
     let first = ta.call(&mut Parts::new(&[&setup[0]]));
@@ -64,6 +77,8 @@ fn replay(
     for call in &setup[1..] {
         ta.call(&mut Parts::new(&[call]));
     }
+
+    let window = calls(window);
 
     // Padding is undefined too, and must not count as a secret.
     memcheck::define(HEAP.span());
