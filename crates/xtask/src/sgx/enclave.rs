@@ -58,6 +58,15 @@ impl Enclave {
 
     /// Builds the checkout at `source`, and writes `enclave.sgxs` and `enclave.sig` into `folder`.
     pub(crate) fn build(&self, source: &Path, folder: &Path) -> Result<Built> {
+        toolchain::build_tools()?;
+        let mut cargo =
+            command("cargo", "build --locked -p circlegame-sgx --features sign --bin sgx-sign");
+        let [sign] = built(&mut cargo, ["sgx-sign"])?;
+        self.build_with(&sign, source, folder)
+    }
+
+    /// The same, with an `sgx-sign` that is already built.
+    pub(super) fn build_with(&self, sign: &Path, source: &Path, folder: &Path) -> Result<Built> {
         let [program] = built(&mut self.cargo(source, "build")?, ["circlegame-sgx-enclave"])?;
         fs::create_dir_all(folder)?;
         let [elf, image, signature] =
@@ -70,16 +79,12 @@ impl Enclave {
         );
         command(toolchain::elf2sgxs()?, &layout).arg(&elf).arg("--output").arg(&image).run()?;
 
-        toolchain::build_tools()?;
         let key = match &self.key {
             Some(key) => {
                 key.canonicalize().with_context(|| format!("cannot read {}", key.display()))?
             }
             None => development_key()?,
         };
-        let mut cargo =
-            command("cargo", "build --locked -p circlegame-sgx --features sign --bin sgx-sign");
-        let [sign] = built(&mut cargo, ["sgx-sign"])?;
         command(sign, "")
             .args([&image, &key])
             .args([self.product(), self.svn].map(|n| n.to_string()))

@@ -2,6 +2,7 @@
 
 use std::net::TcpStream;
 use std::path::Path;
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -18,33 +19,36 @@ const ENTRIES: u64 = 1_000_000;
 pub(super) fn run() -> Result<()> {
     let folder = root().join("target/sgx-test");
     empty_folder(&folder)?;
-    let plain = Enclave::default().build(root(), &folder.join("plain"))?;
-    let hardened = Enclave { lvi_hardening: true, ..Enclave::default() }
-        .build(root(), &folder.join("hardened"))?;
+    toolchain::build_tools()?;
+    let mut cargo =
+        host("build", "--bin circlegame --bin sgx-sign --test collateral --test enclave");
+    let [server, sign] = built(&mut cargo, ["circlegame", "sgx-sign"])?;
+    let plain = Enclave::default().build_with(&sign, root(), &folder.join("plain"))?;
+    let hardened = Enclave { lvi_hardening: true, ..Enclave::default() };
+    let hardened = hardened.build_with(&sign, root(), &folder.join("hardened"))?;
     Enclave::default().cargo(root(), "clippy")?.args(["--workspace", "--", "-Dwarnings"]).run()?;
 
-    toolchain::build_tools()?;
-    command("cargo", "test --locked -p circlegame-sgx --features hardware --test collateral")
-        .run()?;
-    let mut cargo = command("cargo", "build --locked -p circlegame --features sgx,sgx-emulated");
-    let [server] = built(&mut cargo, ["circlegame"])?;
+    host("test", "--test collateral").run()?;
     let user = User::new(&folder)?;
     User::provide(&folder.join("list.cgd"), ENTRIES)?;
 
     for enclave in [&plain, &hardened] {
-        let mut tests = command(
-            "cargo",
-            "test --locked -p circlegame-sgx-emulator --test enclave -- --ignored",
-        );
+        let mut tests = host("test", "--test enclave -- --ignored");
         tests.env("CIRCLEGAME_ENCLAVE", &enclave.image).run()?;
         serve_and_query(&server, &folder, &user, enclave)?;
     }
     refuse_without_hardware(&server, &folder)?;
     audit::enclave(&plain.elf, false)?;
     audit::enclave(&hardened.elf, true)?;
-    build_elsewhere(&plain)?;
+    build_elsewhere(&sign, &plain)?;
     println!("sgx: passed");
     Ok(())
+}
+
+/// Always the whole workspace with one set of features, so that `cargo test`'s libraries are reused.
+fn host(subcommand: &str, words: &str) -> Command {
+    let features = "circlegame/sgx,circlegame/sgx-emulated,circlegame-sgx/sign";
+    command("cargo", &format!("{subcommand} --locked --workspace --features {features} {words}"))
 }
 
 fn serve_and_query(server: &Path, folder: &Path, user: &User, enclave: &Built) -> Result<()> {
@@ -93,11 +97,12 @@ fn refuse_without_hardware(server: &Path, folder: &Path) -> Result<()> {
 }
 
 /// A clean build of a copy, in a folder with a path of another length.
-fn build_elsewhere(first: &Built) -> Result<()> {
+fn build_elsewhere(sign: &Path, first: &Built) -> Result<()> {
     let copy = tempfile::Builder::new().prefix("circlegame-elsewhere").tempdir()?;
     let pack = "tar -c --exclude=target Cargo.toml backends crates examples | tar -x -C \"$0\"";
     command("sh", "-c").arg(pack).arg(copy.path()).run()?;
-    let second = Enclave::default().build(copy.path(), &copy.path().join("target/sgx"))?;
+    let second =
+        Enclave::default().build_with(sign, copy.path(), &copy.path().join("target/sgx"))?;
     ensure!(
         first.mrenclave == second.mrenclave,
         "two builds gave {} and {}",
