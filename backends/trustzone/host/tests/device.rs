@@ -29,11 +29,14 @@ fn setting(name: &str) -> String {
 
 #[test]
 fn a_hostile_host_gains_nothing() {
-    let (backend, policy) = (TrustZone::new(), pinned(&TrustZone::new()));
+    let (usual, with_aes) = (TrustZone::new(), TrustZone::with_uuid(&setting("AES_TA")).unwrap());
+    let policies = [&usual, &with_aes].map(pinned);
     for attack in hostile::ATTACKS {
-        // Each run fills trees, which is slow under emulation.
-        let run = if attack.1 == Engine::ORAM { hostile::run_once } else { hostile::run };
-        run(attack, &backend, &policy);
+        match attack.1 {
+            // Each run fills trees, which is slow under emulation, most of all with AES in software.
+            Engine::ORAM => hostile::run_once(attack, &with_aes, &policies[1]),
+            _ => hostile::run(attack, &usual, &policies[0]),
+        }
     }
 }
 

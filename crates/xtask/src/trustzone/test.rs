@@ -23,6 +23,11 @@ const SECURE_MEMORY: u64 = 16 << 20;
 const SMALL_TA: Uuid = Uuid::from_u128(1);
 const CRASHING_TA: Uuid = Uuid::from_u128(2);
 
+/// Slow to optimise, and outside the TEE. Nothing that the audit examines may be among them.
+const UNOPTIMISED: &str = "chrono circlegame circlegame-client circlegame-host clap_builder \
+    dcap-qvl dcap-qvl-webpki der encoding_rs idna jiff jiff-core rayon regex-syntax rustls \
+    rustls-webpki tokio tracing-subscriber x509-cert zip zstd-sys";
+
 const PINNED: &str = "--policy board.toml --allow-simulated";
 
 pub(super) fn run(cross: &Cross) -> Result<()> {
@@ -40,6 +45,9 @@ pub(super) fn run(cross: &Cross) -> Result<()> {
         "--workspace --features circlegame/trustzone --bin circlegame --bin subject \
          --test device --test gather",
     )?;
+    for package in UNOPTIMISED.split_whitespace() {
+        cargo.arg(format!("--config=profile.release.package.{package}.opt-level=0"));
+    }
     let [server, subject, device, gather] = built(
         cargo.env("OPTEE_CLIENT_EXPORT", debian::client_export()?),
         ["circlegame", "subject", "device", "gather"],
@@ -51,7 +59,8 @@ pub(super) fn run(cross: &Cross) -> Result<()> {
     let script = format!(
         "circlegame serve /small.cgd --backend trustzone || echo \"without a TEE: exit $?\"
         start_tee
-        SMALL_TA={SMALL_TA} STACK_BYTES={STACK_BYTES} device --test-threads 1 --nocapture
+        export SMALL_TA={SMALL_TA} AES_TA={CRASHING_TA} STACK_BYTES={STACK_BYTES}
+        device --test-threads 1 --nocapture
         echo '<policy>'; circlegame enrol 2>/dev/null; echo '</policy>'
         circlegame enrol --uuid {CRASHING_TA} 2>/dev/null | tail -n +2; echo '</more>'
         circlegame serve /large.cgd --backend trustzone --listen 0.0.0.0:{large} &
