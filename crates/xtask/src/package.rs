@@ -33,7 +33,8 @@ pub(crate) fn run() -> Result<()> {
     install.arg("--config").arg(patches).run()?;
     demo(&outside.join("from-packages"))?;
 
-    cargo(outside, "install --debug --root from-git --locked circlegame --git").arg(&url).run()?;
+    let mut install = cargo(outside, "install --debug --root from-git --locked circlegame --git");
+    install.arg(&url).args(unoptimised()?).run()?;
     demo(&outside.join("from-git"))?;
     readme_example(outside, &url)?;
     println!("package: passed");
@@ -46,6 +47,13 @@ fn cargo(folder: &Path, words: &str) -> Command {
     cargo.current_dir(folder).env("CARGO_TARGET_DIR", build_folder());
     cargo.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0");
     cargo
+}
+
+/// Undoes the levels that the workspace sets for its tests, so that the packages' build is reused.
+fn unoptimised() -> Result<Vec<String>> {
+    let manifest = fs::read_to_string(root().join("Cargo.toml"))?;
+    let packages = manifest.lines().filter_map(|line| Some(line.split_once(".opt-level")?.0));
+    Ok(packages.map(|name| format!("--config=profile.dev.package.{name}.opt-level=0")).collect())
 }
 
 fn build_folder() -> PathBuf {
