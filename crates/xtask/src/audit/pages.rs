@@ -22,12 +22,12 @@ const ENTRIES: u64 = 2000;
 /// A representation, its promise, and a batch size.
 type Case = (Representation, u8, u64);
 
-/// The last needs two pages.
+/// The first needs two pages, and takes the longest.
 const CASES: [Case; 4] = [
+    (Representation::Differences, 10, 520),
     (Representation::Paired, 10, 60),
     (Representation::Cuckoo, 10, 60),
     (Representation::Bloom, 3, 60),
-    (Representation::Differences, 10, 520),
 ];
 
 /// Hashes of every access in order, to the page and to the byte.
