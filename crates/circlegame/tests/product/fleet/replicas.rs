@@ -2,7 +2,7 @@
 
 use std::net::{SocketAddr, TcpListener};
 use std::os::fd::AsRawFd;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use serde_json::{Value, json};
@@ -51,8 +51,11 @@ fn start_haproxy(desk: &Desk, replicas: [&Serving; 2]) -> (Running, [SocketAddr;
         command.env(name, format!("fd@{}", listener.as_raw_fd()));
         listener
     });
-    let haproxy = Running(command.spawn().expect("haproxy"));
-    (haproxy, listeners.map(|listener| listener.local_addr().unwrap()))
+    // HAProxy makes its log non-blocking, which would break all others who write to our own stream.
+    let mut haproxy = command.stderr(Stdio::piped()).spawn().expect("haproxy");
+    let mut log = haproxy.stderr.take().unwrap();
+    std::thread::spawn(move || std::io::copy(&mut log, &mut std::io::stderr()));
+    (Running(haproxy), listeners.map(|listener| listener.local_addr().unwrap()))
 }
 
 #[test]
