@@ -3,6 +3,7 @@
 //! Valgrind's lackey lists every address. It is far faster than single steps, which matters since
 //! only a batch of hundreds fills more than one oblivious page.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader, Seek, Write};
@@ -66,11 +67,11 @@ fn compare(subject: &Path, (representation, fpr_bits, size): Case) -> Result<()>
         unread = rest;
     }
 
-    let Trace { accesses, pages, bytes } = traces[0];
+    let Trace { accesses, pages, .. } = traces[0];
     let is_alike = |trace: &Trace| (trace.accesses, trace.pages) == (accesses, pages);
     ensure!(traces.iter().all(is_alike), "pages: {representation}: the pages show the queries");
     // The engine does leak within a page, so a check that cannot see that is blind.
-    let sees_leak = traces.iter().any(|trace| trace.bytes != bytes);
+    let sees_leak = HashSet::from(traces.map(|trace| trace.bytes)).len() == traces.len();
     ensure!(sees_leak, "pages: {representation}: the trace missed the engine");
     println!("pages: {representation}: equal over {accesses} accesses, at batch size {size}");
     Ok(())
@@ -82,7 +83,7 @@ fn lackey<const N: usize>(
     args: &[&str],
     input: &[u8],
 ) -> Result<([Trace; N], Vec<u8>)> {
-    // Lackey writes each line by itself, which is several times slower into a pipe.
+    // Lackey writes each line by itself, and into a pipe each would wake the reader.
     let logs = tempfile::tempdir()?;
     let flags = "--command-line-only=yes --quiet --tool=lackey --trace-mem=yes \
                  --trace-syscalls=yes --log-file=%p";
