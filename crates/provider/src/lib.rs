@@ -13,6 +13,8 @@ mod keys;
 pub mod lists;
 mod scratch;
 mod secret;
+#[doc(hidden)]
+pub mod zip;
 
 pub use builder::{Builder, Progress, Report};
 pub use error::{BuildError, KeyFileError};
