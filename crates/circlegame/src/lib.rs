@@ -53,7 +53,7 @@ pub use circlegame_client::{Board, Identities, IdentitiesError, PinError, TrustZ
 #[cfg(feature = "client")]
 pub use circlegame_client::{Client, ClientBuilder, blocking};
 pub use circlegame_core::header::DictionaryError;
-pub use circlegame_core::{Representation, Shard};
+pub use circlegame_core::{Purpose, Representation, Shard};
 #[cfg(feature = "provider")]
 pub use circlegame_provider::{
     BuildError, Builder, KeyFileError, Progress, Report, SecretKey, Signer, lists,

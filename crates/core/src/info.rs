@@ -1,7 +1,7 @@
 //! What users can learn about a dictionary.
 
 use crate::header::SignedHeader;
-use crate::{Kind, Representation, Shard, UnixTime};
+use crate::{Kind, Purpose, Representation, Shard, UnixTime};
 
 /// What a dictionary's signed header says.
 #[derive(Clone, Debug)]
@@ -51,6 +51,19 @@ impl DictionaryInfo {
     /// Whether it can answer for identifiers of this kind.
     pub fn holds(&self, kind: Kind) -> bool {
         self.kinds().any(|(label, _)| label == kind.label())
+    }
+
+    /// What its entries of this kind stand for, if the provider knew that of every one. A purpose
+    /// from a later release reads as `None`.
+    pub fn purpose(&self, kind: Kind) -> Option<Purpose> {
+        self.purposes().find(|(label, _)| *label == kind.label()).map(|(_, purpose)| purpose)
+    }
+
+    /// The label of each kind that has a purpose, with that purpose.
+    pub fn purposes(&self) -> impl Iterator<Item = (&str, Purpose)> {
+        let codes = self.0.fields().extension(Purpose::EXTENSION).unwrap_or_default();
+        let kinds = self.kinds().zip(codes);
+        kinds.filter_map(|((label, _), code)| Some((label, Purpose::from_code(*code)?)))
     }
 
     /// The number of distinct entries.

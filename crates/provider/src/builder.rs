@@ -8,7 +8,9 @@ use circlegame_core::hashing::Spreader;
 use circlegame_core::header::{Hash, Header, SignedHeader};
 use circlegame_core::key::check_name;
 use circlegame_core::secret::ChunkKey;
-use circlegame_core::{DictionaryInfo, Engine, Identifier, Representation, Shard, UnixTime};
+use circlegame_core::{
+    DictionaryInfo, Engine, Identifier, Purpose, Representation, Shard, UnixTime,
+};
 use ring::digest::{Context, SHA256};
 use ring::rand::{SystemRandom, generate};
 
@@ -149,10 +151,20 @@ impl Builder {
 
     /// Adds an identifier. Repeats are counted and left out.
     pub fn add(&mut self, identifier: &Identifier) -> Result<(), BuildError> {
+        self.add_for(identifier, None)
+    }
+
+    /// Adds an identifier, and says what it stands for. The dictionary records a kind's
+    /// [purpose](DictionaryInfo::purpose) only if every identifier of that kind had the same one.
+    pub fn add_for(
+        &mut self,
+        identifier: &Identifier,
+        purpose: Option<Purpose>,
+    ) -> Result<(), BuildError> {
         let keys = self
             .keys
             .get_or_insert_with(|| Keys::new(Scratch::new(&self.scratch_folder, 1), RUN_KEYS));
-        keys.add(identifier.kind(), Spreader::new(&self.seed).key(identifier.digest()))
+        keys.add(identifier.kind(), Spreader::new(&self.seed).key(identifier.digest()), purpose)
     }
 
     /// Adds many identifiers.
@@ -237,8 +249,11 @@ impl Builder {
             let encoding = job.encode(self.representation)?;
             let key = self.key_file.is_some().then(|| secret::encrypt(&body, encoding.layout()));
             let key = key.transpose()?;
-            let extensions =
-                [shard.map(Shard::to_extension), key.as_ref().map(ChunkKey::to_extension)];
+            let extensions = [
+                shard.map(Shard::to_extension),
+                key.as_ref().map(ChunkKey::to_extension),
+                Purpose::to_extension(keys.purposes()),
+            ];
             let header = Header {
                 name: name.clone(),
                 version: self.version.unwrap_or(built_at.0),

@@ -6,7 +6,7 @@ use std::ops::Range;
 use bytemuck::Zeroable;
 use circlegame_core::hashing::Key;
 use circlegame_core::header::MAX_LIST_LEN;
-use circlegame_core::{Kind, Shard};
+use circlegame_core::{Kind, Purpose, Shard};
 use rayon::prelude::*;
 
 use crate::BuildError;
@@ -19,13 +19,20 @@ pub(crate) const BUCKETS: usize = 4096;
 pub(crate) const RUN_KEYS: usize = 1 << 23;
 
 pub(crate) struct Keys {
-    waiting: BTreeMap<Kind, Vec<Key>>,
+    waiting: BTreeMap<Kind, Waiting>,
     /// The keys that may still wait before the next runs are written.
     room: usize,
     run_keys: usize,
     runs: Vec<Run>,
     scratch: Scratch,
     added: u64,
+}
+
+/// The keys of one kind that are not yet in a run.
+struct Waiting {
+    keys: Vec<Key>,
+    /// The one that every key of the kind has had, flushed or not.
+    purpose: Option<Purpose>,
 }
 
 /// Distinct keys of one kind, in order.
@@ -61,21 +68,36 @@ impl Keys {
         self.added
     }
 
-    pub(crate) fn add(&mut self, kind: Kind, key: Key) -> Result<(), BuildError> {
+    /// The purpose of each kind, in the order of a census.
+    pub(crate) fn purposes(&self) -> impl Iterator<Item = Option<Purpose>> {
+        self.waiting.values().map(|waiting| waiting.purpose)
+    }
+
+    pub(crate) fn add(
+        &mut self,
+        kind: Kind,
+        key: Key,
+        purpose: Option<Purpose>,
+    ) -> Result<(), BuildError> {
         if self.room == 0 {
             self.flush()?;
         }
         if self.waiting.len() == MAX_LIST_LEN && !self.waiting.contains_key(&kind) {
             return Err(BuildError::TooManyKinds);
         }
-        self.waiting.entry(kind).or_default().push(key);
+        let waiting = self.waiting.entry(kind).or_insert(Waiting { keys: Vec::new(), purpose });
+        waiting.keys.push(key);
+        if waiting.purpose != purpose {
+            waiting.purpose = None;
+        }
         (self.room, self.added) = (self.room - 1, self.added + 1);
         Ok(())
     }
 
     /// Turns the waiting keys into runs. If that fails, they still wait.
     pub(crate) fn flush(&mut self) -> Result<(), BuildError> {
-        for (&kind, keys) in self.waiting.iter_mut().filter(|(_, keys)| !keys.is_empty()) {
+        let all = self.waiting.iter_mut().map(|(kind, waiting)| (*kind, &mut waiting.keys));
+        for (kind, keys) in all.filter(|(_, keys)| !keys.is_empty()) {
             keys.par_sort_unstable();
             keys.dedup();
             let start =
@@ -207,7 +229,7 @@ mod tests {
         // Every run repeats keys of the runs before it.
         let numbers = (0..10_000u64).map(|i| i * i % 4001);
         let kind = |n| if n % 3 == 0 { Kind::MD5 } else { Kind::SHA256 };
-        numbers.clone().for_each(|n| keys.add(kind(n), key(n)).unwrap());
+        numbers.clone().for_each(|n| keys.add(kind(n), key(n), None).unwrap());
         keys.flush().unwrap();
 
         let distinct: std::collections::BTreeSet<_> = numbers.collect();

@@ -7,6 +7,7 @@ mod files;
 mod fleet;
 mod network;
 mod policy;
+mod purposes;
 mod real_lists;
 mod service;
 mod sizes;

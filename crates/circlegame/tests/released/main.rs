@@ -1,12 +1,13 @@
 //! What users stored with a release, and what its programs send, must work in every later one.
-//! `record.sh` made the files, and they never change.
+//! `record.sh` made the files in `v1`, and `Builder::add_for` the one in `purposes`.
+//! They never change.
 
 mod wire;
 
 use std::path::{Path, PathBuf};
 
 use circlegame::{
-    Dictionary, DictionaryKeys, Identifier, Identities, Kind, Local, Policy, ProviderKey,
+    Dictionary, DictionaryKeys, Identifier, Identities, Kind, Local, Policy, ProviderKey, Purpose,
     Representation, SecretKey, Sim,
 };
 
@@ -93,4 +94,15 @@ fn shards_and_a_secret_dictionary_answer() {
     lists_the_numbered(
         Local::start_secret([open("secret")], &keys, &sim, engine, policy()).unwrap(),
     );
+}
+
+#[test]
+fn purposes_keep_their_codes() {
+    let dictionary = open("../purposes/purposes");
+    let purposes = [Kind::MD5, Kind::SHA1, Kind::SHA256].map(|k| dictionary.info().purpose(k));
+    assert_eq!(purposes, [Some(Purpose::Files), Some(Purpose::Passwords), None]);
+    assert_eq!(open("md5").info().purpose(Kind::MD5), None);
+
+    let eicar = Identifier::from_hex("44d88612fea8a8f36de82e1278abb02f").unwrap();
+    assert!(Local::new(dictionary).unwrap().query(&eicar).unwrap().is_listed());
 }

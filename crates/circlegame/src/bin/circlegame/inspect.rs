@@ -34,6 +34,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         ("secret", json!(info.is_secret())),
         ("entries", json!(info.entries())),
         ("kinds", kinds(info)),
+        ("purposes", purposes(info)),
         ("shard", json!(info.shard().map(|shard| shard.index()))),
         ("shards", json!(info.shard().map_or(1, |shard| shard.count()))),
         ("representation", json!(encoding.representation().name())),
@@ -59,13 +60,23 @@ fn kinds(info: &DictionaryInfo) -> Value {
     Map::from_iter(info.kinds().map(|(label, n)| (kind_name(label).into(), n.into()))).into()
 }
 
+fn purposes(info: &DictionaryInfo) -> Value {
+    let named = info.purposes().map(|(label, of)| (kind_name(label).into(), of.to_string().into()));
+    Map::from_iter(named).into()
+}
+
 fn plain(value: &Value) -> String {
     match value {
         Value::Null => "never".into(),
         Value::Bool(is) => if *is { "yes" } else { "no" }.into(),
         Value::String(text) => text.clone(),
-        Value::Object(counts) => {
-            counts.iter().map(|(kind, n)| format!("{n} {kind}")).collect::<Vec<_>>().join(", ")
+        Value::Object(kinds) if kinds.is_empty() => "not recorded".into(),
+        Value::Object(kinds) => {
+            let one = |(kind, value): (&String, &Value)| match value {
+                Value::String(purpose) => format!("{kind} of {purpose}"),
+                count => format!("{count} {kind}"),
+            };
+            kinds.iter().map(one).collect::<Vec<_>>().join(", ")
         }
         other => match other.as_f64().filter(|_| other.is_f64()) {
             Some(rate) => format!("{rate:.2e}"),
