@@ -1,6 +1,7 @@
 //! The canonical form of `domain/1`.
 
 use alloc::borrow::Cow;
+use alloc::string::String;
 
 use idna::AsciiDenyList;
 
@@ -16,8 +17,12 @@ pub(super) fn canonical(text: &[u8]) -> Result<Cow<'_, str>, IdentifierError> {
     if text.len() > MAX_TEXT_LEN {
         return Err(IdentifierError::NotDomain);
     }
-    let mut name = idna::domain_to_ascii_cow(text, AsciiDenyList::URL)
-        .map_err(|_| IdentifierError::NotDomain)?;
+    let mut name = match idna::domain_to_ascii_cow(text, AsciiDenyList::URL) {
+        Ok(name) => name,
+        // Browsers and resolvers take an ASCII name as it is, even if its Punycode is invalid.
+        Err(_) if text.is_ascii() => String::from_utf8_lossy(text).to_ascii_lowercase().into(),
+        Err(_) => return Err(IdentifierError::NotDomain),
+    };
     if name.ends_with('.') {
         name.to_mut().pop();
     }
@@ -45,6 +50,7 @@ mod tests {
             ("BÜCHER.example", "xn--bcher-kva.example"),
             ("bu\u{308}cher。example。", "xn--bcher-kva.example"),
             ("XN--BCHER-KVA.example", "xn--bcher-kva.example"),
+            ("XN--a.xn--0.example.", "xn--a.xn--0.example"),
             ("faß.example", "xn--fa-hia.example"),
             ("_dmarc.r3---x-.example", "_dmarc.r3---x-.example"),
         ] {

@@ -5,6 +5,8 @@ use std::io;
 
 use circlegame_core::{IdentifierError, Kind};
 
+use super::Outcome;
+
 /// A list cannot be read to its end, or not in only one way.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read {}: {cause}", .file.escape_debug())]
@@ -41,7 +43,12 @@ pub(super) enum Cause {
     Foreign(&'static str),
     #[error("line {0} is longer than 1 MiB")]
     LongLine(u64),
-    #[error("line {0} has a zero byte, so it is damaged, is no text, or mixes encodings")]
+    #[error("it is {0} of more than {1} MiB, which is the limit; split it into several files")]
+    TooLong(&'static str, usize),
+    #[error(
+        "line {0} has a zero byte, so it is damaged, is no text, or is UTF-16 without a byte order \
+         mark; save it as UTF-8"
+    )]
     ZeroByte(u64),
     #[error("it has no entry")]
     NoEntry,
@@ -50,6 +57,20 @@ pub(super) enum Cause {
          and a list of passwords needs --kind text"
     )]
     AllRejected(u64, RowError),
+    #[error("it has no entry (line {0}: {1})")]
+    OtherKinds(u64, RowError),
+    #[error(
+        "most of its lines are neither hashes nor domain names; a list of passwords needs \
+         --kind text, and --format says how to read any other"
+    )]
+    MostlyWords,
+    #[error("line {0}: {1}. Its entry would read as clear; --skip-bad-rows accepts that")]
+    BadRow(u64, RowError),
+    #[error(
+        "it is cut short: line {0} ends in part of a row, and has no line end; if the list is \
+         whole, add one"
+    )]
+    Cut(u64),
     #[error("the footer on line {line} gives {stated} as the number of entries, but it is {found}")]
     Footer { line: u64, stated: u64, found: u64 },
     #[error(
@@ -62,6 +83,21 @@ pub(super) enum Cause {
          there would read as clear; --allow-gaps accepts that"
     )]
     Gaps { kind: Kind, missing: usize, first: usize },
+    #[error(
+        "its hashes are sorted, and those from {0:05X} to {1:05X} are missing, as in a cut \
+         download, so the passwords there would read as clear; --allow-gaps accepts that"
+    )]
+    SortedGap(u64, u64),
+    #[error(
+        "it is a page of a TAXII collection, which says that more follow; give a folder with all \
+         the pages, or --allow-gaps"
+    )]
+    MorePages,
+    #[error(
+        "it lacks {missing} of the {named} events that its MISP manifest names; --allow-gaps \
+         accepts that"
+    )]
+    MissingEvents { missing: usize, named: usize },
     #[error(
         "it is a range of Pwned Passwords, whose first five digits are only in the file's name; \
          give the files, or their folder, under names such as 000E7.txt"
@@ -80,15 +116,13 @@ pub(super) enum Cause {
     TextOrOther,
     #[error("it is named as a ClamAV allow-list, of harmless files; --format hashes reads it")]
     AllowList,
+    #[error("it is named as a ClamAV list of import hashes, which are not the hashes of files")]
+    ImportHashes,
     #[error("line {0} has the hash of a section of a program, as in a ClamAV .mdb, not of a file")]
     Sections(u64),
     #[error(
-        "the heading on line {0} names hashes that may not be of files; give --kind or --column"
+        "no header names a column of hashes or domains (a URL is neither); pick one with --column"
     )]
-    OtherHashes(u64),
-    #[error("line {0} has several hashes, and no header names them; pick with --column NUMBER")]
-    SeveralHashes(u64),
-    #[error("no header names a column of hashes or domains; pick one with --column")]
     NoColumn,
     #[error("no header has {0}, as --column or --where asks")]
     MissingColumn(String),
@@ -96,12 +130,12 @@ pub(super) enum Cause {
     UnclearColumn(u64, usize),
     #[error("the quote that opens on line {0} never closes, so it is cut short or damaged")]
     OpenQuote(u64),
-    #[error("it is cut short, or is no valid JSON: {0}")]
-    Json(String),
+    #[error("it is cut short, or is no valid {0}: {1}")]
+    Syntax(&'static str, String),
     #[error("line {0} nests more than {1} deep")]
-    DeepJson(u64, usize),
-    #[error("line {0} has a string longer than 1 MiB")]
-    LongString(u64),
+    Deep(u64, usize),
+    #[error("line {0} has a string longer than {1} MiB")]
+    LongString(u64, usize),
     #[error("it is a warning list for neither file hashes nor domains; --kind reads it as one")]
     OtherWarnings,
 }
@@ -128,32 +162,88 @@ pub(super) enum Flaw {
     Identifier(IdentifierError),
     #[error("it could be {0} or {1}, and the dictionary holds both; give --kind")]
     TwoKinds(Kind, Kind),
-    #[error("a domain name among hashes; --kind domain reads those")]
-    DomainAmongHashes,
+    #[error("not a hash or a domain name")]
+    NoEntry,
+    #[error("a URL, which is no hash and no domain name")]
+    Url,
+    #[error("an IP address, which is no hash and no domain name")]
+    Address,
+    #[error("an email address, which is no hash and no domain name")]
+    Email,
+    #[error("a file's name, which is no hash and no domain name")]
+    FileName,
+    #[error("it may be a file's name or a domain; a heading or --kind domain says which")]
+    MaybeFile,
+    #[error("its last label is no top-level domain; --kind domain reads it all the same")]
+    UnknownTop,
+    #[error("a name that is labelled as something else, such as a source or a file")]
+    NotAccused,
+    #[error("it is of another kind than --kind or --format asks for")]
+    NotAsked,
     #[error("the hash is cut short with dots; widen the console, or use Export-Csv")]
     Shortened,
-    #[error("it is marked as something other than an MD5, SHA-1 or SHA-256 hash of a file")]
-    OtherAlgorithm,
     #[error("it has a zero byte")]
     ZeroByte,
-    #[error("its count is missing, or is no whole number")]
-    Count,
     #[error("it is an exception, or a rule for less than a whole domain")]
     PartialRule,
     #[error("it has no value in the columns that are read")]
     NoValue,
+    #[error("it matches a name only in part, or only together with something else")]
+    ConditionalName,
+    #[error("its value is missing, or is no string")]
+    NoString,
+    #[error("its pattern is not valid STIX")]
+    BadPattern,
+
+    // Each of the rest leaves out an entry.
+    #[error("its heading or label leaves open whether it hashes a file; --kind says that it does")]
+    Unclear,
+    #[error("it has several hashes, and no header names them; pick with --column NUMBER")]
+    SeveralHashes,
+    #[error("a hash is joined to other text, so it may be part of a file's name")]
+    Joined,
+    #[error("a name has bytes that are not UTF-8; save the list as UTF-8")]
+    NotUtf8,
+    #[error("a name in a column of domains is part of a sentence")]
+    InProse,
+    #[error("its count is missing, or is no whole number")]
+    Count,
+    #[error("it holds an entry, but not in the columns that are read")]
+    Misplaced,
     #[error("it has more fields than the header, so its columns cannot be told apart")]
     ExtraFields,
     #[error("it has a quote that never closes")]
     OpenQuote,
     #[error("the field that --where compares is missing, or is no plain number or ISO date")]
     NotComparable,
-    #[error("its pattern asks for more than one file's hash, or one name")]
-    Conditional,
-    #[error("its pattern or its dates are not valid STIX")]
+    #[error("it matches a hash only together with another observation")]
+    ConditionalHash,
+    #[error("it holds a hash, but its pattern or its dates are not valid STIX")]
     BadIndicator,
-    #[error("its value is missing, or is no string")]
-    NoString,
+}
+
+impl RowError {
+    /// Whether the row plainly holds an entry, which would then read as clear.
+    pub(super) fn loses_entry(self) -> bool {
+        use Flaw::*;
+        let is_in_table =
+            matches!(self.0, InProse | Misplaced | ExtraFields | OpenQuote | NotComparable);
+        is_in_table
+            || matches!(
+                self.0,
+                Unclear | SeveralHashes | Joined | NotUtf8 | Count | ConditionalHash | BadIndicator
+            )
+    }
+
+    pub(super) fn is_of_another_kind(self) -> bool {
+        matches!(self.0, Flaw::Url | Flaw::Address | Flaw::Email | Flaw::FileName)
+    }
+}
+
+impl From<Flaw> for Outcome {
+    fn from(flaw: Flaw) -> Self {
+        Self::Rejected(flaw.into())
+    }
 }
 
 impl From<Flaw> for RowError {

@@ -1,9 +1,8 @@
 //! From one value to an identifier.
 
-use std::borrow::Cow;
-
 use circlegame_core::{Identifier, IdentifierError, Kind};
 
+use super::defang::refang;
 use super::error::Flaw;
 use super::words::trim;
 use super::{Outcome, Reader, RowError, Skip};
@@ -17,59 +16,46 @@ impl Reader {
             return parse(kind, value);
         }
         let mut fits = self.held.iter().flatten().filter_map(|kind| parse(*kind, value).ok());
+        let text = String::from_utf8_lossy(value);
         match (fits.next(), fits.next()) {
             (Some(one), Some(other)) => Err(Flaw::TwoKinds(one.kind(), other.kind()).into()),
             (Some(only), None) => Ok(only),
-            _ if value.contains(&b'.') || self.held.as_deref() == Some(&[Kind::DOMAIN]) => {
+            _ if refang(&text).contains('.') || self.held.as_deref() == Some(&[Kind::DOMAIN]) => {
                 parse(Kind::DOMAIN, value)
             }
-            _ => self.hash(trim(value)),
+            _ => self.hash(trim(&text)),
         }
     }
 
     /// A value that the format says is a hash, but not of which kind.
-    pub(super) fn hash(&self, hex: &[u8]) -> Result<Identifier, RowError> {
+    pub(super) fn hash(&self, hex: &str) -> Result<Identifier, RowError> {
         match self.kind {
-            Some(kind) => parse(kind, hex),
-            None if hex.len() == 32 && self.holds(Kind::NTLM) => match parse(Kind::NTLM, hex)? {
-                _ if self.holds(Kind::MD5) => Err(Flaw::TwoKinds(Kind::MD5, Kind::NTLM).into()),
-                ntlm => Ok(ntlm),
-            },
-            None => Ok(Identifier::from_hex(as_hex(hex)?)?),
+            Some(kind) => parse(kind, hex.as_bytes()),
+            None if hex.len() == 32 && self.holds(Kind::NTLM) => {
+                match Identifier::parse(Kind::NTLM, hex)? {
+                    _ if self.holds(Kind::MD5) => Err(Flaw::TwoKinds(Kind::MD5, Kind::NTLM).into()),
+                    ntlm => Ok(ntlm),
+                }
+            }
+            None => Ok(Identifier::from_hex(hex)?),
         }
     }
 
     /// A value whose kind the list states.
-    pub(super) fn marked(&self, kind: Kind, value: &[u8]) -> Outcome {
+    pub(super) fn marked(&self, kind: Kind, value: impl AsRef<[u8]>) -> Outcome {
         if self.kind.is_some_and(|wanted| wanted != kind) {
             return Outcome::Skipped(Skip::Filtered);
         }
-        parse(kind, value).into()
+        parse(kind, value.as_ref()).into()
     }
 }
 
 pub(super) fn parse(kind: Kind, value: &[u8]) -> Result<Identifier, RowError> {
-    Ok(match kind {
-        Kind::TEXT => Identifier::new(kind, value),
-        Kind::DOMAIN => Identifier::new(kind, &refang(trim(value))),
-        _ => Identifier::parse(kind, as_hex(trim(value))?),
+    Ok(match (kind, str::from_utf8(value).map(trim)) {
+        (Kind::TEXT, _) => Identifier::new(kind, value),
+        (Kind::DOMAIN, Ok(name)) => Identifier::parse(kind, &refang(name)),
+        (Kind::DOMAIN, Err(_)) => Err(IdentifierError::NotDomain),
+        (_, Ok(hex)) => Identifier::parse(kind, hex),
+        (_, Err(_)) => Err(IdentifierError::NotHex),
     }?)
-}
-
-pub(super) fn is_domain(value: &[u8]) -> bool {
-    parse(Kind::DOMAIN, value).is_ok()
-}
-
-fn as_hex(value: &[u8]) -> Result<&str, IdentifierError> {
-    str::from_utf8(value).map_err(|_| IdentifierError::NotHex)
-}
-
-/// Reports write `example[.]org`, so that nobody follows it.
-fn refang(name: &[u8]) -> Cow<'_, [u8]> {
-    match str::from_utf8(name) {
-        Ok(text) if text.contains(['[', '(']) => {
-            text.replace("[.]", ".").replace("(.)", ".").replace("[dot]", ".").into_bytes().into()
-        }
-        _ => name.into(),
-    }
 }

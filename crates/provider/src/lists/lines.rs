@@ -1,14 +1,18 @@
 //! Splits a stream into lines, which end in LF, CRLF or CR.
 
+use std::borrow::Cow;
 use std::io::Read;
 
 use rayon::prelude::*;
 
 use super::error::Cause;
-use super::words::{BOM, bare, has_odd_quote};
+use super::words::{bare, has_odd_quote, is_comment};
 
 /// The longest line. Anything longer is not a list, and must not fill the memory.
 pub(super) const MAX_LINE_LEN: usize = 1 << 20;
+
+/// The longest file in a format that is held in memory.
+const MAX_WHOLE_LEN: usize = 64 << 20;
 
 /// How much is read at once. The format is guessed from the first such block.
 const BLOCK_LEN: usize = 1 << 18;
@@ -20,11 +24,27 @@ const HEAD_LINES: usize = 200;
 const GROUP_LINES: usize = 1 << 13;
 const TASK_LINES: usize = 256;
 
+const BOM: &[u8] = "\u{feff}".as_bytes();
+
 #[derive(Clone, Copy)]
 pub(super) struct Line<'a> {
     pub(super) number: u64,
-    pub(super) text: &'a [u8],
+    pub(super) bytes: &'a [u8],
     pub(super) follows_blank: bool,
+}
+
+impl<'a> Line<'a> {
+    /// It differs from the bytes only in a list of passwords, which is not decoded.
+    pub(super) fn text(&self) -> Cow<'a, str> {
+        String::from_utf8_lossy(self.bytes)
+    }
+}
+
+/// A last line that has no line end, and the one before it.
+pub(super) struct Ending {
+    pub(super) number: u64,
+    pub(super) text: String,
+    pub(super) previous: String,
 }
 
 pub(super) struct Lines<'a> {
@@ -39,6 +59,8 @@ struct Cursor {
     at: usize,
     number: u64,
     was_blank: bool,
+    /// Whether a CR that no LF follows is part of its line.
+    keeps_cr: bool,
 }
 
 impl<'a> Lines<'a> {
@@ -47,6 +69,12 @@ impl<'a> Lines<'a> {
         let mut lines = Self { input, buffer, has_ended: false, cursor: Cursor::default() };
         lines.refill()?;
         Ok(lines)
+    }
+
+    /// Lets a lone CR end a line only if that is how most lines end. Elsewhere it is a character.
+    pub(super) fn keep_stray_cr(&mut self) {
+        let number = |end| memchr::memchr_iter(end, &self.buffer).count();
+        self.cursor.keeps_cr = 2 * number(b'\n') >= number(b'\r');
     }
 
     /// The first bytes. Call it, and [`Self::head`], before [`Self::for_each`].
@@ -59,44 +87,44 @@ impl<'a> Lines<'a> {
         let (mut cursor, mut rows) = (self.cursor, 0);
         std::iter::from_fn(|| cursor.next(&self.buffer, self.has_ended))
             // A lone quote may close a field of a table.
-            .filter(|line| !bare(line.text).is_empty() || has_odd_quote(line.text))
+            .filter(|line| !is_blank(line.bytes) || has_odd_quote(&line.text()))
             .take_while(|line| {
-                rows += usize::from(!line.text.starts_with(b"#"));
+                rows += usize::from(!is_comment(&line.text()));
                 rows <= HEAD_LINES
             })
             .collect()
     }
 
     pub(super) fn for_each(
-        self,
+        &mut self,
         mut each: impl FnMut(Line<'_>) -> Result<(), Cause>,
     ) -> Result<(), Cause> {
         self.for_each_group(|lines| lines.iter().try_for_each(|line| each(*line)))
     }
 
-    /// Hands over each line in order, with what `prepare` made of its text on any core. Hashing
+    /// Hands over each line in order, with what `prepare` made of its bytes on any core. Hashing
     /// belongs there, since it is most of the work on a long list.
     pub(super) fn for_each_prepared<T: Send>(
-        self,
+        &mut self,
         prepare: impl Fn(&[u8]) -> T + Sync,
         mut each: impl FnMut(Line<'_>, T) -> Result<(), Cause>,
     ) -> Result<(), Cause> {
         let mut prepared = Vec::new();
         self.for_each_group(|lines| {
             let shared = lines.par_iter().with_min_len(TASK_LINES);
-            shared.map(|line| prepare(line.text)).collect_into_vec(&mut prepared);
+            shared.map(|line| prepare(line.bytes)).collect_into_vec(&mut prepared);
             lines.iter().zip(prepared.drain(..)).try_for_each(|(line, made)| each(*line, made))
         })
     }
 
     fn for_each_group(
-        mut self,
+        &mut self,
         mut each: impl FnMut(&[Line<'_>]) -> Result<(), Cause>,
     ) -> Result<(), Cause> {
         loop {
             let lines = std::iter::from_fn(|| self.cursor.next(&self.buffer, self.has_ended));
             let group: Vec<_> = lines.take(GROUP_LINES).collect();
-            if let Some(long) = group.iter().position(|line| line.text.len() > MAX_LINE_LEN) {
+            if let Some(long) = group.iter().position(|line| line.bytes.len() > MAX_LINE_LEN) {
                 return each(&group[..long]).and(Err(Cause::LongLine(group[long].number)));
             }
             each(&group)?;
@@ -116,6 +144,34 @@ impl<'a> Lines<'a> {
         std::io::Cursor::new(self.buffer).chain(self.input)
     }
 
+    /// The whole text with LF for each line end, for a parser that needs it in memory.
+    pub(super) fn whole(&mut self, format: &'static str) -> Result<String, Cause> {
+        let room = MAX_WHOLE_LEN + 1 - self.buffer.len();
+        (&mut self.input).take(room as u64).read_to_end(&mut self.buffer)?;
+        if self.buffer.len() > MAX_WHOLE_LEN {
+            return Err(Cause::TooLong(format, MAX_WHOLE_LEN >> 20));
+        }
+        self.has_ended = true;
+        let (mut text, mut cursor) = (String::with_capacity(self.buffer.len()), self.cursor);
+        while let Some(line) = cursor.next(&self.buffer, true) {
+            if line.bytes.contains(&0) {
+                return Err(Cause::ZeroByte(line.number));
+            }
+            text.extend([&*line.text(), "\n"]);
+        }
+        Ok(text)
+    }
+
+    /// The last line, if it has no line end. Call it once all has been read.
+    pub(super) fn ending(mut self) -> Option<Ending> {
+        while self.cursor.next(&self.buffer, true).is_some() {}
+        let mut lines =
+            self.buffer.rsplit(|byte| b"\r\n".contains(byte)).map(String::from_utf8_lossy);
+        let text = lines.next().filter(|last| !last.is_empty())?.into();
+        let previous = lines.find(|line| !line.is_empty()).unwrap_or_default().into();
+        Some(Ending { number: self.cursor.number, text, previous })
+    }
+
     fn refill(&mut self) -> Result<(), Cause> {
         self.buffer.drain(..std::mem::take(&mut self.cursor.at));
         let len = (&mut self.input).take(BLOCK_LEN as u64).read_to_end(&mut self.buffer)?;
@@ -128,7 +184,8 @@ impl Cursor {
     #[inline]
     fn next<'a>(&mut self, buffer: &'a [u8], has_ended: bool) -> Option<Line<'a>> {
         let rest = &buffer[self.at..];
-        let len = memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
+        let other_end = if self.keeps_cr { b'\n' } else { b'\r' };
+        let len = memchr::memchr2(b'\n', other_end, rest).unwrap_or(rest.len());
         self.at += len
             + match rest[len..] {
                 [b'\r', b'\n', ..] => 2,
@@ -139,9 +196,16 @@ impl Cursor {
                 _ => 1,
             };
         self.number += 1;
-        // On any line, since joining files leaves byte order marks in the middle.
-        let text = rest[..len].strip_prefix(BOM).unwrap_or(&rest[..len]);
-        let follows_blank = std::mem::replace(&mut self.was_blank, bare(text).is_empty());
-        Some(Line { number: self.number, text, follows_blank })
+        // Joining files leaves byte order marks in the middle.
+        let bytes = rest[..len].strip_prefix(BOM).unwrap_or(&rest[..len]);
+        let bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
+        let follows_blank = std::mem::replace(&mut self.was_blank, is_blank(bytes));
+        Some(Line { number: self.number, bytes, follows_blank })
     }
+}
+
+#[inline]
+fn is_blank(line: &[u8]) -> bool {
+    !line.first().is_some_and(u8::is_ascii_alphanumeric)
+        && bare(&String::from_utf8_lossy(line)).is_empty()
 }

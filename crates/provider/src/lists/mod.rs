@@ -1,8 +1,8 @@
 //! Reads lists as feeds, tools and spreadsheets write them, in bounded memory.
 //!
 //! A [`Reader`] finds a list's compression, encoding and format from its contents, and hands over
-//! each [`Row`] in order. It reads by format and by column, and refuses a list that could be read
-//! in two ways.
+//! each [`Row`]. It reads by format and by column, and refuses a list that could be read
+//! in two ways. Rows come in order, except those that a later row could cancel, which come last.
 //!
 //! ```
 //! use circlegame_provider::lists::{Outcome, Reader};
@@ -22,19 +22,28 @@
 //! # Ok(()) }
 //! ```
 
-mod domains;
+mod collection;
+mod columns;
+mod cut;
+mod defang;
+mod empty;
 mod error;
+mod form;
 mod format;
-mod hashes;
+mod formats;
+mod guess;
 mod identify;
-mod json;
+mod judge;
+mod label;
 mod lines;
-mod passwords;
-mod pwned;
+mod pending;
+mod phrase;
+mod purpose;
 mod row;
 mod sink;
 mod source;
-mod table;
+mod tokens;
+mod vocabulary;
 mod words;
 
 use std::io::Read;
@@ -44,9 +53,9 @@ use circlegame_core::Kind;
 
 pub use error::{ListError, RowError};
 pub use format::Format;
+pub use formats::table::{Filter, FilterError};
 pub use row::{Outcome, Row, Skip};
 use source::Walk;
-pub use table::{Filter, FilterError};
 
 /// How to read lists. With no setting, it goes by what each list holds.
 ///
@@ -61,6 +70,7 @@ pub struct Reader {
     filters: Vec<Filter>,
     min_count: Option<u64>,
     allows_gaps: bool,
+    skips_bad_rows: bool,
     /// The dictionary's kinds, if the rows are queries.
     held: Option<Vec<Kind>>,
 }
@@ -101,9 +111,17 @@ impl Reader {
         self
     }
 
-    /// Accepts a folder or an archive that lacks some of the range files of Pwned Passwords.
+    /// Accepts a download that shows itself to be partial: Pwned Passwords without some ranges, a
+    /// MISP feed without some events, or a TAXII collection without its last page.
     pub fn allow_gaps(mut self) -> Self {
         self.allows_gaps = true;
+        self
+    }
+
+    /// Rejects a row that plainly holds an entry and cannot be read, in place of failing. That
+    /// entry will read as clear.
+    pub fn skip_bad_rows(mut self) -> Self {
+        self.skips_bad_rows = true;
         self
     }
 
@@ -158,6 +176,19 @@ impl Reader {
 
     fn is_for_queries(&self) -> bool {
         self.held.is_some()
+    }
+
+    /// Whether the values are passwords, whose bytes must stay as they are.
+    fn is_for_text(&self) -> bool {
+        match self.format {
+            Some(Format::Passwords | Format::CountedPasswords) => true,
+            _ => self.kind.map_or(self.holds(Kind::TEXT), |kind| kind == Kind::TEXT),
+        }
+    }
+
+    /// Whether `--column` or `--where` picks from a table.
+    fn picks(&self) -> bool {
+        !(self.columns.is_empty() && self.filters.is_empty())
     }
 
     fn holds(&self, kind: Kind) -> bool {

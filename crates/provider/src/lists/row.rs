@@ -1,6 +1,6 @@
 //! What a reader hands over.
 
-use circlegame_core::Identifier;
+use circlegame_core::{Identifier, Purpose};
 
 use super::RowError;
 
@@ -16,6 +16,8 @@ pub struct Row<'a> {
     pub text: &'a [u8],
     /// What became of it.
     pub outcome: Outcome,
+    /// What an accepted hash stands for, if its list shows that. A list of bare hashes does not.
+    pub purpose: Option<Purpose>,
 }
 
 /// What became of a [`Row`].
@@ -24,7 +26,8 @@ pub struct Row<'a> {
 pub enum Outcome {
     /// It is an identifier.
     Accepted(Identifier),
-    /// It should have been one, so something may be missing from the result.
+    /// It should have been one. If it plainly holds an entry, the reading fails instead, unless
+    /// the reader [skips bad rows](super::Reader::skip_bad_rows).
     Rejected(RowError),
     /// It was left out on purpose.
     Skipped(Skip),
@@ -34,20 +37,22 @@ pub enum Outcome {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Skip {
-    /// A title or a heading.
+    /// A title, a heading or prose.
     Title,
     /// The reader's kind, filters or least count exclude it.
     Filtered,
-    /// The list marks it as something that has no kind here, such as a URL, or it has no value.
+    /// The list marks it as something that has no kind here, such as a mutex, or it has no value.
     OtherType,
-    /// The list marks it as deleted, revoked or expired, or as padding.
+    /// The list marks it as cancelled, revoked, expired or harmless, or as padding.
     Withdrawn,
-    /// The hash of empty content, which would list every empty file.
+    /// The hash of empty content or of a lone line end, which would list every empty file.
     EmptyContent,
     /// The names below a domain, as in `*.example.org`. The domain itself has a row of its own.
     Subdomains,
     /// A file in a folder or an archive that is no list, such as a readme. Its line is 0.
     File,
+    /// The list marks it as a URL or an IP address, which have no kind here.
+    UrlOrAddress,
 }
 
 impl From<Result<Identifier, RowError>> for Outcome {

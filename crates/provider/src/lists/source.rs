@@ -5,15 +5,17 @@ use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Seek};
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use encoding_rs::UTF_8;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use walkdir::WalkDir;
-use zip::ZipArchive;
 use zip::result::ZipError;
 
+use super::collection::Collection;
 use super::error::Cause;
-use super::pwned::{self, Ranges};
+use super::format::Found;
+use super::formats::pwned;
+use super::guess::is_readme;
 use super::sink::{Each, Sink};
 use super::words::is_among;
 use super::{ListError, Outcome, Reader, Row, Skip, format};
@@ -21,8 +23,11 @@ use super::{ListError, Outcome, Reader, Row, Skip, format};
 /// The most layers of compression around a list.
 const MAX_DEPTH: usize = 4;
 
-/// Enough for every signature below, and to tell UTF-16.
+/// Enough for every signature below.
 const SNIFF_LEN: u64 = 512;
+
+/// The most that `zstd --long` writes. The decoder takes only the window that a file asks for.
+const MAX_WINDOW_LOG: u32 = if usize::BITS < 64 { 30 } else { 31 };
 
 /// What is often given as a list and is none: where its signature is, that, and the advice.
 const FOREIGN: &[(usize, &[u8], &str)] = &[
@@ -46,15 +51,13 @@ const WORKBOOK: &str = "a workbook or a document; save it as CSV";
 pub(super) struct Walk<'a> {
     reader: &'a Reader,
     each: Each<'a>,
-    ranges: Ranges,
-    /// Whether the files come from a folder or an archive, and were not picked one by one.
-    is_collection: bool,
+    collection: Collection,
     files: u64,
 }
 
 impl<'a> Walk<'a> {
     pub(super) fn new(reader: &'a Reader, each: Each<'a>) -> Self {
-        Self { reader, each, ranges: Ranges::default(), is_collection: false, files: 0 }
+        Self { reader, each, collection: Collection::new(reader), files: 0 }
     }
 
     pub(super) fn path(mut self, path: &Path) -> Result<(), ListError> {
@@ -68,16 +71,16 @@ impl<'a> Walk<'a> {
     }
 
     fn finish(self, name: &str) -> Result<(), ListError> {
-        if self.files == 0 {
-            return Err(Cause::NoEntry.of(name));
+        let must_be_whole = !self.reader.allows_gaps && !self.reader.is_for_queries();
+        match self.collection.gap().filter(|_| must_be_whole) {
+            Some(gap) => Err(gap.of(name)),
+            None if self.files == 0 => Err(Cause::NoEntry.of(name)),
+            None => self.collection.pending.release(self.each).map_err(|cause| cause.of(name)),
         }
-        let must_be_whole =
-            self.is_collection && !self.reader.allows_gaps && !self.reader.is_for_queries();
-        self.ranges.gap().filter(|_| must_be_whole).map_or(Ok(()), |gap| Err(gap.of(name)))
     }
 
     fn folder(&mut self, folder: &Path) -> Result<(), ListError> {
-        self.is_collection = true;
+        self.collection.is_packed = true;
         let mut entries =
             WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
         while let Some(entry) = entries.next() {
@@ -122,7 +125,10 @@ impl<'a> Walk<'a> {
         let has =
             |at: usize, mark: &[u8]| start.get(at..).is_some_and(|rest| rest.starts_with(mark));
         if let Some((.., what)) = FOREIGN.iter().find(|(at, mark, _)| has(*at, mark)) {
-            return Err(Cause::Foreign(what).of(name));
+            return match self.collection.is_packed && is_readme(name) {
+                true => self.set_aside(name),
+                false => Err(Cause::Foreign(what).of(name)),
+            };
         }
         let mut input = start.chain(input);
         match start[..] {
@@ -130,7 +136,8 @@ impl<'a> Walk<'a> {
                 self.unpack(name, &mut Unpacked(MultiGzDecoder::new(input)), depth + 1)
             }
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-                let decoder = zstd::Decoder::new(input).map_err(failed)?;
+                let mut decoder = zstd::Decoder::new(input).map_err(failed)?;
+                decoder.window_log_max(MAX_WINDOW_LOG).map_err(failed)?;
                 self.unpack(name, &mut Unpacked(decoder), depth + 1)
             }
             _ if is_zip(&start) => {
@@ -138,13 +145,7 @@ impl<'a> Walk<'a> {
                 io::copy(&mut input, &mut copy).map_err(failed)?;
                 self.zip(name, copy, depth)
             }
-            _ => match utf16(&start) {
-                Some(encoding) => {
-                    let mut decoder = DecodeReaderBytesBuilder::new();
-                    self.text(name, &mut decoder.encoding(Some(encoding)).build(input))
-                }
-                None => self.text(name, &mut input),
-            },
+            _ => self.text(name, &mut input),
         }
     }
 
@@ -155,26 +156,24 @@ impl<'a> Walk<'a> {
             }
             _ => Cause::ZipFeature(error.to_string()).of(name),
         };
-        let mut archive = ZipArchive::new(BufReader::new(file)).map_err(failed)?;
+        let mut archive = crate::zip::open(BufReader::new(file))
+            .map_err(|error| Cause::Archive(error.to_string()).of(name))?;
         if ["[Content_Types].xml", "META-INF/manifest.xml"]
             .iter()
             .any(|part| archive.index_for_name(part).is_some())
         {
             return Err(Cause::Foreign(WORKBOOK).of(name));
         }
-        // Either would lose members. An archive that is cut after an inner one looks like the
-        // first.
+        // Members would be lost. An archive that is cut after an inner one looks like this.
         if archive.offset() > 0 {
             return Err(Cause::Archive("its index leaves out its start".into()).of(name));
-        } else if archive.has_duplicate_names() {
-            return Err(Cause::ZipFeature("two members have one name".into()).of(name));
         }
-        self.is_collection |= archive.len() > 1;
+        self.collection.is_packed |= archive.len() > 1;
         for index in 0..archive.len() {
             let member = archive.by_index(index).map_err(failed)?;
             let inner = String::from_utf8_lossy(member.name_raw()).replace('\\', "/");
             let path = format!("{name}/{inner}");
-            if inner.ends_with('/') {
+            if inner.ends_with('/') && member.size() == 0 {
                 continue;
             } else if inner.split('/').any(is_aside) {
                 self.set_aside(&path)?;
@@ -186,9 +185,25 @@ impl<'a> Walk<'a> {
     }
 
     fn text(&mut self, name: &str, input: &mut dyn Read) -> Result<(), ListError> {
+        // A password is its bytes, whether or not they are UTF-8.
+        let keeps_bytes = self.reader.is_for_text();
+        let mut input = DecodeReaderBytesBuilder::new()
+            .encoding((!keeps_bytes).then_some(UTF_8))
+            .bom_override(true)
+            .utf8_passthru(keeps_bytes)
+            .build(input);
+        let mut sink = Sink::new(self.reader, name, &mut self.collection, self.each);
+        let result = match format::read(&mut input, &mut sink) {
+            Ok(Found::List) => sink.finish(),
+            Ok(Found::Readme) => return self.set_aside(name),
+            Ok(Found::Index) => {
+                self.files += 1;
+                return self.set_aside(name);
+            }
+            Err(cause) => Err(cause),
+        };
         self.files += 1;
-        let mut sink = Sink::new(self.reader, name, self.each);
-        match format::read(input, &mut sink, &mut self.ranges).and_then(|()| sink.finish()) {
+        match result {
             // A range that failed to download is one more gap.
             Err(Cause::NoEntry) if self.reader.allows_gaps && pwned::prefix(name).is_some() => {
                 Ok(())
@@ -198,7 +213,8 @@ impl<'a> Walk<'a> {
     }
 
     fn set_aside(&mut self, file: &str) -> Result<(), ListError> {
-        let row = Row { file, line: 0, text: b"", outcome: Outcome::Skipped(Skip::File) };
+        let row =
+            Row { file, line: 0, text: b"", outcome: Outcome::Skipped(Skip::File), purpose: None };
         if (self.each)(row) { Ok(()) } else { Err(Cause::Stopped.of(file)) }
     }
 }
@@ -213,27 +229,13 @@ fn is_zip(start: &[u8]) -> bool {
     start.starts_with(b"PK\x03\x04") || start.starts_with(b"PK\x05\x06")
 }
 
-/// Without a byte order mark, UTF-16 shows by the zeros in every other byte.
-fn utf16(start: &[u8]) -> Option<&'static Encoding> {
-    let zeros = |first| start.iter().skip(first).step_by(2).filter(|byte| **byte == 0).count();
-    let (even, odd, units) = (zeros(0), zeros(1), start.len() / 2);
-    match start {
-        [0xff, 0xfe, ..] => Some(UTF_16LE),
-        [0xfe, 0xff, ..] => Some(UTF_16BE),
-        _ if odd > 1 + units / 2 && even < odd / 4 + 1 => Some(UTF_16LE),
-        _ if even > 1 + units / 2 && odd < even / 4 + 1 => Some(UTF_16BE),
-        _ => None,
-    }
-}
-
 /// Whether this is the name of something that comes along with lists.
 fn is_aside(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
     let stem = name.split('.').next().unwrap_or_default();
-    let is_hidden = stem.is_empty() && !matches!(&*name, "" | "." | "..");
+    let is_hidden = stem.is_empty() && !matches!(name, "" | "." | "..");
     is_hidden
-        || is_among(stem, "readme license licence copying __macosx")
-        || is_among(&name, "thumbs.db desktop.ini sha1.index ntlm.index")
+        || is_among(stem, "license licence copying __macosx")
+        || is_among(name, "thumbs.db desktop.ini sha1.index ntlm.index")
 }
 
 /// Says that a decoder's errors are the archive's.

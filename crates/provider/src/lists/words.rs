@@ -1,67 +1,49 @@
-//! What several formats share: padding, the look of a hash, and the names of kinds.
+//! What several formats share: padding, comments, and the look of a hash.
 
-use circlegame_core::Kind;
+/// What pasting from a page leaves around a value, beside white space.
+pub(super) fn is_space(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{1a}')
+}
 
-pub(super) const BOM: &[u8] = "\u{feff}".as_bytes();
-
-/// What pasting from a page leaves around a value, beside ASCII space.
-const INVISIBLE: [&[u8]; 4] =
-    [BOM, "\u{a0}".as_bytes(), "\u{200b}".as_bytes(), "\u{3000}".as_bytes()];
-
-pub(super) fn trim(mut text: &[u8]) -> &[u8] {
-    loop {
-        text = text.trim_ascii();
-        if text.first().is_none_or(u8::is_ascii) && text.last().is_none_or(u8::is_ascii) {
-            return text;
-        }
-        let strip = |mark: &&[u8]| text.strip_prefix(*mark).or_else(|| text.strip_suffix(*mark));
-        match INVISIBLE.iter().find_map(strip) {
-            Some(rest) => text = rest,
-            None => return text,
-        }
-    }
+pub(super) fn trim(text: &str) -> &str {
+    text.trim_matches(is_space)
 }
 
 /// Also takes off the quotes and empty cells that a spreadsheet puts around a value.
-pub(super) fn bare(text: &[u8]) -> &[u8] {
-    let mut text = trim(text);
-    while let [b'"' | b'\'' | b',' | b';', rest @ ..]
-    | [b'=', b'"', rest @ ..]
-    | [rest @ .., b'"' | b'\'' | b',' | b';' | 0x1a] = text
-    {
-        text = trim(rest);
-    }
-    text
+pub(super) fn bare(text: &str) -> &str {
+    let is_padding = |c: char| is_space(c) || matches!(c, '"' | '\'' | ',' | ';');
+    let text = text.trim_matches(is_padding);
+    text.strip_prefix("=\"").map_or(text, |formula| formula.trim_matches(is_padding))
 }
 
-pub(super) fn is_comment(line: &[u8]) -> bool {
-    matches!(bare(line), [b'#', ..] | [b'/', b'/', ..])
+/// The text of a comment, after its mark.
+pub(super) fn comment(line: &str) -> Option<&str> {
+    let text = bare(line);
+    let is_zone_style = trim(line).starts_with("; ")
+        || trim(line).starts_with(";;") && text.contains(' ') && !text.contains(';');
+    let after_mark = text.strip_prefix(['#', '!']).or_else(|| text.strip_prefix("//"));
+    after_mark.or(Some(text).filter(|_| is_zone_style))
 }
 
-pub(super) fn has_odd_quote(line: &[u8]) -> bool {
-    !memchr::memchr_iter(b'"', line).count().is_multiple_of(2)
+pub(super) fn is_comment(line: &str) -> bool {
+    comment(line).is_some()
 }
 
-pub(super) fn hex_len(text: &[u8]) -> usize {
-    text.iter().take_while(|byte| byte.is_ascii_hexdigit()).count()
+pub(super) fn has_odd_quote(line: &str) -> bool {
+    !memchr::memchr_iter(b'"', line.as_bytes()).count().is_multiple_of(2)
 }
 
-pub(super) fn is_hash(text: &[u8]) -> bool {
+pub(super) fn hex_len(text: &str) -> usize {
+    text.bytes().take_while(u8::is_ascii_hexdigit).count()
+}
+
+pub(super) fn is_hash(text: &str) -> bool {
     matches!(text.len(), 32 | 40 | 64) && hex_len(text) == text.len()
 }
 
-/// Whether a hash, or a good part of one, may be in there. This never finds an entry: it only
-/// keeps a damaged row from passing as a title.
-pub(super) fn has_hex_run(text: &[u8]) -> bool {
-    text.split(|byte| !byte.is_ascii_hexdigit()).any(|run| run.len() >= 16)
-}
-
-pub(super) fn fields(text: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
-    text.split(u8::is_ascii_whitespace).filter(|field| !field.is_empty())
-}
-
-pub(super) fn split_once(text: &[u8], mark: u8) -> Option<(&[u8], &[u8])> {
-    memchr::memchr(mark, text).map(|at| (&text[..at], &text[at + 1..]))
+/// Whether a hash, or a good part of one, may be in there.
+pub(super) fn has_hex_run(text: &str) -> bool {
+    text.as_bytes().split(|byte| !byte.is_ascii_hexdigit()).any(|run| run.len() >= 16)
 }
 
 /// A whole number, whose thousands may be set apart.
@@ -79,90 +61,39 @@ pub(super) fn count(text: &[u8]) -> Option<u64> {
 }
 
 /// A name without case, space or punctuation, so that `SHA-256` is `sha256`.
-pub(super) fn fold(name: &[u8]) -> String {
-    let name = String::from_utf8_lossy(name);
+pub(super) fn fold(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// What a header, a label or a type says of its values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Label {
-    Kind(Kind),
-    /// A hash whose length must tell its kind.
-    Hash,
-    /// It names a kind of hash among words that we do not know.
-    Unclear,
-    /// It looks like a file's hash and is none, as an imphash or a certificate's.
-    Lookalike,
-    Other,
+/// Whether a word is one of these, which spaces set apart, in any ASCII case.
+pub(super) fn is_among(word: &str, words: &str) -> bool {
+    words.split(' ').any(|known| known.eq_ignore_ascii_case(word))
 }
 
-const ALGORITHMS: [(&str, Kind); 6] = [
-    ("md5", Kind::MD5),
-    ("sha1", Kind::SHA1),
-    ("sha256", Kind::SHA256),
-    ("sha2256", Kind::SHA256),
-    ("ntlm", Kind::NTLM),
-    ("nthash", Kind::NTLM),
-];
-
-/// Words that leave a hash a file's hash. Of two that start alike, the longer is first.
-const PLAIN_WORDS: &str = "checksums checksum hashes hash files file samples sample payload \
-    malware digest value sums sum apk hex ioc of the";
-
-const LOOKALIKES: &str = "imphash ja3 ja4 certificate certsha certmd5 certhash x509 thumbprint \
-    authentihash signer issuer richpe richheader pehash section telfhash vhash ssdeep tlsh hassh";
-
-const DOMAINS: &str = "domain domains domainname host hosts hostname hostnames fqdn";
-
-impl Label {
-    pub(super) fn of(name: &[u8]) -> Self {
-        // Far longer than any name, and so not worth folding.
-        if name.len() > 200 {
-            return Self::Other;
-        }
-        let name = fold(name);
-        if is_among(&name, DOMAINS) {
-            return Self::Kind(Kind::DOMAIN);
-        } else if LOOKALIKES.split(' ').any(|word| name.contains(word)) {
-            return Self::Lookalike;
-        }
-        let found =
-            ALGORITHMS.iter().find_map(|(word, kind)| Some((name.split_once(word)?, *kind)));
-        match found {
-            Some(((before, after), kind)) if is_plain(before) && is_plain(after) => {
-                Self::Kind(kind)
-            }
-            Some(_) => Self::Unclear,
-            None if is_plain(&name)
-                && ["hash", "sum", "digest"].iter().any(|w| name.contains(w)) =>
-            {
-                Self::Hash
-            }
-            None => Self::Other,
-        }
-    }
+pub(super) fn strip_prefix_in_any_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
+    text.split_at_checked(prefix.len())
+        .filter(|(start, _)| start.eq_ignore_ascii_case(prefix))
+        .map(|(_, rest)| rest)
 }
 
-fn is_plain(mut name: &str) -> bool {
-    while let Some(rest) = PLAIN_WORDS.split(' ').find_map(|word| name.strip_prefix(word)) {
-        name = rest;
-    }
-    name.is_empty()
+/// Whether a cell says that it has no value.
+pub(super) fn is_missing(cell: &str) -> bool {
+    cell.len() <= 7
+        && (cell.is_empty() || is_among(cell, "- -- ? n/a #n/a na none null nan unknown ~"))
 }
 
-pub(super) fn is_among(name: &str, names: &str) -> bool {
-    names.split(' ').any(|known| known == name)
+pub(super) fn is_true(cell: &str) -> bool {
+    is_among(cell, "true 1 yes")
 }
 
-/// The kind of an attribute of this type, and the part of its value that has that kind. MISP
-/// joins two types, and their values, with a bar.
-pub(super) fn typed<'a>(name: &[u8], value: &'a [u8]) -> (Label, &'a [u8]) {
-    let mut parts = value.split(|byte| *byte == b'|');
-    match split_once(name, b'|') {
-        Some((b"filename", second)) => (Label::of(second), parts.next_back().unwrap_or(value)),
-        Some((first, _)) => (Label::of(first), parts.next().unwrap_or(value)),
-        None if name == b"malware-sample" => (Label::Hash, parts.next_back().unwrap_or(value)),
-        None => (Label::of(name), value),
-    }
+/// The last part of a path.
+pub(super) fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+/// Whether a file's name has one of these extensions, perhaps before another such as `.gz`.
+pub(super) fn has_extension(path: &str, extensions: &str) -> bool {
+    let mut found = file_name(path).split('.').skip(1).collect::<Vec<_>>();
+    found.retain(|extension| !is_among(extension, "gz zst"));
+    found.last().is_some_and(|extension| is_among(extension, extensions))
 }

@@ -98,7 +98,8 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
         builder = builder.expires_at(moment);
     }
 
-    let rejected = args.lists.read(&bar, |identifier| Ok(builder.add(identifier)?))?;
+    let rejected =
+        args.lists.read(&bar, |identifier, purpose| Ok(builder.add_for(identifier, purpose)?))?;
     bar.set_message("Sorting entries");
     let reports = match args.shards {
         1 => vec![builder.write(&args.output, &key)?],

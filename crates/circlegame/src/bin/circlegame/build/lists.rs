@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use circlegame::lists::{Filter, Format, Reader, Row};
-use circlegame::{Identifier, Kind};
+use circlegame::{Identifier, Kind, Purpose};
 use clap::ValueEnum;
 use indicatif::ProgressBar;
 
@@ -24,12 +24,19 @@ pub(crate) struct Args {
     /// Leave out passwords that were seen fewer than N times
     #[arg(long, value_name = "N")]
     min_count: Option<u64>,
-    /// Accept a folder that lacks some range files of Pwned Passwords
+    /// Accept a download that lacks ranges of Pwned Passwords, MISP events or TAXII pages
     #[arg(long)]
     allow_gaps: bool,
-    /// Fail on a rejected row, in place of a warning
+    /// Leave out rows that hold an entry and cannot be read, in place of failing
+    #[arg(long, conflicts_with = "strict")]
+    skip_bad_rows: bool,
+    /// Fail on any rejected row, even one that no query could match
     #[arg(long)]
     strict: bool,
+    /// What the hashes stand for, so that `scan` or `password` refuses them [default: told by the
+    /// list]
+    #[arg(long, value_enum)]
+    purpose: Option<PurposeName>,
 }
 
 /// The flags that `query` has too.
@@ -41,12 +48,19 @@ pub(crate) struct Reading {
     /// The format of the lists [default: told by their contents]
     #[arg(long, value_enum)]
     format: Option<FormatName>,
-    /// A table's column to read, by name or number. It can be repeated [default: all with hashes]
+    /// A table's column to read, by name or number. It can be repeated [default: all with entries]
     #[arg(long, value_name = "COLUMN")]
     column: Vec<String>,
     /// Read only the rows that pass, as in 'type=md5|sha1' or 'score>=4'. It can be repeated
     #[arg(long = "where", value_name = "CONDITION")]
     filters: Vec<Filter>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum PurposeName {
+    Files,
+    Passwords,
+    Any,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -60,12 +74,20 @@ enum FormatName {
     /// Pwned Passwords. Also by the name hibp
     #[value(alias = "hibp")]
     Pwned,
-    /// MISP or STIX 2. Also by the names misp and stix
+    /// JSON arrays, records or lines, MISP or STIX 2. Also by the names misp and stix
     #[value(aliases = ["misp", "stix"])]
     Json,
-    /// Domain names. Also by the name hosts
-    #[value(alias = "hosts")]
+    /// Domain names and the rules that block them. Also by the names hosts, dnsmasq, unbound and rpz
+    #[value(aliases = ["hosts", "dnsmasq", "unbound", "rpz"])]
     Domains,
+    /// A report in text or Markdown. Also by the name markdown
+    #[value(alias = "markdown")]
+    Report,
+    /// YAML lists and records
+    Yaml,
+    /// OpenIOC, STIX 1 or MISP's XML. Also by the name openioc
+    #[value(alias = "openioc")]
+    Xml,
     /// A password on each line, exactly as it stands
     Passwords,
     /// A password and a count on each line
@@ -77,7 +99,7 @@ impl Args {
     pub(super) fn read(
         &self,
         bar: &ProgressBar,
-        mut add: impl FnMut(&Identifier) -> Result<()>,
+        mut add: impl FnMut(&Identifier, Option<Purpose>) -> Result<()>,
     ) -> Result<u64> {
         let mut reader = self.reading.reader();
         if let Some(count) = self.min_count {
@@ -86,9 +108,20 @@ impl Args {
         if self.allow_gaps {
             reader = reader.allow_gaps();
         }
+        if self.skip_bad_rows {
+            reader = reader.skip_bad_rows();
+        }
+        let purpose = |row: &Row<'_>| match self.purpose {
+            None => row.purpose,
+            Some(PurposeName::Files) => Some(Purpose::Files),
+            Some(PurposeName::Passwords) => Some(Purpose::Passwords),
+            Some(PurposeName::Any) => None,
+        };
         let mut tally = Tally::new(bar, self.strict);
         for path in &self.paths {
-            read(&reader, path, |row| tally.count(&row)?.map_or(Ok(()), &mut add))?;
+            read(&reader, path, |row| {
+                tally.count(&row)?.map_or(Ok(()), |entry| add(entry, purpose(&row)))
+            })?;
             tally.end_list(&input_name(path))?;
         }
         Ok(tally.finish())
@@ -124,6 +157,9 @@ impl From<FormatName> for Format {
             FormatName::Pwned => Self::Pwned,
             FormatName::Json => Self::Json,
             FormatName::Domains => Self::Domains,
+            FormatName::Report => Self::Report,
+            FormatName::Yaml => Self::Yaml,
+            FormatName::Xml => Self::Xml,
             FormatName::Passwords => Self::Passwords,
             FormatName::CountedPasswords => Self::CountedPasswords,
         }

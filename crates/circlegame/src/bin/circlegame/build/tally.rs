@@ -113,8 +113,20 @@ impl<'a> Tally<'a> {
             self.say(format_args!("{level}: left out {} ({place})", counted(*number, one, many)));
         }
         if accepted.is_empty() {
+            // As when a shell expands `feed/*`, and hands over the feed's index too.
+            if rejected == 0 && skipped.keys().eq([&Skip::File]) {
+                return Ok(());
+            }
+            let cause = match skipped.contains_key(&Skip::UrlOrAddress) {
+                true => ", only URLs or IP addresses, which are no hashes and no domain names",
+                false if skipped.contains_key(&Skip::OtherType) => {
+                    ", only values of other types; --kind or --column says what to read"
+                }
+                false => "",
+            };
             // A filter may well empty one list of several. Nothing else should.
-            ensure!(skipped.contains_key(&Skip::Filtered), "cannot use {name}: it has no entry");
+            let is_filtered = skipped.contains_key(&Skip::Filtered);
+            ensure!(is_filtered, "cannot use {name}: it has no entry{cause}");
             self.say(format_args!("warning: the flags leave no entry of {name}"));
             return Ok(());
         }
@@ -148,12 +160,13 @@ impl<'a> Tally<'a> {
 
 fn describe(why: Skip) -> (&'static str, &'static str, &'static str) {
     match why {
-        Skip::Title => ("note", "title", "titles"),
+        Skip::Title => ("note", "title or line of prose", "titles or lines of prose"),
         Skip::Filtered => ("note", "row that the flags exclude", "rows that the flags exclude"),
         Skip::OtherType => ("note", "row of another type", "rows of other types"),
-        Skip::Withdrawn => ("note", "withdrawn or padding row", "withdrawn or padding rows"),
+        Skip::Withdrawn => ("note", "withdrawn or harmless row", "withdrawn or harmless rows"),
         Skip::EmptyContent => ("warning", "hash of empty content", "hashes of empty content"),
         Skip::Subdomains => ("warning", "rule's subdomains", "rules' subdomains"),
+        Skip::UrlOrAddress => ("warning", "URL or IP address", "URLs or IP addresses"),
         Skip::File => ("note", "file that is no list", "files that are no lists"),
         _ => ("note", "row", "rows"),
     }

@@ -3,7 +3,7 @@
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::str::FromStr;
 
-use super::is_missing;
+use crate::lists::words::is_missing;
 
 /// A condition on one column, such as `ioc_type=md5_hash|sha256_hash` or `vt_detection>=4`.
 ///
@@ -11,7 +11,7 @@ use super::is_missing;
 /// `>` and `>=` compare numbers or ISO dates, and an empty field passes none of them.
 #[derive(Clone, Debug)]
 pub struct Filter {
-    pub(super) column: String,
+    pub(in crate::lists) column: String,
     test: Test,
 }
 
@@ -59,12 +59,13 @@ impl FromStr for Filter {
 
 impl Filter {
     /// `None` if the field cannot be compared.
-    pub(super) fn passes(&self, field: &[u8]) -> Option<bool> {
+    pub(super) fn passes(&self, text: &str) -> Option<bool> {
+        let field = text.as_bytes();
         match &self.test {
             Test::Among(choices, is) => Some(
                 choices.iter().any(|choice| field.eq_ignore_ascii_case(choice.as_bytes())) == *is,
             ),
-            _ if is_missing(field) => Some(false),
+            _ if is_missing(text) => Some(false),
             Test::Number(bound, passing) => {
                 Some(passing.contains(&number(field)?.partial_cmp(bound)?))
             }

@@ -88,12 +88,16 @@ impl Record {
     }
 
     /// A field without padding, or the quotes that saving it again has added.
-    pub(super) fn get(&self, index: usize) -> &[u8] {
-        self.raw(index).map_or(b"", bare)
+    pub(super) fn get(&self, index: usize) -> &str {
+        self.raw(index).map_or("", |field| str::from_utf8(field).map_or("\u{fffd}", bare))
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &[u8]> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &str> {
         (0..self.len()).map(|index| self.get(index))
+    }
+
+    pub(super) fn cells(&self) -> Vec<&str> {
+        self.iter().collect()
     }
 
     pub(super) fn filled(&self) -> usize {

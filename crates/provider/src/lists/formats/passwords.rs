@@ -2,15 +2,22 @@
 
 use circlegame_core::Kind;
 
-use super::error::{Cause, Flaw};
-use super::identify::parse;
-use super::lines::{Line, Lines};
-use super::sink::Sink;
-use super::words::{count, split_once};
-use super::{Format, Outcome, Reader, Skip};
+use crate::lists::error::{Cause, Flaw};
+use crate::lists::identify::parse;
+use crate::lists::lines::{Line, Lines};
+use crate::lists::sink::Sink;
+use crate::lists::words::count;
+use crate::lists::{Format, Outcome, Reader, Skip};
+
+/// Compressed or random bytes are one eighth control characters, and text has next to none.
+pub(in crate::lists) fn is_binary(start: &[u8]) -> bool {
+    let controls =
+        start.iter().filter(|byte| byte.is_ascii_control() && !b"\t\r\n".contains(byte)).count();
+    controls > 2 && 50 * controls > start.len()
+}
 
 /// A password may end in a space and a number, so only the user can say that those are counts.
-pub(super) fn guess(reader: &Reader, head: &[Line<'_>]) -> Result<Format, Cause> {
+pub(in crate::lists) fn guess(reader: &Reader, head: &[Line<'_>]) -> Result<Format, Cause> {
     let is_counted = is_usual(head, count_last) || is_usual(head, count_first);
     match reader.min_count {
         Some(_) if is_counted => Ok(Format::CountedPasswords),
@@ -19,22 +26,27 @@ pub(super) fn guess(reader: &Reader, head: &[Line<'_>]) -> Result<Format, Cause>
     }
 }
 
-pub(super) fn read(lines: Lines<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
+pub(in crate::lists) fn read(lines: &mut Lines<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
     let reader = sink.reader;
     lines.for_each_prepared(
         |password| (!password.is_empty()).then(|| outcome(reader, password)),
-        |line, outcome| outcome.map_or(Ok(()), |outcome| sink.put(line.number, line.text, outcome)),
+        |line, outcome| {
+            outcome.map_or(Ok(()), |outcome| sink.put(line.number, line.bytes, outcome))
+        },
     )
 }
 
-pub(super) fn read_counted(lines: Lines<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
+pub(in crate::lists) fn read_counted(
+    lines: &mut Lines<'_>,
+    sink: &mut Sink<'_>,
+) -> Result<(), Cause> {
     let head = lines.head();
     // `uniq -c` pads its counts, which tells them from passwords that are numbers.
-    let is_padded = head.iter().any(|line| line.text.starts_with(b"  "));
+    let is_padded = head.iter().any(|line| line.bytes.starts_with(b"  "));
     let is_first = is_usual(&head, count_first) && (is_padded || !is_usual(&head, count_last));
     let split: Split = if is_first { count_first } else { count_last };
-    lines.for_each(|line| match split(line.text) {
-        _ if line.text.is_empty() => Ok(()),
+    lines.for_each(|line| match split(line.bytes) {
+        _ if line.bytes.is_empty() => Ok(()),
         Some(([], _)) => sink.skip(line, Skip::EmptyContent),
         Some((password, seen)) => {
             let outcome = if_common(sink.reader, seen, outcome(sink.reader, password));
@@ -44,7 +56,7 @@ pub(super) fn read_counted(lines: Lines<'_>, sink: &mut Sink<'_>) -> Result<(), 
     })
 }
 
-pub(super) fn if_common(reader: &Reader, seen: u64, outcome: Outcome) -> Outcome {
+pub(in crate::lists) fn if_common(reader: &Reader, seen: u64, outcome: Outcome) -> Outcome {
     if seen < reader.min_count.unwrap_or(0) { Outcome::Skipped(Skip::Filtered) } else { outcome }
 }
 
@@ -63,7 +75,7 @@ fn outcome(reader: &Reader, password: &[u8]) -> Outcome {
 type Split = fn(&[u8]) -> Option<(&[u8], u64)>;
 
 fn is_usual(head: &[Line<'_>], split: Split) -> bool {
-    3 * head.iter().filter(|line| split(line.text).is_some()).count() >= 2 * head.len()
+    3 * head.iter().filter(|line| split(line.bytes).is_some()).count() >= 2 * head.len()
 }
 
 fn count_last(text: &[u8]) -> Option<(&[u8], u64)> {
@@ -75,6 +87,7 @@ fn count_last(text: &[u8]) -> Option<(&[u8], u64)> {
 }
 
 fn count_first(text: &[u8]) -> Option<(&[u8], u64)> {
-    let (number, password) = split_once(text.trim_ascii_start(), b' ')?;
-    Some((password, count(number)?))
+    let text = text.trim_ascii_start();
+    let at = memchr::memchr(b' ', text)?;
+    Some((&text[at + 1..], count(&text[..at])?))
 }

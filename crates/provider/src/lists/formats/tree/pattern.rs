@@ -3,40 +3,57 @@
 use circlegame_core::Kind;
 
 use crate::lists::error::Flaw;
-use crate::lists::words::Label;
+use crate::lists::label::Label;
+use crate::lists::words::strip_prefix_in_any_case;
 
 /// The hashes and names of which each, alone, matches the pattern.
 ///
-/// A hash stands for one file, so other conditions on that file add nothing, and it is taken.
-/// Any other AND makes a value harmful only in company, which a list cannot say.
+/// A hash stands for one file, so other conditions on that file add nothing, and it is taken. So is
+/// a name beside the address that it resolves to. Any other AND makes a value harmful only in
+/// company, which a list cannot say.
 pub(super) fn values(pattern: &str) -> Result<Vec<(Kind, &str)>, Flaw> {
     let tokens = tokens(pattern)?;
     let (mut found, mut rest, mut needs_several) = (Vec::new(), &tokens[..], false);
+    let mut is_of_files = true;
     if !rest.contains(&"[") {
-        return Err(Flaw::BadIndicator);
+        return Err(Flaw::BadPattern);
     }
     while let [token, after @ ..] = rest {
         rest = after;
         if *token == "[" {
-            let end = rest.iter().position(|token| *token == "]").ok_or(Flaw::BadIndicator)?;
+            let end = rest.iter().position(|token| *token == "]").ok_or(Flaw::BadPattern)?;
             observation(&rest[..end], &mut found)?;
+            is_of_files &=
+                rest.first().is_some_and(|path| strip_prefix_in_any_case(path, "file:").is_some());
             rest = &rest[end + 1..];
         }
         needs_several |= is(token, "AND") || is(token, "FOLLOWEDBY") || is(token, "REPEATS");
     }
-    if needs_several && !found.is_empty() { Err(Flaw::Conditional) } else { Ok(found) }
+    match found.iter().any(|(kind, _)| *kind != Kind::DOMAIN) {
+        // Feeds often join one file's hashes as if they were separate observations.
+        _ if !needs_several || is_of_files || found.is_empty() => Ok(found),
+        true => Err(Flaw::ConditionalHash),
+        false => Err(Flaw::ConditionalName),
+    }
 }
 
 fn observation<'a>(tokens: &[&'a str], found: &mut Vec<(Kind, &'a str)>) -> Result<(), Flaw> {
     let has_and = tokens.iter().any(|token| is(token, "AND"));
-    for comparison in tokens.split(|token| is(token, "AND") || is(token, "OR")) {
-        let [path, operator, values @ ..] = comparison else { return Err(Flaw::BadIndicator) };
+    let comparisons = tokens.split(|token| is(token, "AND") || is(token, "OR"));
+    let is_of_name =
+        |path: &&str| kind_at(path) == Some(Kind::DOMAIN) || path.contains("resolves_to_refs");
+    let needs_more =
+        has_and && !comparisons.clone().all(|words| words.first().is_some_and(is_of_name));
+    for comparison in comparisons {
+        let [path, operator, values @ ..] = comparison else { return Err(Flaw::BadPattern) };
         let Some(kind) = kind_at(path) else { continue };
         let is_equal = ["=", "==", "IN"].iter().any(|word| is(operator, word));
-        if !is_equal || has_and && kind == Kind::DOMAIN {
-            return Err(Flaw::Conditional);
+        if kind == Kind::DOMAIN && (!is_equal || needs_more) {
+            return Err(Flaw::ConditionalName);
+        } else if !is_equal {
+            continue;
         } else if values.is_empty() {
-            return Err(Flaw::BadIndicator);
+            return Err(Flaw::BadPattern);
         }
         found.extend(values.iter().map(|value| (kind, value.trim_matches('\''))));
     }
@@ -45,7 +62,7 @@ fn observation<'a>(tokens: &[&'a str], found: &mut Vec<(Kind, &'a str)>) -> Resu
 
 fn kind_at(path: &str) -> Option<Kind> {
     let path = path.to_ascii_lowercase();
-    match path.strip_prefix("file:hashes.").map(|name| Label::of(name.as_bytes())) {
+    match path.strip_prefix("file:hashes.").map(|name| Label::of(name)) {
         Some(Label::Kind(kind)) => Some(kind),
         _ => matches!(&*path, "domain-name:value" | "hostname:value").then_some(Kind::DOMAIN),
     }
@@ -78,7 +95,7 @@ fn word_len(text: &str) -> Result<usize, Flaw> {
         is_path |= c == ':';
         len += match c {
             '\'' if text[..len].ends_with(['.', ':']) => quoted_len(&text[len..])?,
-            '[' if is_path => text[len..].find(']').ok_or(Flaw::BadIndicator)? + 1,
+            '[' if is_path => text[len..].find(']').ok_or(Flaw::BadPattern)? + 1,
             _ if is_space(c) || is_sign(c) || "'[]".contains(c) => break,
             _ => c.len_utf8(),
         };
@@ -102,5 +119,5 @@ fn quoted_len(text: &str) -> Result<usize, Flaw> {
         is_escaped = byte == b'\\' && !was_escaped;
         byte == b'\'' && !was_escaped
     };
-    text.bytes().skip(1).position(closes).map(|at| at + 2).ok_or(Flaw::BadIndicator)
+    text.bytes().skip(1).position(closes).map(|at| at + 2).ok_or(Flaw::BadPattern)
 }

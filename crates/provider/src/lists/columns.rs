@@ -1,0 +1,335 @@
+//! Which fields of a record hold entries. Tables and the records of JSON and YAML share this.
+
+use circlegame_core::Kind;
+
+use super::error::Cause;
+use super::form::{Form, Top};
+use super::label::{Label, Labels};
+use super::phrase::values;
+use super::sink::Sink;
+use super::words::{fold, has_hex_run, is_among, is_missing, is_true};
+use super::{Outcome, Reader, Skip};
+
+/// Columns that are true for a record that no longer stands, and the states that say the same.
+const WITHDRAWN: &str = "revoked isrevoked deleted isdeleted withdrawn retracted cancelled canceled \
+    falsepositive isfalsepositive benign whitelisted allowlisted expired";
+const STATES: &str = "status state verdict";
+
+/// The most of a cell that is looked at to tell what its column holds.
+const MAX_SAMPLE_LEN: usize = 256;
+
+#[derive(Default)]
+pub(super) struct Columns {
+    entries: Vec<Column>,
+    /// Columns that are not named for entries, and are read only for those that they plainly hold.
+    strays: Vec<Column>,
+    /// The column that gives each record's type.
+    type_column: Option<usize>,
+    /// Columns that may say that a record no longer stands, and whether they do so by being true.
+    states: Vec<(usize, bool)>,
+    /// Columns of notes and names, where an entry has strayed if the record has no other.
+    notes: Vec<usize>,
+    /// A column of hashes that may or may not be meant.
+    pub(super) unclear: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+struct Column {
+    index: usize,
+    label: Label,
+    is_typed: bool,
+}
+
+impl Columns {
+    /// Goes by the columns' names and some records. With `picked`, only those are read.
+    pub(super) fn plan(
+        reader: &Reader,
+        names: &[&str],
+        sample: &[Vec<&str>],
+        picked: &[usize],
+        known: &mut Labels,
+    ) -> Self {
+        let labels: Vec<_> = names.iter().map(|name| known.of(name)).collect();
+        let type_column = type_column(&labels, sample, known);
+        let column = |index: usize| {
+            let label = labels.get(index).copied().unwrap_or(Label::Unknown);
+            Column {
+                index,
+                label,
+                is_typed: type_column.is_some() && matches!(label, Label::Value | Label::Hash),
+            }
+        };
+        let mut plan = Self { type_column, ..Self::default() };
+        for (index, name) in names.iter().map(|name| fold(name)).enumerate() {
+            if is_among(&name, WITHDRAWN) || is_among(&name, STATES) {
+                plan.states.push((index, is_among(&name, WITHDRAWN)));
+            }
+        }
+        if !picked.is_empty() {
+            plan.entries = picked.iter().map(|index| column(*index).picked(reader)).collect();
+            return plan;
+        }
+        let all = (0..names.len()).filter(|index| Some(*index) != type_column).map(column);
+        let (mut entries, mut others): (Vec<_>, Vec<_>) =
+            all.partition(|column| column.label.takes_entries());
+        let has = |column: &Column, fits: fn(Form) -> bool| share(sample, column.index, fits);
+        // A column named `ioc` may only say what sort each row is.
+        if entries.iter().any(|column| column.label != Label::Value) && !sample.is_empty() {
+            entries.retain(|column| {
+                column.label != Label::Value
+                    || column.is_typed
+                    || has(column, Form::is_indicator) > 0.0
+            });
+        }
+        let is_open = |column: &Column| matches!(column.label, Label::Unknown | Label::Name);
+        if type_column.is_some() && !entries.iter().any(|column| column.is_typed) {
+            let is_value = |form: Form| form.is_indicator() || matches!(form, Form::Name { .. });
+            let open = others.iter().enumerate().rev().filter(|(_, column)| is_open(column));
+            let best = open
+                .map(|(at, column)| (at, has(column, is_value)))
+                .max_by(|a, b| a.1.total_cmp(&b.1));
+            if let Some((at, _)) =
+                best.filter(|(_, share)| *share > 0.0 || sample.is_empty() && entries.is_empty())
+            {
+                entries.push(Column { label: Label::Value, is_typed: true, ..others.remove(at) });
+            }
+        }
+        if entries
+            .iter()
+            .all(|column| column.label == Label::Network && has(column, Form::is_domain) == 0.0)
+        {
+            let is_entry = |form: Form| form == Form::Hash || form.is_domain();
+            let found =
+                others.extract_if(.., |column| is_open(column) && has(column, is_entry) > 0.5);
+            entries.extend(found.map(|column| Column { label: Label::Value, ..column }));
+        }
+        for column in
+            entries.iter_mut().filter(|column| column.label == Label::Value && !column.is_typed)
+        {
+            if are_domains(sample.iter().filter_map(|row| row.get(column.index).copied())) {
+                column.label = Label::DOMAIN;
+            }
+        }
+        plan.unclear = others
+            .iter()
+            .find(|column| {
+                column.label == Label::Unclear && has(column, |form| form == Form::Hash) > 0.0
+            })
+            .map(|column| column.index);
+        plan.notes = others
+            .iter()
+            .filter(|column| matches!(column.label, Label::Note | Label::Name))
+            .map(|column| column.index)
+            .collect();
+        others
+            .retain(|column| matches!(column.label, Label::Unknown | Label::File | Label::Unclear));
+        entries.sort_by_key(|column| column.index);
+        (plan.entries, plan.strays) = (wanted(reader, entries), others);
+        plan
+    }
+
+    /// Also reads the entries that notes plainly hold, as those of a report do.
+    pub(super) fn read_notes(&mut self) {
+        self.strays.extend(self.notes.drain(..).map(|index| Column {
+            index,
+            label: Label::Unknown,
+            is_typed: false,
+        }));
+    }
+
+    /// Gives the fields that say nothing themselves the label of the key above their record.
+    pub(super) fn inherit(&mut self, outer: Label) {
+        let is_open =
+            |column: &&mut Column| column.label == Label::Value || column.label == Label::Unknown;
+        if matches!(
+            outer,
+            Label::Other | Label::Context | Label::File | Label::Network | Label::Kind(_)
+        ) {
+            self.entries.iter_mut().filter(is_open).for_each(|column| column.label = outer);
+        }
+    }
+
+    /// Whether a record has an entry among its notes.
+    pub(super) fn has_misplaced(&self, cells: &[&str]) -> bool {
+        self.notes
+            .iter()
+            .filter_map(|index| cells.get(*index))
+            .any(|cell| Form::of(cell).is_plain_entry())
+    }
+
+    pub(super) fn indices(&self) -> impl Iterator<Item = usize> {
+        self.entries.iter().map(|column| column.index)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub(super) fn has_strays(&self) -> bool {
+        !self.strays.is_empty()
+    }
+
+    pub(super) fn is_typed(&self) -> bool {
+        self.entries.iter().any(|column| column.is_typed)
+    }
+
+    /// The label that the record's type gives to its values.
+    pub(super) fn type_of(&self, cells: &[&str], known: &mut Labels) -> Option<Label> {
+        Some(known.of(cells.get(self.type_column?)?))
+    }
+
+    pub(super) fn is_withdrawn(&self, cells: &[&str]) -> bool {
+        self.states.iter().any(|(index, is_flag)| {
+            cells.get(*index).is_some_and(|cell| {
+                if *is_flag { is_true(cell) } else { is_among(&fold(cell), WITHDRAWN) }
+            })
+        })
+    }
+
+    /// Whether a record has something like an entry where one should be.
+    pub(super) fn has_value(&self, cells: &[&str]) -> bool {
+        let mut cells = self
+            .indices()
+            .chain(self.strays.iter().map(|column| column.index))
+            .filter_map(|index| cells.get(index));
+        cells.any(|cell| forms(cell).any(Form::is_indicator))
+    }
+
+    /// Says whether the record had a value. `line` gives the line of each cell.
+    pub(super) fn read(
+        &self,
+        cells: &[&str],
+        line: impl Fn(usize) -> u64,
+        sink: &mut Sink<'_>,
+    ) -> Result<bool, Cause> {
+        let cell = |column: &Column| cells.get(column.index).copied().unwrap_or_default();
+        let skip = |sink: &mut Sink<'_>, column: &Column, why| {
+            sink.put(line(column.index), cell(column).as_bytes(), Outcome::Skipped(why))
+                .map(|()| true)
+        };
+        let filled = || self.entries.iter().filter(|column| !is_missing(cell(column)));
+        if self.is_withdrawn(cells) {
+            return filled()
+                .chain(&self.strays)
+                .next()
+                .map_or(Ok(false), |column| skip(sink, column, Skip::Withdrawn));
+        }
+        let sort = self.type_of(cells, &mut sink.labels);
+        let mut has_value = false;
+        for column in filled() {
+            let mut text = cell(column);
+            // MISP joins a file's name and its hash with a bar, and the name may be a hash.
+            if column.is_typed
+                && self
+                    .type_column
+                    .and_then(|index| cells.get(index))
+                    .is_some_and(|sort| sort.starts_with("filename|"))
+            {
+                text = text.rsplit('|').next().unwrap_or(text);
+            }
+            has_value |= match column.label_for(sort) {
+                Label::Harmless => skip(sink, column, Skip::Withdrawn)?,
+                Label::Lookalike | Label::Other => skip(sink, column, Skip::OtherType)?,
+                label if label.takes_entries() || label == Label::File => {
+                    sink.cell(line(column.index), text, label)?
+                }
+                label => {
+                    sink.stray(line(column.index), text, label)?
+                        || skip(sink, column, Skip::OtherType)?
+                }
+            };
+        }
+        for column in &self.strays {
+            has_value |= sink.stray(line(column.index), cell(column), column.label)?;
+        }
+        Ok(has_value)
+    }
+}
+
+impl Column {
+    fn picked(self, reader: &Reader) -> Self {
+        let label = match reader.kind {
+            Some(kind) if !self.is_typed => Label::Kind(kind),
+            _ if self.label.takes_entries() && self.label != Label::Network => self.label,
+            _ => Label::Value,
+        };
+        Self { label, ..self }
+    }
+
+    fn label_for(&self, sort: Option<Label>) -> Label {
+        match sort.filter(|_| self.is_typed) {
+            Some(sort @ (Label::Kind(_) | Label::Lookalike | Label::Harmless)) => sort,
+            // Beside a column of hashes, the type is often that of the file.
+            _ if self.label == Label::Hash => self.label,
+            None | Some(Label::Unknown | Label::Type | Label::Name) => self.label,
+            Some(Label::Note) => Label::Other,
+            Some(sort) => sort,
+        }
+    }
+}
+
+/// Whether a list of values is one of domains, so that an unusual name among them is one too.
+pub(super) fn are_domains<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
+    let forms: Vec<_> = cells.take(200).filter_map(|cell| forms(cell).next()).collect();
+    let domains = forms.iter().filter(|form| form.is_domain()).count();
+    let has_files =
+        forms.iter().any(|form| matches!(form, Form::Name { top: Top::File, .. } | Form::Hash));
+    !has_files && 3 * domains >= 2 * forms.len() && domains > 0
+}
+
+/// A column of any name can give the type, so its cells must show that it does.
+fn type_column(labels: &[Label], sample: &[Vec<&str>], known: &mut Labels) -> Option<usize> {
+    let mut best = None;
+    for (index, label) in labels.iter().enumerate() {
+        if !matches!(label, Label::Type | Label::Unknown | Label::Value | Label::Name) {
+            continue;
+        }
+        let cells = sample
+            .iter()
+            .filter_map(|row| row.get(index))
+            .filter(|cell| cell.len() <= 40 && !cell.contains('.') && !has_hex_run(cell));
+        let weights: Vec<usize> = cells
+            .filter_map(|cell| known.of_plain(cell))
+            .map(|sort| match sort {
+                Label::Kind(_) | Label::Hash | Label::Lookalike => 3,
+                Label::Other | Label::Harmless => 2,
+                _ => 1,
+            })
+            .collect();
+        let is_shown = 2 * weights.len() > sample.len() && weights.iter().any(|weight| *weight > 1);
+        let score = (weights.iter().sum::<usize>(), *label == Label::Type);
+        if (*label == Label::Type || is_shown) && best.is_none_or(|(other, _)| score > other) {
+            best = Some((score, index));
+        }
+    }
+    best.map(|(_, index)| index)
+}
+
+/// The columns of the reader's kind. Queries come from those that the dictionary can answer for.
+fn wanted(reader: &Reader, mut columns: Vec<Column>) -> Vec<Column> {
+    let fits = |column: &Column, is_wanted: &dyn Fn(Kind) -> bool| match column.label {
+        _ if column.is_typed => true,
+        Label::Kind(kind) => is_wanted(kind),
+        Label::Network => is_wanted(Kind::DOMAIN),
+        Label::Hash => [Kind::MD5, Kind::SHA1, Kind::SHA256, Kind::NTLM].into_iter().any(is_wanted),
+        _ => true,
+    };
+    columns.retain(|column| fits(column, &|kind| reader.kind.is_none_or(|wanted| wanted == kind)));
+    let is_held = |column: &Column| fits(column, &|kind| reader.holds(kind));
+    if reader.is_for_queries() && columns.iter().any(is_held) {
+        columns.retain(is_held);
+    }
+    columns
+}
+
+/// The share of a column's filled cells that start with a value of such a form.
+fn share(sample: &[Vec<&str>], index: usize, fits: fn(Form) -> bool) -> f32 {
+    let cells = sample.iter().filter_map(|row| row.get(index)).filter(|cell| !is_missing(cell));
+    let fitting = cells.clone().filter(|cell| forms(cell).next().is_some_and(fits)).count();
+    fitting as f32 / cells.count().max(1) as f32
+}
+
+fn forms(cell: &str) -> impl Iterator<Item = Form> {
+    let found = values(&cell[..cell.floor_char_boundary(MAX_SAMPLE_LEN)], Label::Value);
+    found.into_iter().filter(|value| !value.is_in_prose).map(|value| value.form)
+}

@@ -1,0 +1,125 @@
+//! Tells whether a list's last line, which has no line end, was cut short.
+//!
+//! Many whole lists lack the last line end, so only a line that is unlike the rest counts.
+
+use circlegame_core::Kind;
+
+use super::Outcome;
+use super::form::{Form, Top, starts_top};
+use super::label::Label;
+use super::lines::Ending;
+use super::words::{bare, hex_len, is_comment, is_hash, trim};
+
+/// What the rows so far looked like.
+#[derive(Default)]
+pub(super) struct Trail {
+    line: u64,
+    /// The last row's length, and whether it was rejected.
+    len: usize,
+    is_rejected: bool,
+    /// Whether its line has an entry.
+    has_entry: bool,
+    /// The digits of the last hash on that line, and the digits that its label promised.
+    digits: usize,
+    promised: Option<usize>,
+    /// The fewest and the most digits of the hashes that ended earlier lines.
+    earlier: Option<(usize, usize)>,
+    has_names: bool,
+    /// A table's only row with too few fields, if it has just one.
+    pub(super) short_row: Option<u64>,
+}
+
+impl Trail {
+    pub(super) fn add(&mut self, line: u64, len: usize, outcome: &Outcome) {
+        if line != self.line {
+            if self.digits > 0 {
+                let (fewest, most) = self.earlier.unwrap_or((self.digits, self.digits));
+                self.earlier = Some((fewest.min(self.digits), most.max(self.digits)));
+            }
+            (self.line, self.digits, self.has_entry) = (line, 0, false);
+        }
+        (self.len, self.promised) = (len, None);
+        self.is_rejected = matches!(outcome, Outcome::Rejected(_));
+        if let Outcome::Accepted(identifier) = outcome {
+            self.has_entry = true;
+            match identifier.kind() {
+                Kind::DOMAIN => self.has_names = true,
+                _ => self.digits = len,
+            }
+        }
+    }
+
+    pub(super) fn label_last(&mut self, label: Label) {
+        self.promised = match label {
+            Label::Kind(Kind::MD5 | Kind::NTLM) => Some(32),
+            Label::Kind(Kind::SHA1) => Some(40),
+            Label::Kind(Kind::SHA256) => Some(64),
+            _ => None,
+        };
+    }
+
+    pub(super) fn is_cut(&self, ending: &Ending) -> bool {
+        let text = trim(&ending.text);
+        if bare(text).is_empty() || is_comment(text) {
+            return false;
+        }
+        let is_judged = self.line == ending.number;
+        let has_entry = is_judged && self.has_entry;
+        let lead = text.trim_end_matches(|c: char| c.is_alphanumeric() || ".-_[]".contains(c));
+        let word = text[lead.len()..].trim_start_matches('-');
+        let is_word_judged = is_judged && (self.len == word.len() || !has_entry);
+        let is_hex = !word.is_empty() && hex_len(word) == word.len() && word.len() < 64;
+        let repeats_start = ending.previous.len() > text.len() && ending.previous.starts_with(text);
+
+        if self.short_row == Some(ending.number) || !has_entry && repeats_start && self.has_names {
+            true
+        } else if is_hex && is_hash(word) {
+            let usual = self.earlier.filter(|(fewest, most)| fewest == most).map(|(_, most)| most);
+            is_word_judged && self.promised.or(usual).is_some_and(|digits| digits > word.len())
+        } else if is_hex
+            && is_judged
+            && self.is_rejected
+            && (self.len == word.len() || word.len() >= 16)
+        {
+            true
+        } else if is_hex && (self.earlier.is_some() || self.digits > 0) {
+            let stands_as_before = is_like_hash_line(text, &ending.previous);
+            stands_as_before || !has_entry && leads_to_hash(lead)
+        } else {
+            self.has_names && is_word_judged && is_part_of_name(lead, word, self.is_rejected)
+        }
+    }
+}
+
+/// Whether the line before has a hash where this one ends.
+fn is_like_hash_line(text: &str, previous: &str) -> bool {
+    let words = |line| {
+        str::split(line, [' ', '\t', ',', ';', '|', '`', '"', '=', '*'])
+            .filter(|word| !word.is_empty())
+    };
+    let (ours, theirs): (Vec<_>, Vec<_>) = (words(text).collect(), words(previous).collect());
+    let is_alike = |(one, other): (&&str, &&str)| {
+        is_hash(one) == is_hash(other) && one.contains('.') == other.contains('.')
+    };
+    let Some((_, lead)) = ours.split_last() else { return false };
+    theirs.get(lead.len()).is_some_and(|word| is_hash(word))
+        && lead.iter().zip(&theirs).all(is_alike)
+        && lead.iter().any(|word| is_hash(word) || word.contains('.'))
+}
+
+/// Whether this is only a bullet, or the label of a hash.
+fn leads_to_hash(lead: &str) -> bool {
+    !lead.contains(char::is_alphabetic)
+        || Label::of_plain(lead).is_some_and(|label| label.is_hash())
+        || lead.trim_end().ends_with('=') && lead.contains(')')
+}
+
+fn is_part_of_name(lead: &str, word: &str, is_rejected: bool) -> bool {
+    let top = word.rsplit(['.', ']']).next().unwrap_or(word);
+    match Form::of(word) {
+        _ if lead.contains(['/', '@', '+']) && !lead.contains("=/") => false,
+        Form::Name { top: Top::Unknown, .. } => starts_top(top),
+        Form::Word => is_rejected && !lead.trim_end().ends_with(char::is_alphabetic),
+        _ => false,
+    }
+}

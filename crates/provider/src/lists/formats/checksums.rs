@@ -1,0 +1,88 @@
+//! The lines of checksum tools, Loki and ClamAV, in which a name or a comment may be a hash too.
+
+use crate::lists::label::Label;
+use crate::lists::words::{bare, count, fold, hex_len, is_among, is_hash, trim};
+
+pub(super) enum Shape<'a> {
+    /// A hash with its label. The rest of the line is no entry.
+    Hash(Label, &'a str),
+    /// GNU's hash and name, unless it is a row of a report.
+    Named,
+    /// Loki's hash and comment, unless it is a row of a table.
+    Commented(&'a str, &'a str),
+    /// A hash with a space after each byte, from old versions of certutil.
+    Spaced,
+    /// PowerShell's `Format-List` names the algorithm one line above the hash.
+    Algorithm(Label),
+    /// What a tool prints around its hashes.
+    Caption,
+    /// ClamAV's `size:hash:name`.
+    Section,
+}
+
+pub(super) fn shape(text: &str) -> Option<Shape<'_>> {
+    // GNU's tools start a line with a backslash if they had to escape the name.
+    if let Some(escaped) = text.strip_prefix('\\').filter(|rest| is_hash(&rest[..hex_len(rest)])) {
+        return Some(Shape::Hash(Label::Hash, &escaped[..hex_len(escaped)]));
+    }
+    let (hex, rest) = text.split_at(hex_len(text));
+    let is_size = |size: &str| size == "*" || count(size.as_bytes()).is_some();
+    if is_hash(hex) {
+        let rest = rest.trim_start_matches('"');
+        return match rest.as_bytes() {
+            [b' ', b' ' | b'*', ..] => Some(Shape::Named),
+            [b';', ..] => Some(Shape::Commented(hex, &rest[1..])),
+            [b':', ..] if rest[1..].split_once(':').is_some_and(|(size, _)| is_size(size)) => {
+                Some(Shape::Hash(Label::Hash, hex))
+            }
+            _ => None,
+        };
+    } else if text.len() >= 47 && text.split(' ').all(|byte| byte.len() == 2 && hex_len(byte) == 2)
+    {
+        return Some(Shape::Spaced);
+    }
+    // BSD's `SHA256 (name) = hash`, and OpenSSL's with fewer spaces.
+    if let Some((named, hex)) = text.rsplit_once('=')
+        && let Some((algorithm, _)) =
+            trim(named).strip_suffix(')').and_then(|rest| rest.split_once('('))
+        && is_hash(trim(hex))
+        && let Some(label) = Label::of_plain(algorithm)
+    {
+        return Some(Shape::Hash(label, trim(hex)));
+    }
+    if let Some((name, value)) = text.split_once(':') {
+        let is_failure = value.contains("0x8");
+        if is_size(name) && value.split_once(':').is_some_and(|(hex, _)| is_hash(hex)) {
+            return Some(Shape::Section);
+        } else if is_among(trim(name), "algorithm") {
+            return Some(Shape::Algorithm(Label::of(value)));
+        } else if is_among(trim(name), "certutil") && !is_failure {
+            return Some(Shape::Caption);
+        }
+    }
+    is_caption(text).then_some(Shape::Caption)
+}
+
+/// Whether only a tool that hashes files writes such a line.
+pub(in crate::lists) fn is_of_file(text: &str) -> bool {
+    match shape(text) {
+        // A password is piped in.
+        Some(Shape::Named) => !text.ends_with('-') && !text.ends_with(|c: char| c.is_ascii_digit()),
+        Some(Shape::Hash(..)) => !text.contains("(stdin)"),
+        Some(Shape::Algorithm(_) | Shape::Caption | Shape::Spaced) => true,
+        _ => false,
+    }
+}
+
+/// The header of PowerShell's table, or certutil's caption in any language. The file's name in
+/// that is often a hash.
+fn is_caption(text: &str) -> bool {
+    let Some(caption) = text.strip_suffix(':') else {
+        return text.starts_with(['A', 'a']) && fold(text) == "algorithmhashpath";
+    };
+    let mut words = caption.split_whitespace();
+    let names_file = words.next_back().is_some_and(|name| is_hash(bare(name)));
+    names_file
+        && words.clone().count() >= 2
+        && words.take(4).any(|word| Label::of(word).is_hash() && Label::of(word) != Label::Hash)
+}

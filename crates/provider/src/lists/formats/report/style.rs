@@ -1,0 +1,97 @@
+//! What a text's first lines say about the rest.
+
+use circlegame_core::Kind;
+
+use crate::lists::form::{Form, Top};
+use crate::lists::formats::rules;
+use crate::lists::label::Label;
+use crate::lists::lines::Line;
+use crate::lists::phrase::values;
+use crate::lists::words::{bare, has_hex_run, is_hash};
+use crate::lists::{Format, Reader};
+
+/// A list with this many names for each file's name has those only by mistake.
+const NAMES_FOR_A_STRAY: usize = 50;
+
+#[derive(Clone, Copy)]
+pub(in crate::lists) struct Style {
+    /// Whether most lines are entries, so that any other is a fault and no prose.
+    pub(super) is_list: bool,
+    /// Whether it has the bullets or the headings of a report.
+    pub(super) is_report: bool,
+    /// Whether most lines are domains, so that an unusual name is one too.
+    pub(super) is_names: bool,
+    /// Whether it has enough file names to expect more.
+    pub(super) has_files: bool,
+    /// One of Loki's comments may be a hash. If most rows have two, it is a table with no header.
+    pub(super) has_pairs: bool,
+    /// Whether it looks like a list of passwords.
+    pub(in crate::lists) is_mostly_words: bool,
+    /// The last of the lines that a blank one sets apart above the first entry, or 0.
+    pub(super) title_end: u64,
+}
+
+impl Style {
+    pub(in crate::lists) fn of(reader: &Reader, head: &[Line<'_>], rows: &[Line<'_>]) -> Self {
+        let texts: Vec<_> = rows.iter().map(Line::text).collect();
+        let texts: Vec<_> = texts.iter().map(|text| bare(text)).collect();
+        let firsts: Vec<_> = texts.iter().map(|text| first_form(text)).collect();
+        let number = |fits: fn(Form) -> bool| firsts.iter().filter(|form| fits(**form)).count();
+        let (names, files) = (number(Form::is_domain), number(Form::is_file));
+        let values = number(|form| {
+            form.is_indicator()
+                || form.is_file()
+                || matches!(form, Form::Name { top: Top::OftenFile, .. })
+        });
+        let words = texts.iter().zip(&firsts).filter(|(text, form)| {
+            let is_word =
+                matches!(form, Form::Word | Form::Number | Form::Name { top: Top::Unknown, .. });
+            is_word
+                && !text.contains(char::is_whitespace)
+                && text.contains(char::is_alphanumeric)
+                && !text.ends_with(':')
+                && !has_hex_run(text)
+        });
+        // A heading that an entry follows.
+        let is_headed = (1..texts.len()).any(|at| {
+            firsts[at].is_indicator()
+                && !firsts[at - 1].is_indicator()
+                && Label::of_prose(texts[at - 1]).takes_entries()
+        });
+        let has_bullets = texts.iter().any(|text| text.starts_with("- ") || text.starts_with("* "));
+        let is_defanged = firsts.iter().any(|form| form.is_domain() && form.is_plain_entry());
+        let hashes = texts.iter().filter(|text| has_hex_run(text)).count();
+        let pairs = texts
+            .iter()
+            .filter(|text| text.split(';').filter(|field| is_hash(bare(field))).count() == 2)
+            .count();
+        let titles = firsts.iter().take_while(|form| !form.is_indicator()).count();
+        let mut top = rows.iter().take(titles).zip(rows.iter().skip(1));
+        let is_told = reader.kind == Some(Kind::DOMAIN) || reader.format == Some(Format::Domains);
+        let words = words.count();
+        let is_commented_report =
+            head.iter().any(|line| line.bytes.starts_with(b"## ")) && has_bullets;
+        Self {
+            is_list: 2 * (values + words) > rows.len() && !is_commented_report,
+            is_report: has_bullets || is_headed && is_defanged,
+            is_names: is_told || 2 * names > rows.len(),
+            has_files: NAMES_FOR_A_STRAY * files > names,
+            has_pairs: pairs > 1 && 2 * pairs > hashes,
+            is_mostly_words: words >= 3
+                && words > 2 * values
+                && 2 * words > rows.len()
+                && !is_headed
+                && !is_defanged,
+            title_end: top.find(|(_, next)| next.follows_blank).map_or(0, |(line, _)| line.number),
+        }
+    }
+}
+
+fn first_form(text: &str) -> Form {
+    if rules::fits(text) {
+        return Form::Name { top: Top::Domain, is_defanged: false };
+    }
+    let found = values(&text[..text.floor_char_boundary(1 << 10)], Label::Value);
+    let first = found.iter().find(|value| !value.is_in_prose || value.form.is_plain_entry());
+    first.map_or(Form::Word, |value| value.form)
+}

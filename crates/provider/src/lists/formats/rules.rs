@@ -1,0 +1,190 @@
+//! Lines that block a name: those of hosts files, ad blockers, dnsmasq, Unbound and BIND.
+
+use crate::lists::Skip;
+use crate::lists::error::{Cause, Flaw};
+use crate::lists::form::{Form, is_address};
+use crate::lists::lines::Line;
+use crate::lists::pending::Version;
+use crate::lists::sink::Sink;
+use crate::lists::words::{is_among, strip_prefix_in_any_case, trim};
+
+/// What hosts files have for the machine itself. Names that start with `ip6-` are too.
+const LOCAL_NAMES: &str = "localhost localhost.localdomain local broadcasthost 0.0.0.0";
+
+/// The options with which an ad blocker's rule still blocks the whole name.
+const WHOLE_OPTIONS: &str = "important all badfilter";
+
+/// The types of Unbound's zones that let queries through.
+const OPEN_ZONES: &str = "transparent typetransparent always_transparent inform nodefault noview";
+
+pub(super) enum Rule<'a> {
+    /// The names after an address.
+    Hosts(&'a str),
+    /// Names with a slash between them, which are blocked with all below them.
+    Zones(&'a str),
+    Name(&'a str),
+    Filter(Filter<'a>),
+    /// A rule for a part of a site or a page.
+    Partial,
+    /// A setting, or a rule that sends a name to another resolver.
+    Open,
+}
+
+/// An ad blocker's rule for a whole name.
+pub(super) struct Filter<'a> {
+    name: &'a str,
+    has_subdomains: bool,
+    is_exception: bool,
+    options: &'a str,
+}
+
+pub(in crate::lists) fn fits(text: &str) -> bool {
+    Rule::of(text).is_some()
+}
+
+impl<'a> Rule<'a> {
+    pub(super) fn of(text: &'a str) -> Option<Self> {
+        Self::of_hosts(text).or_else(|| Self::of_filter(text)).or_else(|| Self::of_resolver(text))
+    }
+
+    pub(super) fn read(self, line: Line<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
+        let number = line.number;
+        match self {
+            Self::Hosts(names) => fields(names)
+                .filter(|name| !is_local(name))
+                .try_for_each(|name| sink.name(number, name)),
+            Self::Zones(names) => names.split('/').try_for_each(|name| {
+                sink.name_or_rule(number, name.trim_start_matches(['*', '.']), true)
+            }),
+            Self::Name(name) => sink.name(number, name),
+            Self::Filter(filter) => filter.read(line, sink),
+            Self::Partial => sink.reject(line, Flaw::PartialRule),
+            Self::Open => sink.skip(line, Skip::OtherType),
+        }
+    }
+
+    /// Reports also put names after an address, but with other words, or defanged.
+    fn of_hosts(text: &'a str) -> Option<Self> {
+        let content = text.split_once('#').map_or(text, |(content, _)| content);
+        let (address, names) = content.split_once(is_separator)?;
+        if address != "0" && !is_address(address) {
+            return None;
+        }
+        let is_sink = is_among(address, "0 0.0.0.0 :: ::1 127.0.0.1");
+        let mut names_only = fields(names).map(|name| is_local(name) || Form::of(name).is_domain());
+        let has_names = names_only
+            .next()
+            .is_some_and(|is_name| is_sink || is_name && names_only.all(|is_name| is_name));
+        has_names.then_some(Self::Hosts(names))
+    }
+
+    fn of_filter(text: &'a str) -> Option<Self> {
+        let rule = text.strip_prefix("@@").unwrap_or(text);
+        let Some(anchored) =
+            rule.strip_prefix('|').filter(|rest| !rest.contains(char::is_whitespace))
+        else {
+            // `example.org##.banner` hides part of a page.
+            let hides_part = text.split_once('#').is_some_and(|(sites, rest)| {
+                !sites.contains(char::is_whitespace)
+                    && ["#", "@#", "?#", "$#", "%#"].iter().any(|mark| rest.starts_with(mark))
+            });
+            return (hides_part || rule.len() < text.len()).then_some(Self::Partial);
+        };
+        let (pattern, options) = anchored.split_once('$').unwrap_or((anchored, ""));
+        let name = pattern.strip_prefix('|').unwrap_or(pattern);
+        let is_whole =
+            options.split(',').all(|option| option.is_empty() || is_among(option, WHOLE_OPTIONS));
+        match name
+            .trim_end_matches('|')
+            .strip_suffix('^')
+            .filter(|name| is_whole && !name.contains(['/', ':']))
+        {
+            Some(bare) if !bare.trim_start_matches("*.").contains('*') => {
+                Some(Self::Filter(Filter {
+                    name: bare.trim_start_matches("*."),
+                    has_subdomains: name.len() < pattern.len(),
+                    is_exception: rule.len() < text.len(),
+                    options,
+                }))
+            }
+            // A row of a table starts with a bar too.
+            _ if pattern.trim_matches('|').contains('|')
+                || !rule.starts_with("||") && rule.ends_with('|') =>
+            {
+                None
+            }
+            _ => Some(Self::Partial),
+        }
+    }
+
+    fn of_resolver(text: &'a str) -> Option<Self> {
+        if let Some((option, rest)) = text
+            .split_once("=/")
+            .filter(|(option, _)| is_among(option, "address server local ipset nftset"))
+        {
+            let (names, target) =
+                rest.split_whitespace().next()?.rsplit_once('/').unwrap_or((rest, ""));
+            let blocks = is_among(option, "address")
+                || is_among(option, "server local") && is_among(target, " 0.0.0.0");
+            return Some(if blocks { Self::Zones(names) } else { Self::Open });
+        }
+        let words = |keyword| {
+            strip_prefix_in_any_case(text, keyword)
+                .map(|rest| rest.split(['"', '\'', ' ', '\t']).filter(|word| !word.is_empty()))
+        };
+        if let Some(mut words) = words("local-zone:") {
+            let name = words.next()?;
+            Some(if words.next().is_some_and(|sort| is_among(sort, OPEN_ZONES)) {
+                Self::Open
+            } else {
+                Self::Zones(name)
+            })
+        } else if let Some(mut words) = words("local-data:") {
+            words.next().map(Self::Name)
+        } else {
+            words("zone \"").filter(|_| text.contains('{'))?.next().map(Self::Zones)
+        }
+    }
+}
+
+impl Filter<'_> {
+    fn read(&self, line: Line<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
+        let has = |wanted| self.options.split(',').any(|option| is_among(option, wanted));
+        // An exception cancels the rules for its name, and `$badfilter` only its very twin.
+        let version = |has_subdomains: bool, is_important: bool| {
+            Version::new(&format!("{} {has_subdomains} {is_important}", self.name), 0)
+        };
+        let own = version(self.has_subdomains, has("important"));
+        match (self.is_exception, has("badfilter")) {
+            (false, false) => sink.unless_cancelled(own, |sink| {
+                sink.name_or_rule(line.number, self.name, self.has_subdomains)
+            }),
+            (false, true) => {
+                sink.collection.pending.cancel(own);
+                sink.skip(line, Skip::Withdrawn)
+            }
+            (true, false) => {
+                for has_subdomains in [false, true] {
+                    sink.collection.pending.cancel(version(has_subdomains, false));
+                    sink.collection.pending.cancel(version(has_subdomains, has("important")));
+                }
+                sink.reject(line, Flaw::PartialRule)
+            }
+            (true, true) => sink.skip(line, Skip::Withdrawn),
+        }
+    }
+}
+
+/// A spreadsheet may have put its own separator after the address.
+fn is_separator(c: char) -> bool {
+    c.is_whitespace() || matches!(c, ',' | ';' | '|' | '"')
+}
+
+fn fields(text: &str) -> impl Iterator<Item = &str> {
+    text.split(is_separator).map(trim).filter(|field| !field.is_empty())
+}
+
+pub(super) fn is_local(name: &str) -> bool {
+    is_among(name, LOCAL_NAMES)
+        || strip_prefix_in_any_case(name, "ip6-").is_some() && !name.contains('.')
+}

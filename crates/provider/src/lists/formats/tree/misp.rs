@@ -1,0 +1,131 @@
+//! MISP's events, and the manifest of a feed of them.
+
+use circlegame_core::Purpose;
+
+use super::{Map, Node};
+use crate::lists::error::{Cause, Flaw};
+use crate::lists::label::Label;
+use crate::lists::sink::Sink;
+use crate::lists::words::{file_name, fold, is_among, is_true};
+use crate::lists::{Outcome, Skip};
+
+/// Objects that describe whom an attack is aimed at, or who reports it.
+const BYSTANDERS: &str = "victim organization legal-entity person employee target-system";
+
+/// The parts of an object that belong to its hosting, and not to the attacker.
+const HOSTING: &str = "nameserver nsrecord mxrecord soarecord whoisserver registrar";
+
+#[derive(Clone, Copy)]
+pub(super) struct Scope {
+    place: Place,
+    /// Why the object's attributes are left out, if they are: all of them, or only its hashes.
+    skip_all: Option<Skip>,
+    skips_hashes: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    Event,
+    Object,
+    Attribute,
+}
+
+impl Scope {
+    pub(super) fn starting_at(key: &str) -> Option<Self> {
+        let place = match key {
+            "Event" => Place::Event,
+            "Attribute" | "attribute" => Place::Attribute,
+            _ => return None,
+        };
+        Some(Self { place, skip_all: None, skips_hashes: false })
+    }
+
+    pub(super) fn of_map(self, map: &Map) -> Self {
+        let is_object = self.place == Place::Object;
+        let name = if is_object { map.text("name") } else { "" };
+        let skip = match is_true(map.text("deleted")) {
+            true => Some(Skip::Withdrawn),
+            false => is_among(name, BYSTANDERS).then_some(Skip::OtherType),
+        };
+        // Objects for certificates and for a program's sections use the types of files' hashes.
+        let is_part = is_object && Label::of(name) == Label::Lookalike;
+        Self {
+            skip_all: self.skip_all.or(skip),
+            skips_hashes: self.skips_hashes || is_part,
+            ..self
+        }
+    }
+
+    /// Only these paths lead to entries. Related events and proposals lie on others.
+    pub(super) fn of_field(self, key: &str) -> Option<Self> {
+        let place = match self.place {
+            Place::Event if is_among(key, "object") => Place::Object,
+            Place::Event | Place::Object if is_among(key, "attribute") => Place::Attribute,
+            _ => return None,
+        };
+        Some(Self { place, ..self })
+    }
+}
+
+pub(super) fn read(map: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), Cause> {
+    sink.purpose = Some(Purpose::Files);
+    match scope.place {
+        Place::Event => {
+            // An event with no entry is no fault of its feed.
+            sink.is_understood = true;
+            let stem = file_name(sink.file).split('.').next().unwrap_or_default();
+            sink.collection.read_events.extend([map.text("uuid"), stem].map(str::to_lowercase));
+            Ok(())
+        }
+        Place::Object => Ok(()),
+        Place::Attribute => attribute(map, scope, sink),
+    }
+}
+
+/// Says whether this is a feed's manifest, which maps each event's UUID to its title.
+pub(super) fn read_manifest(node: &Node, sink: &mut Sink<'_>) -> bool {
+    let Node::Map(map) = node else { return false };
+    let is_event = |(key, node): &(String, Node)| {
+        key.len() == 36
+            && matches!(node, Node::Map(event) if event.get("info").is_some() && event.get("Attribute").is_none())
+    };
+    let is_manifest =
+        file_name(sink.file).starts_with("manifest") && map.fields.iter().all(is_event);
+    if is_manifest {
+        sink.collection.named_events.extend(map.fields.iter().map(|(key, _)| key.to_lowercase()));
+    }
+    is_manifest
+}
+
+fn attribute(map: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), Cause> {
+    let (sort, value, line) = (map.text("type"), map.text("value"), map.line_of("value"));
+    // Two types, and their values, are joined with a bar.
+    let (first, last) =
+        (value.split('|').next().unwrap_or(value), value.rsplit('|').next().unwrap_or(value));
+    let (label, value) = match sort.split_once('|') {
+        Some(("filename", second)) => (sink.labels.of(second), last),
+        Some((sort, _)) => (sink.labels.of(sort), first),
+        // Its value is its name and its MD5.
+        None if sort == "malware-sample" && value.contains('|') => (Label::Hash, last),
+        None => (sink.labels.of(sort), value),
+    };
+    let relation = map.text("object_relation");
+    let is_other = match sink.labels.of(relation) {
+        Label::Harmless => true,
+        Label::Lookalike => true,
+        _ if label.is_hash() => scope.skips_hashes,
+        _ => is_among(&fold(relation), HOSTING) || map.text("category") == "Targeting data",
+    };
+    let skip = match label {
+        _ if let Some(skip) = scope.skip_all => skip,
+        _ if sort.is_empty() || value.is_empty() && matches!(label, Label::Kind(_)) => {
+            return sink.put(line, b"", Flaw::NoString);
+        }
+        Label::Kind(_) | Label::Hash if !is_other => {
+            return sink.cell(line, value, label).map(drop);
+        }
+        Label::Network if !is_other => Skip::UrlOrAddress,
+        _ => Skip::OtherType,
+    };
+    sink.put(line, value.as_bytes(), Outcome::Skipped(skip))
+}

@@ -1,0 +1,162 @@
+//! Arrays and records that follow no standard. Their keys are read as a table's header is.
+
+use super::{Map, Node};
+use crate::lists::columns::{Columns, are_domains};
+use crate::lists::error::Cause;
+use crate::lists::form::Form;
+use crate::lists::label::Label;
+use crate::lists::phrase::Value;
+use crate::lists::sink::Sink;
+use crate::lists::words::{bare, hex_len, is_among, is_true};
+use crate::lists::{Outcome, Skip};
+
+/// Keys of MISP that lead to what an event only refers to.
+const UNREAD_KEYS: &str = "relatedevent shadowattribute galaxy matching_attributes";
+
+#[derive(Clone, Copy)]
+pub(super) struct Scope {
+    label: Label,
+    /// What the record's type says of a list of values within it.
+    sort: Option<Label>,
+    is_withdrawn: bool,
+    pub(super) may_be_openioc: bool,
+}
+
+impl Scope {
+    pub(super) const fn new(label: Label) -> Self {
+        Self { label, sort: None, is_withdrawn: false, may_be_openioc: false }
+    }
+
+    pub(super) fn of_list(self, items: &[Node]) -> Self {
+        let is_open = matches!(self.label, Label::Value | Label::Unknown | Label::Network);
+        if is_open && are_domains(items.iter().filter_map(Node::text)) {
+            Self { label: Label::DOMAIN, ..self }
+        } else {
+            self
+        }
+    }
+
+    pub(super) fn of_map(self, map: &Map, sink: &mut Sink<'_>) -> Self {
+        if map.fields.iter().all(|(_, node)| node.text().is_some()) {
+            return self;
+        }
+        let (columns, cells) = plan(map, self, sink);
+        let sort = columns.type_of(&cells, &mut sink.labels);
+        Self { sort, is_withdrawn: columns.is_withdrawn(&cells), ..self }
+    }
+
+    pub(super) fn of_field(self, key: &str, sink: &mut Sink<'_>) -> super::Scope {
+        let label = match (sink.labels.of(key), self.sort) {
+            _ if self.is_withdrawn || is_among(key, UNREAD_KEYS) => return super::Scope::Ignored,
+            (Label::Value, Some(sort)) if sort != Label::Unknown => sort,
+            // As in `{"domains": {"emotet": […]}}`.
+            (Label::Unknown | Label::Value, _)
+                if !matches!(
+                    self.label,
+                    Label::Value | Label::Note | Label::Context | Label::Name
+                ) =>
+            {
+                self.label
+            }
+            _ if Form::of(key).is_indicator() && sink.labels.of_plain(key).is_none() => Label::Note,
+            (label, _) => label,
+        };
+        match label {
+            Label::Lookalike | Label::Harmless => super::Scope::Ignored,
+            _ => super::Scope::Records(Self {
+                may_be_openioc: is_among(key, "ioc openioc"),
+                ..Self::new(label)
+            }),
+        }
+    }
+}
+
+/// An item of a list.
+pub(super) fn read_text(
+    line: u64,
+    text: &str,
+    scope: Scope,
+    sink: &mut Sink<'_>,
+) -> Result<(), Cause> {
+    // A list of hashes may mix in longer ones, and ssdeep's.
+    let is_other_hash = matches!(text.len(), 56 | 96 | 128) && hex_len(text) == text.len()
+        || text.matches(':').count() == 2
+            && text.starts_with(|c: char| c.is_ascii_digit())
+            && !text.contains(['.', ' ']);
+    match scope.label {
+        Label::Note | Label::Context | Label::Other | Label::Type => Ok(()),
+        _ if is_other_hash && !sink.reader.is_for_queries() => {
+            sink.put(line, text.as_bytes(), Outcome::Skipped(Skip::OtherType))
+        }
+        label if label.takes_entries() => sink.cell(line, text, label).map(drop),
+        Label::Unknown if Form::of(bare(text)).is_domain() => {
+            sink.cell(line, text, Label::Value).map(drop)
+        }
+        label => sink.stray(line, text, label).map(drop),
+    }
+}
+
+pub(super) fn read(map: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), Cause> {
+    // A MISP warning list says which attributes it is for.
+    if let Some(types) = map.get("matching_attributes")
+        && sink.reader.kind.is_none()
+        && types.texts().next().is_some()
+        && !types.texts().any(|sort| matches!(Label::of(sort), Label::Kind(_)))
+    {
+        return Err(Cause::OtherWarnings);
+    }
+    // TAXII's envelope.
+    if map.get("objects").is_some() {
+        let has_more = is_true(map.text("more"));
+        sink.collection.has_more_pages |= has_more;
+        sink.collection.has_last_page |= !has_more;
+    }
+    read_keys(map, scope, sink)?;
+    let (columns, cells) = plan(map, scope, sink);
+    let lines: Vec<_> = texts(map).map(|(_, line, _)| line).collect();
+    columns.read(&cells, |index| lines[index], sink).map(drop)
+}
+
+/// Some lists have their entries as keys, with the details as values.
+fn read_keys(map: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), Cause> {
+    if matches!(scope.label, Label::Note | Label::Context | Label::Other) {
+        return Ok(());
+    }
+    // `file.name` is a domain too.
+    let is_name = |key: &str| {
+        key.contains('.') && Form::of(key).is_indicator() && Label::of_plain(key).is_none()
+    };
+    let are_names = map.fields.iter().take(200).filter(|(key, _)| is_name(key)).count() * 3
+        > 2 * map.fields.len().min(200);
+    for (key, node) in
+        map.fields.iter().filter(|(key, _)| are_names || key.len() >= 32 || key.contains('['))
+    {
+        let value = Value::alone(key, if are_names { Label::DOMAIN } else { scope.label });
+        let line = match node {
+            Node::Text(line, _) | Node::Map(Map { line, .. }) => *line,
+            Node::List(_) => map.line,
+        };
+        if are_names || value.form.is_plain_entry() {
+            sink.value(line, value)?;
+        }
+    }
+    Ok(())
+}
+
+fn plan<'a>(map: &'a Map, scope: Scope, sink: &mut Sink<'_>) -> (Columns, Vec<&'a str>) {
+    let names: Vec<_> = texts(map)
+        .map(|(key, ..)| if Form::of(key) == Form::Hash { "note" } else { key })
+        .collect();
+    let sample = [texts(map).map(|(.., text)| bare(text)).collect()];
+    let mut columns = Columns::plan(sink.reader, &names, &sample, &[], &mut sink.labels);
+    columns.inherit(scope.label);
+    let [cells] = sample;
+    (columns, cells)
+}
+
+fn texts(map: &Map) -> impl Iterator<Item = (&str, u64, &str)> {
+    map.fields.iter().filter_map(|(key, node)| match node {
+        Node::Text(line, text) => Some((&**key, *line, &**text)),
+        _ => None,
+    })
+}

@@ -1,0 +1,213 @@
+//! The one place that decides what a value is, from its form and its label.
+
+use circlegame_core::{IdentifierError, Kind};
+
+use super::error::{Cause, Flaw};
+use super::form::{Form, Top, name_within};
+use super::identify::parse;
+use super::label::Label;
+use super::phrase::{Value, values};
+use super::sink::Sink;
+use super::words::{bare, has_hex_run, is_hash, is_missing};
+use super::{Format, Outcome, Reader, Skip};
+
+impl Sink<'_> {
+    /// Reads a field that should hold entries, and says whether it had a value. One that gives no
+    /// entry gets a row that says why.
+    pub(super) fn cell(&mut self, line: u64, text: &str, label: Label) -> Result<bool, Cause> {
+        let text = bare(text);
+        if is_hash(text) {
+            return self.value(line, Value { text, form: Form::Hash, label, is_in_prose: false });
+        } else if is_missing(text) {
+            return Ok(false);
+        }
+        let found = values(text, label);
+        if self.values(line, &found)? {
+            return Ok(true);
+        }
+        let is_elsewhere = |value: &Value<'_>| matches!(value.form, Form::Url | Form::Address);
+        let outcome = match label {
+            Label::DOMAIN if found.iter().any(|value| value.form.is_domain()) => {
+                Flaw::InProse.into()
+            }
+            Label::Network | Label::Value
+                if found.iter().any(is_elsewhere) && !self.reader.is_for_queries() =>
+            {
+                Outcome::Skipped(Skip::UrlOrAddress)
+            }
+            Label::Network | Label::File => return Ok(false),
+            _ => Outcome::Rejected(self.reader.fault(text, found.first(), label)),
+        };
+        self.put(line, text.as_bytes(), outcome).map(|()| true)
+    }
+
+    /// Reads a field that was not meant for entries, in case it plainly holds some.
+    pub(super) fn stray(&mut self, line: u64, text: &str, label: Label) -> Result<bool, Cause> {
+        let mut found = plain_entries(text, label);
+        found.retain(|value| self.reader.may_ask(value.form));
+        self.values(line, &found)
+    }
+
+    /// Says whether any of them got a row.
+    pub(super) fn values(&mut self, line: u64, values: &[Value<'_>]) -> Result<bool, Cause> {
+        values.iter().try_fold(false, |any, value| Ok(self.value(line, *value)? | any))
+    }
+
+    /// Says whether it got a row. Words that are no entries, and pass for none, get none.
+    pub(super) fn value(&mut self, line: u64, value: Value<'_>) -> Result<bool, Cause> {
+        match value.form {
+            Form::Hash => {
+                let outcome = self.reader.judge_hash(value);
+                self.put(line, value.text.as_bytes(), outcome)?;
+                self.trail.label_last(value.label);
+            }
+            Form::Name { top, is_defanged } => {
+                match self.reader.judge_name(value, top, is_defanged) {
+                    Verdict::Entry => self.name(line, value.text)?,
+                    Verdict::None => return Ok(false),
+                    Verdict::Other(outcome) => self.put(line, value.text.as_bytes(), outcome)?,
+                }
+            }
+            Form::Hex | Form::Shortened if value.label.is_hash() => {
+                let why = self.reader.fault(value.text, Some(&value), value.label);
+                self.put(line, value.text.as_bytes(), Outcome::Rejected(why))?;
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// A name that the format's own syntax marks as one. It may have a wildcard.
+    pub(super) fn name(&mut self, line: u64, word: &str) -> Result<(), Cause> {
+        let (name, has_subdomains) = name_within(word);
+        self.name_or_rule(line, name, has_subdomains)
+    }
+
+    pub(super) fn name_or_rule(
+        &mut self,
+        line: u64,
+        name: &str,
+        has_subdomains: bool,
+    ) -> Result<(), Cause> {
+        let outcome = match self.reader.marked(Kind::DOMAIN, name) {
+            Outcome::Rejected(_) if name.contains('\u{fffd}') => Flaw::NotUtf8.into(),
+            Outcome::Rejected(_) => Outcome::Rejected(self.reader.fault(
+                name,
+                Some(&Value::alone(name, Label::DOMAIN)),
+                Label::DOMAIN,
+            )),
+            outcome => outcome,
+        };
+        let has_subdomains = has_subdomains && matches!(outcome, Outcome::Accepted(_));
+        self.put(line, name.as_bytes(), outcome)?;
+        if has_subdomains {
+            self.put(line, name.as_bytes(), Outcome::Skipped(Skip::Subdomains))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// The whole hashes and defanged names in a text.
+pub(super) fn plain_entries(text: &str, label: Label) -> Vec<Value<'_>> {
+    if !text.contains(['[', '(', '{']) && !has_hex_run(text) {
+        return Vec::new();
+    }
+    let mut found = values(text, label);
+    found.retain(|value| value.form.is_plain_entry());
+    found
+}
+
+enum Verdict {
+    Entry,
+    Other(Outcome),
+    None,
+}
+
+impl Reader {
+    fn judge_hash(&self, Value { text, label, .. }: Value<'_>) -> Outcome {
+        let by_length = match text.len() {
+            32 => Kind::MD5,
+            40 => Kind::SHA1,
+            _ => Kind::SHA256,
+        };
+        match label {
+            Label::Lookalike | Label::Other => Outcome::Skipped(Skip::OtherType),
+            Label::Harmless => Outcome::Skipped(Skip::Withdrawn),
+            Label::Unclear => Flaw::Unclear.into(),
+            _ if self.format == Some(Format::Domains) => Flaw::NotAsked.into(),
+            Label::Kind(Kind::NTLM) => self.marked(Kind::NTLM, text),
+            // Reports often mislabel a hash, whose length then tells the truth.
+            Label::Kind(kind) if kind != Kind::DOMAIN => self.marked(by_length, text),
+            _ if self.kind == Some(Kind::DOMAIN) => Flaw::NotAsked.into(),
+            _ => self.hash(text).into(),
+        }
+    }
+
+    fn judge_name(&self, value: Value<'_>, top: Top, is_defanged: bool) -> Verdict {
+        let is_of_files =
+            matches!(value.label, Label::File | Label::Other) || value.label.is_hash();
+        let is_unasked = self.format == Some(Format::Hashes)
+            || self.kind.is_some_and(|kind| kind != Kind::DOMAIN) && value.label != Label::DOMAIN;
+        let verdict = match (value.label, top) {
+            (_, Top::File) => Verdict::None,
+            (_, Top::OftenFile) if is_of_files => Verdict::None,
+            _ if value.is_in_prose && !is_defanged => Verdict::None,
+            (Label::Harmless, _) => Verdict::Other(Outcome::Skipped(Skip::Withdrawn)),
+            _ if is_defanged => Verdict::Entry,
+            (Label::DOMAIN, _) => Verdict::Entry,
+            (_, Top::Unknown) => Verdict::None,
+            (_, Top::SometimesFile) if is_of_files => Verdict::None,
+            (Label::Other | Label::Context | Label::Lookalike, _) => {
+                Verdict::Other(Flaw::NotAccused.into())
+            }
+            (Label::Network, _) => Verdict::Entry,
+            (_, Top::OftenFile) => Verdict::Other(Flaw::MaybeFile.into()),
+            _ => Verdict::Entry,
+        };
+        match verdict {
+            Verdict::Entry if is_unasked => Verdict::Other(Flaw::NotAsked.into()),
+            verdict => verdict,
+        }
+    }
+
+    /// Why a text that should be an entry is none, going by its first value.
+    pub(super) fn fault(
+        &self,
+        text: &str,
+        first: Option<&Value<'_>>,
+        label: Label,
+    ) -> super::RowError {
+        let kind = match label {
+            Label::Kind(kind) => Some(kind),
+            _ => self.kind,
+        };
+        let (text, form) = first.map_or((text, Form::Word), |value| (value.text, value.form));
+        match form {
+            Form::Url => Flaw::Url.into(),
+            Form::Address => Flaw::Address.into(),
+            Form::Email => Flaw::Email.into(),
+            Form::Shortened => Flaw::Shortened.into(),
+            Form::Joined => Flaw::Joined.into(),
+            Form::Path | Form::Name { top: Top::File | Top::OftenFile, .. } => {
+                Flaw::FileName.into()
+            }
+            Form::Name { top: Top::Unknown, .. } if kind.is_none() => Flaw::UnknownTop.into(),
+            _ => match kind {
+                Some(Kind::DOMAIN) if form != Form::Hex => IdentifierError::NotDomain.into(),
+                Some(kind) if kind != Kind::DOMAIN => {
+                    parse(kind, text.as_bytes()).err().unwrap_or(Flaw::NoEntry.into())
+                }
+                _ if form == Form::Hex || label.is_hash() => {
+                    self.hash(text).err().unwrap_or(Flaw::NoEntry.into())
+                }
+                _ => Flaw::NoEntry.into(),
+            },
+        }
+    }
+
+    /// Whether a value of this form is worth a query, in a place that need not hold any.
+    fn may_ask(&self, form: Form) -> bool {
+        !self.is_for_queries() || form == Form::Hash || self.holds(Kind::DOMAIN)
+    }
+}

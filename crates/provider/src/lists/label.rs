@@ -1,0 +1,212 @@
+//! What a header, a key, a type or a heading says of the values that it names.
+
+use std::collections::HashMap;
+
+use circlegame_core::Kind;
+
+use super::vocabulary::{Sense, Senses};
+
+/// Longer text is no name, and only its end is read as a heading.
+const MAX_LEN: usize = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Label {
+    Kind(Kind),
+    /// Hashes whose length must tell their kind.
+    Hash,
+    /// Files, by their hashes or their names.
+    File,
+    /// Servers, by their names, addresses or URLs.
+    Network,
+    /// Indicators of any sort.
+    Value,
+    /// The sort of another field's value.
+    Type,
+    /// The name of a file, a threat or a server.
+    Name,
+    Note,
+    /// Hashes of something other than files, as imphashes and certificates' are.
+    Lookalike,
+    /// Hashes that may or may not be entries.
+    Unclear,
+    /// What must not be listed, as an allow-list or a victim.
+    Harmless,
+    /// What is mentioned and not accused, as a source or a package.
+    Context,
+    /// Values of another type that may look like ours, as file names and mutexes do.
+    Other,
+    Unknown,
+}
+
+impl Label {
+    pub(super) const DOMAIN: Self = Self::Kind(Kind::DOMAIN);
+
+    /// For the name of a column, a key or a type.
+    pub(super) fn of(name: &str) -> Self {
+        if name.len() > MAX_LEN { Self::Unknown } else { Self::of_senses(&Senses::of(name)) }
+    }
+
+    /// As [`Self::of`], if every word is known.
+    pub(super) fn of_plain(name: &str) -> Option<Self> {
+        let senses = (name.len() <= MAX_LEN).then(|| Senses::of(name))?;
+        Some(Self::of_senses(&senses))
+            .filter(|label| !senses.has_unknown && *label != Self::Unknown)
+    }
+
+    /// For a heading, or the words before a value, which may be a sentence.
+    pub(super) fn of_prose(text: &str) -> Self {
+        let text = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_LEN))..];
+        let senses = Senses::of(text);
+        let label = match senses.has_unknown {
+            true => Self::of_sentence(&senses.in_sentence()),
+            false => Self::of_senses(&senses),
+        };
+        // As in `MD5  Imphash`, which heads both.
+        let names_ours = || {
+            let text = text.to_lowercase().replace(" and ", ",").replace("  ", ",");
+            text.split([',', ';', '|', '/', '&', '\t']).any(|part| Self::of(part).is_hash())
+        };
+        match label {
+            Self::Lookalike if names_ours() => Self::Unclear,
+            Self::Type | Self::Name | Self::Note => Self::Unknown,
+            label => label,
+        }
+    }
+
+    pub(super) fn is_hash(self) -> bool {
+        matches!(self, Self::Kind(_) | Self::Hash) && self != Self::DOMAIN
+    }
+
+    /// Whether a name that is not defanged is expected here.
+    pub(super) fn takes_names(self) -> bool {
+        matches!(self, Self::DOMAIN | Self::Network | Self::Value)
+    }
+
+    pub(super) fn takes_entries(self) -> bool {
+        self.is_hash() || self.takes_names()
+    }
+
+    fn of_senses(senses: &Senses) -> Self {
+        let has = |sense| senses.has(sense);
+        let last = senses.iter().next_back().filter(|_| !senses.ends_unknown);
+        let hash = Self::of_hashes(senses);
+        match last {
+            Some(Sense::Type) => Self::Type,
+            Some(Sense::Value) if senses.iter().next() == Some(Sense::Type) => Self::Type,
+            _ if has(Sense::Harmless) => Self::Harmless,
+            _ if has(Sense::Lookalike) || has(Sense::Certificate) => Self::Lookalike,
+            Some(Sense::Token) => Self::Other,
+            Some(Sense::Measure) if !matches!(hash, Some(Self::Kind(_))) => Self::Context,
+            _ if hash.is_some() && has(Sense::Parent) => Self::Unclear,
+            _ if hash.is_some_and(Self::is_hash) && has(Sense::Domain) => Self::Value,
+            _ if let Some(hash) = hash => hash,
+            Some(Sense::Note) => Self::Note,
+            Some(Sense::FileName) => Self::Other,
+            _ if has(Sense::Context) => Self::Context,
+            _ if has(Sense::Domain) && !has(Sense::Network) && !senses.has_unknown => Self::DOMAIN,
+            _ if has(Sense::Domain) || has(Sense::Network) => Self::Network,
+            _ if has(Sense::FileName) || has(Sense::Token) || has(Sense::Password) => Self::Other,
+            _ if has(Sense::File) && has(Sense::Name) => Self::Other,
+            _ if has(Sense::File) => Self::File,
+            _ if has(Sense::Note) => Self::Note,
+            _ if has(Sense::Value) && !senses.ends_unknown => Self::Value,
+            _ if has(Sense::Name) => Self::Name,
+            _ => Self::Unknown,
+        }
+    }
+
+    /// The first noun is the subject: "Domains that spoof legitimate sites" lists domains.
+    fn of_sentence(senses: &Senses) -> Self {
+        let has = |sense| senses.has(sense);
+        let is_of_files = has(Sense::File) || has(Sense::Value);
+        let subject = senses.iter().find_map(|sense| match sense {
+            Sense::Domain | Sense::Network => Some(Self::Network),
+            Sense::Harmless | Sense::Context => Some(Self::Context),
+            Sense::FileName | Sense::Token => Some(Self::Other),
+            Sense::File => Some(Self::File),
+            _ => None,
+        });
+        match (subject, Self::of_hashes(senses)) {
+            _ if has(Sense::Lookalike) && !is_of_files => Self::Lookalike,
+            (Some(Self::Network), _) if !has(Sense::Certificate) => Self::Network,
+            _ if has(Sense::Lookalike) || has(Sense::Certificate) && !is_of_files => Self::Unclear,
+            (_, Some(Self::Kind(Kind::NTLM))) => Self::Unclear,
+            (_, Some(hash)) => hash,
+            (subject, None) => subject.unwrap_or(Self::Unknown),
+        }
+    }
+
+    fn of_hashes(senses: &Senses) -> Option<Self> {
+        let mut kinds = senses.iter().filter_map(|sense| match sense {
+            Sense::Algorithm(kind) => Some(kind),
+            _ => None,
+        });
+        let has_other = senses.has(Sense::OtherAlgorithm);
+        match kinds.next() {
+            Some(kind) if !has_other && kinds.all(|other| other == kind) => Some(Self::Kind(kind)),
+            Some(_) => Some(Self::Hash),
+            None if has_other => Some(Self::Lookalike),
+            None => senses.has(Sense::Hash).then_some(Self::Hash),
+        }
+    }
+}
+
+/// The labels of the keys and types that a list repeats in every record.
+#[derive(Default)]
+pub(super) struct Labels(HashMap<String, (Label, bool)>);
+
+impl Labels {
+    const CAPACITY: usize = 1 << 12;
+
+    pub(super) fn of(&mut self, name: &str) -> Label {
+        self.look_up(name).0
+    }
+
+    pub(super) fn of_plain(&mut self, name: &str) -> Option<Label> {
+        let (label, is_plain) = self.look_up(name);
+        is_plain.then_some(label)
+    }
+
+    fn look_up(&mut self, name: &str) -> (Label, bool) {
+        if name.len() > MAX_LEN {
+            return (Label::Unknown, false);
+        } else if let Some(known) = self.0.get(name) {
+            return *known;
+        } else if self.0.len() == Self::CAPACITY {
+            self.0.clear();
+        }
+        let senses = Senses::of(name);
+        let label = Label::of_senses(&senses);
+        let found = (label, !senses.has_unknown && label != Label::Unknown);
+        self.0.insert(name.into(), found);
+        found
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_has_one_label_in_any_spelling() {
+        for (names, label) in [
+            (
+                "SHA-256,sha256_hash,FileHash-SHA256,sha256sums,Payload SHA 256",
+                Label::Kind(Kind::SHA256),
+            ),
+            ("Dropper Hash,checksums,MD5/SHA1,hashes", Label::Hash),
+            ("domain_name,Hostnames,FQDN", Label::DOMAIN),
+            ("C&C servers,ip:port,c2,domain|ip,Websites", Label::Network),
+            ("ioc_type,Type of indicator,iocType,Algorithm", Label::Type),
+            ("ja3_md5,Cert SHA1,imphash,sha3_384_hash,x509-fingerprint-sha1", Label::Lookalike),
+            ("File name,file_path_name,Mutexes,domain_id,DLL name", Label::Other),
+            ("name server,pkg_name,first_seen,source_url", Label::Context),
+            ("false_positives,Victim domain", Label::Harmless),
+        ] {
+            for name in names.split(',') {
+                assert_eq!((name, Label::of(name)), (name, label));
+                assert_eq!((name, Label::of(&name.to_uppercase())), (name, label));
+            }
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Splits a line of a report, or a table's cell, into words and what sets them apart.
+
+use std::net::Ipv6Addr;
+
+use super::defang::mark;
+use super::words::{hex_len, is_hash, is_space};
+
+pub(super) enum Token<'a> {
+    /// A word without the punctuation around it, and where it starts.
+    Word(usize, &'a str),
+    /// What ends a field: a separator, a bracket, a colon, a dash or a gap.
+    Break(char),
+}
+
+pub(super) fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let (start, rest) = (at, &text[at..]);
+            let first = rest.chars().next()?;
+            let len = word_len(rest);
+            at += len.max(first.len_utf8());
+            let (skipped, word) = trim(&rest[..len]);
+            if word.contains(|c: char| c.is_alphanumeric()) {
+                return Some(Token::Word(start + skipped, word));
+            } else if len > 0 || is_break(first) || first == '\t' || rest.starts_with("  ") {
+                return Some(Token::Break(first));
+            }
+        }
+    })
+}
+
+fn is_break(c: char) -> bool {
+    ",;|()[]{}<>:=#\n，；：（）、".contains(c)
+}
+
+fn word_len(text: &str) -> usize {
+    let address = text
+        .bytes()
+        .take(46)
+        .take_while(|byte| byte.is_ascii_hexdigit() || b":.".contains(byte))
+        .count();
+    if address > 2
+        && text[..address].parse::<Ipv6Addr>().is_ok()
+        && !text[address..].starts_with(char::is_alphanumeric)
+    {
+        return address;
+    }
+    let (mut len, mut has_dot, mut has_path) = (0, false, false);
+    while let Some(c) = text[len..].chars().next() {
+        let (word, rest) = text.split_at(len);
+        if c.is_ascii_alphanumeric() {
+            len += 1;
+            continue;
+        }
+        let gap = usize::from(c == ' ' && len > 0);
+        if let Some((mark_len, meant)) =
+            mark(&rest[gap..]).filter(|(_, meant)| gap == 0 || *meant == ".")
+        {
+            len += gap + mark_len;
+            let is_spaced = text[len..]
+                .strip_prefix(' ')
+                .is_some_and(|next| next.starts_with(char::is_alphanumeric));
+            len += usize::from(is_spaced && !word.is_empty());
+            has_dot |= meant == ".";
+            has_path |= meant.contains('/');
+            continue;
+        }
+        let after = &rest[c.len_utf8()..];
+        let ends = match c {
+            ':' if after.starts_with("//")
+                || after.starts_with('\\')
+                || after.starts_with("[/") =>
+            {
+                false
+            }
+            ':' if has_dot && is_port(after) => false,
+            ':' | '=' | '#' => !has_path,
+            // Between two hashes, a slash is no part of a path.
+            '/' => {
+                is_hash(word) && starts_with_hash(after)
+                    || word.is_empty() && starts_with_hash(after) && !after.contains(['.', '/'])
+            }
+            // A byte that was no UTF-8 is a space beside a hash, and may be a letter within a name.
+            '\u{fffd}' => {
+                is_hash(word)
+                    || starts_with_hash(after)
+                    || !after
+                        .starts_with(|c: char| c.is_alphanumeric() || ".[-\u{fffd}".contains(c))
+            }
+            _ => is_space(c) || is_break(c) || "\"'`“”‘’«»".contains(c),
+        };
+        if ends {
+            break;
+        }
+        has_dot |= c == '.';
+        has_path |= c == '\\' || c == '/' && (has_dot || word.ends_with(':'));
+        len += c.len_utf8();
+    }
+    len
+}
+
+fn is_port(text: &str) -> bool {
+    let digits = text.bytes().take(6).take_while(u8::is_ascii_digit).count();
+    (1..=5).contains(&digits) && !text[digits..].starts_with(char::is_alphanumeric)
+}
+
+fn starts_with_hash(text: &str) -> bool {
+    is_hash(&text[..hex_len(text)])
+}
+
+/// Takes off emphasis, a bullet and the end of a sentence. Returns how much went at the start.
+fn trim(word: &str) -> (usize, &str) {
+    let is_shortened = word.ends_with("...") && hex_len(word) + 3 == word.len();
+    let is_emphasised = word.starts_with('_') && word.trim_end_matches('.').ends_with('_');
+    let is_mark = |c: char, marks: &str| marks.contains(c) || c == '_' && is_emphasised;
+    let end = word.trim_end_matches(|c| !is_shortened && is_mark(c, "*~+.!?。"));
+    let core = end.trim_start_matches(|c| is_mark(c, "*~+-•·–—"));
+    let core = core.strip_prefix("0x").filter(|hex| is_hash(hex)).unwrap_or(core);
+    (end.len() - core.len(), core)
+}
