@@ -56,7 +56,7 @@ pub use circlegame_core::header::DictionaryError;
 pub use circlegame_core::{Purpose, Representation, Shard};
 #[cfg(feature = "provider")]
 pub use circlegame_provider::{
-    BuildError, Builder, KeyFileError, Progress, Report, SecretKey, Signer, lists,
+    BuildError, Builder, Guards, KeyFileError, Progress, Report, SecretKey, Signer, lists,
 };
 #[cfg(feature = "sgx")]
 pub use circlegame_sgx::{Collateral, Sgx};

@@ -7,6 +7,21 @@ use serde::{Deserialize, Serialize};
 pub struct UnixTime(pub u64);
 
 impl UnixTime {
+    /// How far, in seconds, another machine's clock may run ahead.
+    const MAX_SKEW: u64 = 60 * 60;
+
+    /// Whether it lies further ahead of `now` than clocks differ.
+    #[doc(hidden)]
+    pub fn is_future(self, now: Self) -> bool {
+        self.0.saturating_sub(now.0) > Self::MAX_SKEW
+    }
+
+    /// The moment of a default version.
+    #[doc(hidden)]
+    pub fn from_micros(micros: u64) -> Self {
+        Self(micros / 1_000_000)
+    }
+
     /// The time by this machine's clock. A clock set before 1970 reads as the far future, so that
     /// it makes dictionaries expire rather than live on.
     #[cfg(feature = "std")]

@@ -1,5 +1,6 @@
 //! Files that appear whole or not at all.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -15,18 +16,26 @@ pub(crate) struct Draft {
 impl Draft {
     /// `mode` holds the Unix permissions, before the umask.
     pub(crate) fn new(path: &Path, mode: u32) -> io::Result<Self> {
-        // Replace what a link points to, and never a device or a pipe.
-        let destination = resolve(path)?;
-        if fs::metadata(&destination).is_ok_and(|existing| !existing.is_file()) {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        let mut builder = tempfile::Builder::new();
+        Self::with(tempfile::Builder::new().prefix(".circlegame"), path, mode)
+    }
+
+    /// A draft under a name that a lock keeps for the caller. It takes the place of one that a
+    /// killed process left.
+    pub(crate) fn named(path: &Path, mode: u32, name: &OsStr) -> io::Result<Self> {
+        fs::remove_file(destination(path)?.with_file_name(name)).ok();
+        // One that another user left may have to stay.
+        Self::with(tempfile::Builder::new().prefix(name).rand_bytes(0), path, mode)
+            .or_else(|_| Self::new(path, mode))
+    }
+
+    fn with(builder: &mut tempfile::Builder<'_, '_>, path: &Path, mode: u32) -> io::Result<Self> {
+        let destination = destination(path)?;
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
         #[cfg(not(unix))]
         let _ = mode;
         // Without the temporary name in the error, which would only puzzle.
-        let file = builder.prefix(".circlegame").tempfile_in(folder(&destination));
+        let file = builder.tempfile_in(folder(&destination));
         Ok(Self { file: file.map_err(|error| error.kind())?, destination })
     }
 
@@ -50,15 +59,24 @@ impl Draft {
     pub(crate) fn replace(self) -> io::Result<()> {
         self.sync()?;
         self.file.persist(&self.destination)?;
-        sync_folder(&self.destination)
+        sync_folder(folder(&self.destination))
     }
 
     /// Puts the file in place, unless one is there.
     pub(crate) fn create(self) -> io::Result<()> {
         self.sync()?;
         self.file.persist_noclobber(&self.destination)?;
-        sync_folder(&self.destination)
+        sync_folder(folder(&self.destination))
     }
+}
+
+/// What to replace for a path: the file that a link points to, and never a device or a pipe.
+pub(crate) fn destination(path: &Path) -> io::Result<PathBuf> {
+    let destination = resolve(path)?;
+    if fs::metadata(&destination).is_ok_and(|existing| !existing.is_file()) {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    Ok(destination)
 }
 
 /// The file that a path leads to, whether or not it exists yet.
@@ -69,11 +87,11 @@ pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
     })
 }
 
-fn folder(path: &Path) -> &Path {
+pub(crate) fn folder(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
 
-/// Makes the new name outlast a power cut.
-fn sync_folder(path: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(folder(path))?.sync_all() } else { Ok(()) }
+/// Makes the new names in a folder outlast a power cut.
+pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }

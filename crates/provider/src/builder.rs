@@ -1,24 +1,23 @@
 //! Collects identifiers, and compiles them into a signed dictionary.
 
+mod compile;
+#[cfg(test)]
+mod tests;
+
 use std::borrow::Borrow;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use circlegame_core::hashing::Spreader;
-use circlegame_core::header::{Hash, Header, SignedHeader};
-use circlegame_core::key::check_name;
-use circlegame_core::secret::ChunkKey;
-use circlegame_core::{
-    DictionaryInfo, Engine, Identifier, Purpose, Representation, Shard, UnixTime,
-};
-use ring::digest::{Context, SHA256};
+use circlegame_core::{DictionaryInfo, Identifier, Purpose, Representation, UnixTime};
+use circlegame_oblivious::Table;
 use ring::rand::{SystemRandom, generate};
 
-use crate::compiled::{Build, Compiled};
-use crate::encode::Job;
-use crate::keys::{Census, Keys, RUN_KEYS};
+use crate::keys::{Keys, RUN_KEYS};
+use crate::output::{Output, shard_path};
 use crate::scratch::Scratch;
-use crate::{BuildError, Signer, secret};
+use crate::{BuildError, Guards, Signer};
 
 /// Compiles a list into a dictionary, on all cores.
 ///
@@ -28,8 +27,13 @@ use crate::{BuildError, Signer, secret};
 pub struct Builder {
     name: Option<String>,
     version: Option<u64>,
-    expires_at: Option<UnixTime>,
-    representation: Representation,
+    expiry: Expiry,
+    guards: Option<Guards>,
+    representation: Option<Representation>,
+    /// The most slots in a region. Only tests lower it.
+    max_slots: u32,
+    /// More distinct entries cannot fit in the output.
+    max_entries: u64,
     fpr_bits: u8,
     seed: [u8; 32],
     scratch_folder: PathBuf,
@@ -37,6 +41,13 @@ pub struct Builder {
     /// Made for the first identifier.
     keys: Option<Keys>,
     progress: Box<dyn Fn(Progress) + Send + Sync>,
+}
+
+#[derive(Clone, Copy)]
+enum Expiry {
+    Default,
+    At(UnixTime),
+    Never,
 }
 
 /// How far a build has come.
@@ -63,6 +74,9 @@ impl Builder {
     /// The default for [`Self::fpr_bits`].
     pub const DEFAULT_FPR_BITS: u8 = 30;
 
+    /// How long after its build a dictionary expires by default: 30 days.
+    pub const DEFAULT_LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
     /// The most shards in a set.
     pub const MAX_SHARDS: u16 = 256;
 
@@ -78,10 +92,13 @@ impl Builder {
         Self {
             name: None,
             version: None,
-            expires_at: None,
+            expiry: Expiry::Default,
+            guards: None,
             fpr_bits: Self::DEFAULT_FPR_BITS,
             seed,
-            representation: Representation::default(),
+            representation: None,
+            max_slots: Table::MAX_SLOTS,
+            max_entries: u64::MAX,
             scratch_folder: std::env::temp_dir(),
             key_file: None,
             keys: None,
@@ -96,15 +113,31 @@ impl Builder {
     }
 
     /// Sets the version, which must rise from one build to the next. The default is the time of
-    /// the build, in seconds since 1970.
+    /// the build in microseconds since 1970, or more if that would not be above the version of the
+    /// file that it replaces. A file that is dated over an hour ahead does not count.
     pub fn version(mut self, version: u64) -> Self {
         self.version = Some(version);
         self
     }
 
-    /// Makes clients refuse the dictionary from this moment on. By default it never expires.
+    /// Makes clients refuse the dictionary from this moment on. The default is
+    /// [`Self::DEFAULT_LIFETIME`] after the build.
     pub fn expires_at(mut self, moment: UnixTime) -> Self {
-        self.expires_at = Some(moment);
+        self.expiry = Expiry::At(moment);
+        self
+    }
+
+    /// Gives the dictionary no expiry. A host can then serve it to new clients for ever, however
+    /// stale it is.
+    pub fn never_expires(mut self) -> Self {
+        self.expiry = Expiry::Never;
+        self
+    }
+
+    /// Makes [`Self::write`] and [`Self::write_shards`] check the new dictionary against the one
+    /// before it, as `circlegame build` does. Without guards, they replace whatever is there.
+    pub fn guards(mut self, guards: Guards) -> Self {
+        self.guards = Some(guards);
         self
     }
 
@@ -118,9 +151,10 @@ impl Builder {
         self
     }
 
-    /// Sets how the entries are encoded.
+    /// Sets how the entries are encoded. The default is [`Representation::Paired`], or
+    /// [`Representation::Cuckoo`] for a dictionary with more entries than that holds.
     pub fn representation(mut self, representation: Representation) -> Self {
-        self.representation = representation;
+        self.representation = Some(representation);
         self
     }
 
@@ -164,6 +198,7 @@ impl Builder {
         let keys = self
             .keys
             .get_or_insert_with(|| Keys::new(Scratch::new(&self.scratch_folder, 1), RUN_KEYS));
+        keys.check_limit(self.max_entries)?;
         keys.add(identifier.kind(), Spreader::new(&self.seed).key(identifier.digest()), purpose)
     }
 
@@ -176,106 +211,58 @@ impl Builder {
         Ok(self)
     }
 
-    /// Builds the dictionary into a file. The file is replaced in one step, or not at all.
+    /// Says where the list will be written, so that a build which is bound to fail does so early.
+    /// `shards` is 1 for [`Self::write`]. Call it after the settings, and before adding to the
+    /// list.
+    ///
+    /// It makes those checks of a write that need no entries. From then on, [`Self::add`] fails
+    /// once the distinct entries are plainly too many for that number of shards.
+    pub fn prepare(
+        &mut self,
+        shards: u16,
+        path: impl AsRef<Path>,
+        signer: &dyn Signer,
+    ) -> Result<(), BuildError> {
+        let shards = if shards == 1 { 1 } else { check_set(shards)? };
+        self.check_early(Output { path: path.as_ref(), shards }, signer)?;
+        self.max_entries = self.capacity() * u64::from(shards);
+        Ok(())
+    }
+
+    /// Builds the dictionary into a file. The file is replaced in one step, or not at all. Builds
+    /// to one path take turns at that.
     pub fn write(self, path: impl AsRef<Path>, signer: &dyn Signer) -> Result<Report, BuildError> {
-        let (compiled, mut reports) = self.compile(&[None], signer)?;
-        compiled.write(&[path.as_ref().into()])?;
-        Ok(reports.remove(0))
+        Ok(self.compile_to_files(Output { path: path.as_ref(), shards: 1 }, signer)?.remove(0))
     }
 
     /// Builds the dictionary in memory, as the bytes of its file.
     pub fn into_bytes(self, signer: &dyn Signer) -> Result<Vec<u8>, BuildError> {
-        Ok(self.compile(&[None], signer)?.0.to_bytes()?.remove(0))
+        Ok(self.compile_to_bytes(1, signer)?.remove(0))
     }
 
     /// Splits the list by hash into `count` dictionaries, which clients ask together. They go to
-    /// the [`shard_paths`](Self::shard_paths) for `path`. No file is replaced until all are
-    /// written.
+    /// the [`shard_paths`](Self::shard_paths) for `path`.
+    ///
+    /// The whole set is replaced in one step, or not at all, if its files lie in one folder of a
+    /// Unix file system that has locks and symbolic links. Elsewhere they are replaced one by one,
+    /// once all are written.
     pub fn write_shards(
         self,
         count: u16,
         path: impl AsRef<Path>,
         signer: &dyn Signer,
     ) -> Result<Vec<Report>, BuildError> {
-        let (compiled, reports) = self.compile(&new_set(count)?, signer)?;
-        compiled.write(&Self::shard_paths(count, path))?;
-        Ok(reports)
+        self.compile_to_files(Output { path: path.as_ref(), shards: check_set(count)? }, signer)
     }
 
     /// Splits the list into `count` dictionaries in memory.
     pub fn into_shards(self, count: u16, signer: &dyn Signer) -> Result<Vec<Vec<u8>>, BuildError> {
-        self.compile(&new_set(count)?, signer)?.0.to_bytes()
+        self.compile_to_bytes(check_set(count)?, signer)
     }
 
     /// The files of a set: `list.cgd` in two shards is `list.0-of-2.cgd` and `list.1-of-2.cgd`.
     pub fn shard_paths(count: u16, path: impl AsRef<Path>) -> Vec<PathBuf> {
-        let path = path.as_ref();
-        let one = |index| {
-            let shard = path.with_extension(format!("{index}-of-{count}"));
-            shard.with_added_extension(path.extension().unwrap_or_default())
-        };
-        (0..count).map(one).collect()
-    }
-
-    fn compile(
-        mut self,
-        shards: &[Option<Shard>],
-        signer: &dyn Signer,
-    ) -> Result<(Build, Vec<Report>), BuildError> {
-        let name = self.name.take().unwrap_or_else(|| signer.public_key().name().into());
-        check_name(&name)?;
-        if self.key_file.is_some() && self.representation.engines() == [Engine::PAGED] {
-            return Err(BuildError::CannotBeSecret(self.representation));
-        }
-        let mut keys = self.keys.take().ok_or(BuildError::NoEntries)?;
-        keys.flush()?;
-        let censuses = keys.census(shards[0])?;
-        let (entries, built_at) = (censuses.iter().map(Census::entries).sum(), UnixTime::now());
-
-        let (mut all, mut before) = (Vec::new(), 0);
-        for (&shard, census) in shards.iter().zip(&censuses) {
-            let (body, fpr_bits) =
-                (Scratch::new(&self.scratch_folder, shards.len()), self.fpr_bits);
-            let progress = &|placed| (self.progress)(Progress { placed: before + placed, entries });
-            let mut job = Job {
-                keys: &keys,
-                shard,
-                census,
-                fpr_bits,
-                seed: self.seed,
-                body: &body,
-                progress,
-            };
-            let encoding = job.encode(self.representation)?;
-            let key = self.key_file.is_some().then(|| secret::encrypt(&body, encoding.layout()));
-            let key = key.transpose()?;
-            let extensions = [
-                shard.map(Shard::to_extension),
-                key.as_ref().map(ChunkKey::to_extension),
-                Purpose::to_extension(keys.purposes()),
-            ];
-            let header = Header {
-                name: name.clone(),
-                version: self.version.unwrap_or(built_at.0),
-                built_at,
-                expires_at: self.expires_at,
-                kinds: census.kinds.iter().map(|(kind, n)| (kind.label().into(), *n)).collect(),
-                fpr_bits,
-                value_len: 0,
-                representation: encoding.representation().code(),
-                parameters: encoding.parameters(),
-                seed: job.seed,
-                build_id: random()?,
-                layout: encoding.layout(),
-                commitment: commit(&body, encoding.layout().body_len())?,
-                extensions: extensions.into_iter().flatten().collect(),
-            };
-            all.push(Compiled { info: sign(&header, signer)?, body, key });
-            before += census.entries();
-        }
-        let duplicates = keys.added() - entries;
-        let reports = all.iter().map(|one| Report { info: one.info.clone(), duplicates }).collect();
-        Ok((Build { dictionaries: all, key_file: self.key_file }, reports))
+        (0..count).map(|index| shard_path(path.as_ref(), index, count)).collect()
     }
 }
 
@@ -285,28 +272,12 @@ impl fmt::Debug for Builder {
     }
 }
 
-fn new_set(count: u16) -> Result<Vec<Option<Shard>>, BuildError> {
-    if !(2..=Builder::MAX_SHARDS).contains(&count) {
-        return Err(BuildError::Shards(count));
+fn check_set(count: u16) -> Result<u16, BuildError> {
+    if (2..=Builder::MAX_SHARDS).contains(&count) {
+        Ok(count)
+    } else {
+        Err(BuildError::Shards(count))
     }
-    let set = random()?;
-    Ok((0..count).map(|index| Shard::new(index, count, set)).collect())
-}
-
-fn commit(body: &Scratch, len: u64) -> Result<Hash, BuildError> {
-    let mut hash = Context::new(&SHA256);
-    body.stream(len, |piece| {
-        hash.update(piece);
-        Ok(())
-    })?;
-    Ok(bytemuck::pod_read_unaligned(hash.finish().as_ref()))
-}
-
-fn sign(header: &Header, signer: &dyn Signer) -> Result<DictionaryInfo, BuildError> {
-    let mut bytes =
-        header.to_unsigned(signer.public_key().ed25519()).ok_or(BuildError::TooManyKinds)?;
-    bytes.extend(signer.sign(&bytes).map_err(BuildError::Signer)?);
-    SignedHeader::parse(&bytes).map(DictionaryInfo::new).map_err(|_| BuildError::BadSignature)
 }
 
 fn random<const N: usize>() -> Result<[u8; N], BuildError> {

@@ -3,8 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
-use circlegame_core::Representation;
 use circlegame_core::key::KeyError;
+use circlegame_core::{Representation, UnixTime};
 
 /// A dictionary was not built. Whatever stood at the output's path is untouched.
 #[derive(Debug, thiserror::Error)]
@@ -15,7 +15,8 @@ pub enum BuildError {
     NoEntries,
     /// The table would be larger than the format allows.
     #[error(
-        "the list has more entries than one dictionary holds (two billion, or four as cuckoo), so split it into shards"
+        "the list has more entries than one dictionary holds (four billion, or two as paired), \
+         so split it into more shards"
     )]
     TooManyEntries,
     /// The header would be larger than the format allows.
@@ -30,6 +31,59 @@ pub enum BuildError {
     /// Only the paged engine serves this representation, and it would show the list to the host.
     #[error("a {0} dictionary cannot be secret, since only the paged engine serves it")]
     CannotBeSecret(Representation),
+    /// The [guards](crate::Guards) found the list, or one kind in it, much shorter than before.
+    #[error(
+        "the build would shrink the {} in {} from {before} to {after}, as if a list were cut short",
+        .kind.as_ref().map_or("entries".into(), |label| format!("{label} entries")),
+        .path.display()
+    )]
+    #[non_exhaustive]
+    Shrinks {
+        /// The earlier dictionary, or one of its shards.
+        path: PathBuf,
+        /// The kind's label, or `None` for the whole list.
+        kind: Option<String>,
+        /// The entries in the earlier build, over all its shards.
+        before: u64,
+        /// The entries in this one.
+        after: u64,
+        /// The least [`max_shrink`](crate::Guards::max_shrink) that would allow it.
+        percent: u8,
+    },
+    /// The [guards](crate::Guards) kept an expired dictionary from replacing one that is in force.
+    #[error(
+        "the new dictionary expired at {expiry}, and would replace {}, which is still good",
+        .path.display()
+    )]
+    #[non_exhaustive]
+    Expired {
+        /// The earlier dictionary, or one of its shards.
+        path: PathBuf,
+        /// The new one's expiry.
+        expiry: UnixTime,
+    },
+    /// The [guards](crate::Guards) kept a public dictionary from following a secret one.
+    #[error(
+        "{} is secret, and the new dictionary would show its list to the host",
+        .path.display()
+    )]
+    #[non_exhaustive]
+    NoLongerSecret {
+        /// The earlier dictionary, or one of its shards.
+        path: PathBuf,
+    },
+    /// The [guards](crate::Guards) could not read the file that would be replaced.
+    #[error("cannot read {}, to check the new dictionary against it", .path.display())]
+    #[non_exhaustive]
+    Unreadable {
+        /// That file.
+        path: PathBuf,
+        /// The cause.
+        source: io::Error,
+    },
+    /// The default version cannot rise.
+    #[error("the dictionary before this one has the highest version that there is")]
+    NoHigherVersion,
     /// The name breaks the rule for names.
     #[error(transparent)]
     Name(#[from] KeyError),

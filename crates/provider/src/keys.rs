@@ -26,6 +26,8 @@ pub(crate) struct Keys {
     runs: Vec<Run>,
     scratch: Scratch,
     added: u64,
+    /// When `added` reaches this, the distinct keys may be estimated again.
+    next_estimate: u64,
 }
 
 /// The keys of one kind that are not yet in a run.
@@ -60,6 +62,7 @@ impl Keys {
             runs: Vec::new(),
             scratch,
             added: 0,
+            next_estimate: 0,
         }
     }
 
@@ -91,6 +94,22 @@ impl Keys {
             waiting.purpose = None;
         }
         (self.room, self.added) = (self.room - 1, self.added + 1);
+        Ok(())
+    }
+
+    /// Fails if the distinct keys are plainly more than `limit`. It is free until that many have
+    /// been added, and then looks once for each 1% more.
+    pub(crate) fn check_limit(&mut self, limit: u64) -> Result<(), BuildError> {
+        if self.added <= limit || self.added < self.next_estimate {
+            return Ok(());
+        }
+        self.flush()?;
+        // One bucket is a fair sample. Seven standard deviations are 1% of two billion keys.
+        let sample = self.read(0, |_| true, |_| true)?.len() as u64;
+        if sample.saturating_sub(7 * sample.isqrt()) * BUCKETS as u64 > limit {
+            return Err(BuildError::TooManyEntries);
+        }
+        self.next_estimate = self.added + self.added / 100;
         Ok(())
     }
 

@@ -8,14 +8,18 @@ mod builder;
 mod compiled;
 mod encode;
 mod error;
+mod guards;
 mod key;
 mod keys;
 pub mod lists;
+mod output;
 mod scratch;
 mod secret;
+mod version;
 #[doc(hidden)]
 pub mod zip;
 
 pub use builder::{Builder, Progress, Report};
 pub use error::{BuildError, KeyFileError};
+pub use guards::Guards;
 pub use key::{SecretKey, Signer};

@@ -2,6 +2,7 @@
 
 mod answers;
 mod asking;
+mod building;
 mod command;
 mod files;
 mod fleet;

@@ -20,6 +20,8 @@ pub(crate) struct Job<'a> {
     pub(crate) shard: Option<Shard>,
     pub(crate) census: &'a Census,
     pub(crate) fpr_bits: u8,
+    /// The most slots in a region.
+    pub(crate) max_slots: u32,
     /// The first eight bytes made the keys. The rest may be changed.
     pub(crate) seed: [u8; 32],
     pub(crate) body: &'a Scratch,
@@ -27,12 +29,28 @@ pub(crate) struct Job<'a> {
     pub(crate) progress: &'a (dyn Fn(u64) + Sync),
 }
 
+/// No more entries than this fit in one dictionary. The last percent may not fit either.
+pub(crate) fn capacity(representation: Representation, max_slots: u32) -> u64 {
+    match representation {
+        Representation::Differences => u32::MAX.into(),
+        _ => probed::capacity(representation, max_slots),
+    }
+}
+
 impl Job<'_> {
-    /// Writes the body, and checks on the way that it holds every key.
-    pub(crate) fn encode(
+    /// Encodes with the first of these representations that has room.
+    pub(crate) fn encode_first_fit(
         &mut self,
-        representation: Representation,
+        representations: &[Representation],
     ) -> Result<Encoding, BuildError> {
+        let mut outcomes =
+            representations.iter().map(|&representation| self.encode(representation));
+        let fitting = outcomes.find(|outcome| !matches!(outcome, Err(BuildError::TooManyEntries)));
+        fitting.unwrap_or(Err(BuildError::TooManyEntries))
+    }
+
+    /// Writes the body, and checks on the way that it holds every key.
+    fn encode(&mut self, representation: Representation) -> Result<Encoding, BuildError> {
         let width = width_for(self.fpr_bits).filter(|_| self.fpr_bits <= MAX_FPR_BITS);
         let width = width.ok_or(BuildError::FprBits(self.fpr_bits))?;
         match representation {

@@ -28,13 +28,12 @@ pub(super) fn encode(
     representation: Representation,
     width: SlotWidth,
 ) -> Result<Encoding, BuildError> {
-    // The slots are for each key of the fullest segment, in each region.
-    let (width, regions, mut slots_per_key) = match representation {
-        // At 1.443 bits, half would be set. A little more keeps nearly every build below that.
-        Representation::Bloom => (Bloom::WIDTH, job.fpr_bits, 1.447 / 32.0),
-        Representation::Cuckoo => (width, Cuckoo::REGIONS as u8, 1.03 / 4.0),
-        _ => (width, Paired::REGIONS as u8, 1.03 / 2.0),
+    let (width, regions) = match representation {
+        Representation::Bloom => (Bloom::WIDTH, job.fpr_bits),
+        Representation::Cuckoo => (width, Cuckoo::REGIONS as u8),
+        _ => (width, Paired::REGIONS as u8),
     };
+    let mut slots_per_key = slots_per_key(representation);
     let segments = 1 << (job.census.entries() / SEGMENT_KEYS).max(1).ilog2();
     if segments > BUCKETS {
         return Err(BuildError::TooManyEntries);
@@ -49,6 +48,7 @@ pub(super) fn encode(
             .ok()
             .map(|slots| Table { width, slots })
             .and_then(|part| Grid::new(part, segments as u32, regions, &job.seed))
+            .filter(|grid| grid.region().slots <= job.max_slots)
             .and_then(|grid| Probed::new(representation, grid))
             .ok_or(BuildError::TooManyEntries)?;
         match fill(job, &table, segments) {
@@ -58,6 +58,21 @@ pub(super) fn encode(
         }
         let next = sha256(&job.seed);
         job.seed[8..].copy_from_slice(&next[8..]);
+    }
+}
+
+pub(super) fn capacity(representation: Representation, max_slots: u32) -> u64 {
+    let by_slots = f64::from(max_slots) / slots_per_key(representation);
+    (by_slots as u64).min(2 * SEGMENT_KEYS * BUCKETS as u64)
+}
+
+/// For each key of the fullest segment, in each region, at the first try.
+fn slots_per_key(representation: Representation) -> f64 {
+    match representation {
+        // At 1.443 bits, half would be set. A little more keeps nearly every build below that.
+        Representation::Bloom => 1.447 / 32.0,
+        Representation::Cuckoo => 1.03 / Cuckoo::REGIONS as f64,
+        _ => 1.03 / Paired::REGIONS as f64,
     }
 }
 

@@ -1,5 +1,6 @@
 //! `circlegame build`
 
+mod expiry;
 pub(crate) mod lists;
 mod tally;
 
@@ -8,14 +9,14 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use circlegame::{Builder, DictionaryInfo, DictionaryKeys, Report, SecretKey, UnixTime};
+use anyhow::{Context, Result, anyhow, ensure};
+use circlegame::{BuildError, Builder, DictionaryInfo, DictionaryKeys, Guards, Report, SecretKey};
 use indicatif::{HumanBytes, HumanCount};
-use jiff::{Span, Timestamp, civil, tz::TimeZone};
 use serde_json::json;
 
+use self::expiry::Expiry;
 use crate::options::{self, Representation};
-use crate::terminal::{self, counted, note};
+use crate::terminal::{self, counted};
 use crate::trust;
 
 #[derive(clap::Args)]
@@ -26,9 +27,9 @@ pub(crate) struct Args {
     /// The dictionary to write. It is replaced in one step, or not at all
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
-    /// How the entries are encoded
-    #[arg(long, value_enum, default_value_t)]
-    representation: Representation,
+    /// How the entries are encoded [default: paired, or cuckoo beyond two billion entries]
+    #[arg(long, value_enum)]
+    representation: Option<Representation>,
     /// Promise a false-positive rate of at most 2^-N
     #[arg(long, value_name = "N", value_parser = options::fpr_bits())]
     #[arg(default_value_t = Builder::DEFAULT_FPR_BITS)]
@@ -48,12 +49,21 @@ pub(crate) struct Args {
     /// The name that clients pin [default: the key's name]
     #[arg(long)]
     name: Option<String>,
-    /// A number that rises from build to build [default: the time, in seconds since 1970]
+    /// A number that rises from build to build [default: the time, in microseconds since 1970]
     #[arg(long, value_name = "N")]
     dictionary_version: Option<u64>,
-    /// When clients start to refuse it: 2030-01-31 (UTC), 2030-01-31T12:00:00Z, 36h or 7d
-    #[arg(long, value_name = "WHEN", value_parser = parse_moment)]
-    expires: Option<UnixTime>,
+    /// When clients start to refuse it: 2030-01-31 (UTC), 2030-01-31T12:00:00Z, 36h, 7d or never
+    /// [default: 30d]
+    #[arg(long, value_name = "WHEN", value_parser = expiry::parse)]
+    expires: Option<Expiry>,
+    /// How much of its entries the output, or one kind in it, may lose if it had 100 or more. 100
+    /// allows any loss
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    #[arg(default_value_t = Guards::DEFAULT_MAX_SHRINK)]
+    max_shrink: u8,
+    /// Let a public dictionary replace a secret one
+    #[arg(long)]
+    allow_public: bool,
     /// Print the counts as JSON
     #[arg(long)]
     json: bool,
@@ -61,7 +71,11 @@ pub(crate) struct Args {
     lists: lists::Args,
 }
 
-pub(crate) fn run(mut args: Args) -> Result<()> {
+pub(crate) fn run(args: Args) -> Result<()> {
+    build(args).map_err(explain)
+}
+
+fn build(mut args: Args) -> Result<()> {
     let key = SecretKey::open(&args.key)
         .with_context(|| format!("cannot use the key {}", args.key.display()))?;
     let outputs = match args.shards {
@@ -79,12 +93,16 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
     };
     ensure!(scratch.is_dir(), "cannot use --scratch {}: no such folder", scratch.display());
     let bar = terminal::spinner("Reading");
-    let builder =
-        Builder::new()?.representation(args.representation.into()).scratch_folder(scratch);
+    let guards = Guards::new().max_shrink(args.max_shrink);
+    let guards = if args.allow_public { guards.allow_public() } else { guards };
+    let builder = Builder::new()?.guards(guards).scratch_folder(scratch);
     let mut builder = builder.fpr_bits(args.fpr_bits).on_progress({
         let bar = bar.clone();
         move |now| terminal::advance(&bar, "Placing entries", now.placed, now.entries)
     });
+    if let Some(representation) = args.representation {
+        builder = builder.representation(representation.into());
+    }
     if let Some(path) = &args.secret {
         builder = builder.secret(path);
     }
@@ -94,9 +112,12 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
     if let Some(version) = args.dictionary_version {
         builder = builder.version(version);
     }
-    if let Some(moment) = args.expires {
-        builder = builder.expires_at(moment);
+    match args.expires {
+        Some(Expiry::At(moment)) => builder = builder.expires_at(moment),
+        Some(Expiry::Never) => builder = builder.never_expires(),
+        None => {}
     }
+    builder.prepare(args.shards, &args.output, &key)?;
 
     let rejected =
         args.lists.read(&bar, |identifier, purpose| Ok(builder.add_for(identifier, purpose)?))?;
@@ -107,6 +128,21 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
     };
     bar.finish_and_clear();
     print_report(&args, &outputs, &reports, rejected)
+}
+
+/// Adds the flag that would mend a refusal.
+fn explain(error: anyhow::Error) -> anyhow::Error {
+    let way_out = match error.downcast_ref() {
+        Some(BuildError::Shrinks { percent, .. }) => format!("--max-shrink {percent} allows that"),
+        Some(BuildError::Expired { .. }) => "give a later --expires".into(),
+        Some(BuildError::NoLongerSecret { .. }) => {
+            "give --secret KEYFILE, or --allow-public to publish the list".into()
+        }
+        Some(BuildError::NoHigherVersion) => "give --dictionary-version".into(),
+        Some(BuildError::TooManyEntries) => "see --shards".into(),
+        _ => return error,
+    };
+    anyhow!("{error:#} ({way_out})")
 }
 
 /// Fails before the long work, and before a slip of the hand replaces a list or a key.
@@ -138,11 +174,6 @@ fn check_place(output: &Path, args: &Args) -> Result<()> {
 
 fn print_report(args: &Args, outputs: &[PathBuf], reports: &[Report], rejected: u64) -> Result<()> {
     let Report { info, duplicates, .. } = &reports[0];
-    if info.expires_at().is_none() {
-        note(
-            "note: the dictionary has no expiry, so a host can serve it long after it is stale; --expires sets one",
-        );
-    }
     terminal::warn_if_expired(info);
     let infos = || reports.iter().map(|report| &report.info);
     let entries: u64 = infos().map(DictionaryInfo::entries).sum();
@@ -170,17 +201,9 @@ fn print_report(args: &Args, outputs: &[PathBuf], reports: &[Report], rejected: 
     Ok(writeln!(io::stdout(), "{line}")?)
 }
 
-fn parse_moment(text: &str) -> Result<UnixTime> {
-    let moment = if let Ok(moment) = text.parse::<Timestamp>() {
-        moment
-    } else if let Ok(moment) = text.parse::<civil::DateTime>() {
-        TimeZone::UTC.to_timestamp(moment)?
-    } else if let Ok(span) = text.parse::<Span>() {
-        Timestamp::now().to_zoned_datetime(TimeZone::UTC).checked_add(span)?.timestamp()
-    } else {
-        bail!("give a date (2030-01-31), a time (2030-01-31T12:00:00Z) or a span (36h, 7d)");
-    };
-    Ok(UnixTime(moment.as_second().try_into().context("that is before 1970")?))
+fn parse_percent(text: &str) -> Result<u8> {
+    let number = text.strip_suffix('%').unwrap_or(text).parse().ok();
+    number.filter(|percent| *percent <= 100).context("give a whole number from 0 to 100")
 }
 
 #[cfg(test)]
@@ -188,11 +211,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_moment_is_a_date_a_time_or_a_span() {
-        assert_eq!(parse_moment("1970-01-02").unwrap(), UnixTime(86_400));
-        assert_eq!(parse_moment("1970-01-02T01:00:00+01:00").unwrap(), UnixTime(86_400));
-        let (before, week, after) = (UnixTime::now(), parse_moment("7d").unwrap(), UnixTime::now());
-        assert!((before.0..=after.0).contains(&(week.0 - 7 * 86_400)));
-        assert!(["soon", "7", "1969-12-31", ""].iter().all(|text| parse_moment(text).is_err()));
+    fn a_list_that_is_too_long_is_pointed_to_shards() {
+        let error = anyhow::Error::from(BuildError::TooManyEntries).context("list.txt");
+        assert!(explain(error).to_string().ends_with("into more shards (see --shards)"));
     }
 }

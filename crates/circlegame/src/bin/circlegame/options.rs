@@ -35,10 +35,9 @@ impl From<EngineName> for Engine {
     }
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum Representation {
     /// A cuckoo table whose four slots are two pairs. The fastest
-    #[default]
     Paired,
     /// The paper's 4-ary cuckoo table
     Cuckoo,

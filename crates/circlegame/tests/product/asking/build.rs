@@ -19,12 +19,10 @@ fn the_report_has_counts_lines_and_plurals() {
         "list, line 4: a duplicate of list, line 2",
         "warning: list, line 5: not a hash",
         "accepted 2 sha256; rejected 1",
-        "no expiry",
     ] {
         assert!(built.stderr.contains(message), "{message}: {built:?}");
     }
-    let titled = build(&desk, list.replace("bad", ""), "--strict --expires 7d").exits(0);
-    assert!(!titled.stderr.contains("no expiry"));
+    build(&desk, list.replace("bad", ""), "--strict").exits(0);
 }
 
 #[test]
