@@ -1,6 +1,7 @@
 //! Dictionaries whose chunks are encrypted, and the files that hold their keys.
 
 use alloc::boxed::Box;
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 use core::str::FromStr;
@@ -9,6 +10,7 @@ use circlegame_oblivious::wipe;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use ring::digest::{Context, SHA256};
 
+use crate::UnixTime;
 use crate::header::{Extension, Hash, SignedHeader};
 use crate::key::{KeyError, parse_key_file};
 
@@ -74,7 +76,21 @@ impl Drop for ChunkKey {
 ///
 /// It parses from the contents of a key file. Several collect into one.
 #[derive(Clone, Default)]
-pub struct DictionaryKeys(Vec<(Hash, ChunkKey)>);
+pub struct DictionaryKeys {
+    /// In the order of the builds, within each file.
+    entries: Vec<Entry>,
+    /// The time, if keys are held back from all but the newest versions.
+    only_newest: Option<UnixTime>,
+}
+
+/// One line of a key file.
+#[derive(Clone)]
+struct Entry {
+    digest: Hash,
+    key: ChunkKey,
+    /// The dictionary's name and version, unless they were cut from the line.
+    build: Option<(String, u64)>,
+}
 
 /// A file of dictionary keys is not valid. Each variant has the line's number, from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -100,19 +116,44 @@ impl DictionaryKeys {
 
     /// Whether it holds no key.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.entries.is_empty()
+    }
+
+    /// Gives a key only to the [newest version](Self::newest_version) of each dictionary, so that a
+    /// host cannot bring an old one back to life.
+    pub fn only_newest(mut self, now: UnixTime) -> Self {
+        self.only_newest = Some(now);
+        self
+    }
+
+    /// The highest version of the dictionary with this name that it has a key for. A version that
+    /// came from a clock over an hour ahead of `now` gives way to the next correctly dated build.
+    pub fn newest_version(&self, name: &str, now: UnixTime) -> Option<u64> {
+        let is_future = |version| UnixTime::from_micros(version).is_future(now);
+        let builds = self.entries.iter().filter_map(|entry| entry.build.as_ref());
+        let versions = builds.filter(|(named, _)| named == name).map(|(_, version)| *version);
+        versions.reduce(
+            |newest, next| {
+                if is_future(newest) && !is_future(next) { next } else { newest.max(next) }
+            },
+        )
     }
 
     /// The key for the header with this digest, alone.
     #[doc(hidden)]
     pub fn single(digest: Hash, key: ChunkKey) -> Self {
-        Self(alloc::vec![(digest, key)])
+        Self { entries: alloc::vec![Entry { digest, key, build: None }], only_newest: None }
     }
 
     /// The key for this very header. Anyone can sign another that commits to the same key.
     #[doc(hidden)]
     pub fn find(&self, header: &SignedHeader) -> Option<&ChunkKey> {
-        self.0.iter().find(|(digest, _)| digest == header.digest()).map(|(_, key)| key)
+        let newest =
+            self.only_newest.and_then(|now| self.newest_version(&header.fields().name, now));
+        if newest.is_some_and(|newest| header.fields().version < newest) {
+            return None;
+        }
+        self.entries.iter().find(|entry| entry.digest == *header.digest()).map(|entry| &entry.key)
     }
 }
 
@@ -122,34 +163,41 @@ impl FromStr for DictionaryKeys {
     fn from_str(text: &str) -> Result<Self, DictionaryKeysError> {
         let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
         let lines = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
-        lines.map(|(line, number)| parse_line(line, number)).collect::<Result<_, _>>().map(Self)
+        let entries = lines.map(|(line, number)| parse_line(line, number));
+        Ok(Self { entries: entries.collect::<Result<_, _>>()?, only_newest: None })
     }
 }
 
-fn parse_line(line: &str, number: usize) -> Result<(Hash, ChunkKey), DictionaryKeysError> {
+fn parse_line(line: &str, number: usize) -> Result<Entry, DictionaryKeysError> {
     let (mut digest, mut key) = (Hash::default(), ChunkKey::default());
     let rest = parse_key_file(line, DICTIONARY_TAG, key.bytes_mut()).map_err(|e| match e {
         KeyError::NewerFormat => DictionaryKeysError::NewerFormat(number),
         KeyError::Damaged => DictionaryKeysError::Damaged(number),
         _ => DictionaryKeysError::NotAKey(number),
     })?;
-    // What follows the digest is for people.
-    let hex = rest.split_once(' ').map_or(rest, |(hex, _)| hex);
+    let (hex, build) = rest.split_once(' ').unwrap_or((rest, ""));
+    let build = build
+        .split_once(' ')
+        .and_then(|(version, name)| Some((name.into(), version.parse().ok()?)));
     match base16ct::mixed::decode(hex, &mut digest).map(<[u8]>::len) {
-        Ok(len) if len == digest.len() => Ok((digest, key)),
+        Ok(len) if len == digest.len() => Ok(Entry { digest, key, build }),
         _ => Err(DictionaryKeysError::Damaged(number)),
     }
 }
 
 impl FromIterator<Self> for DictionaryKeys {
     fn from_iter<I: IntoIterator<Item = Self>>(files: I) -> Self {
-        Self(files.into_iter().flat_map(|file| file.0).collect())
+        files.into_iter().fold(Self::default(), |mut all, file| {
+            all.entries.extend(file.entries);
+            all.only_newest = all.only_newest.max(file.only_newest);
+            all
+        })
     }
 }
 
 impl fmt::Debug for DictionaryKeys {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("DictionaryKeys").field("len", &self.0.len()).finish_non_exhaustive()
+        f.debug_struct("DictionaryKeys").field("len", &self.entries.len()).finish_non_exhaustive()
     }
 }
 
@@ -204,10 +252,27 @@ mod tests {
     }
 
     #[test]
+    fn the_newest_version_is_the_highest_of_its_name_unless_its_clock_was_wrong() {
+        let (now, micros) = (UnixTime(1_800_000_000), 1_800_000_000_000_000u64);
+        let newest = |builds: &[(u64, &str)]| {
+            let line = |(n, name): &(u64, &str)| {
+                format!("{DICTIONARY_TAG} 1 {0:064} {0:064} {n} {name}", 7)
+            };
+            let keys: DictionaryKeys =
+                builds.iter().map(|build| line(build).parse().unwrap()).collect();
+            keys.newest_version("bad apps", now)
+        };
+        assert_eq!(newest(&[(5, "bad apps"), (3, "bad apps"), (9, "bad")]), Some(5));
+        assert_eq!(newest(&[(9, "games"), (9, "")]), None);
+        assert_eq!(newest(&[(2 * micros, "bad apps"), (micros, "bad apps")]), Some(micros));
+        assert_eq!(newest(&[(micros, "bad apps"), (2 * micros, "bad apps")]), Some(2 * micros));
+    }
+
+    #[test]
     fn a_fault_names_its_line() {
         let good = format!("{DICTIONARY_TAG} 1 {:064} {:064} 5 bad apps", 7, 8);
         let parse = |line: &str| format!("\u{feff}# a\r\n{good}\n\n{line}").parse();
-        assert_eq!(parse(&good).map(|keys: DictionaryKeys| keys.0.len()), Ok(2));
+        assert_eq!(parse(&good).map(|keys: DictionaryKeys| keys.entries.len()), Ok(2));
         for (line, error) in [
             (good.replace("dictionary", "secret"), DictionaryKeysError::NotAKey(4)),
             (good.replace(" 1 ", " 2 "), DictionaryKeysError::NewerFormat(4)),

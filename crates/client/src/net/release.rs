@@ -15,6 +15,9 @@ impl ClientBuilder {
     /// both pass the policy. It returns when none waits, so call it again for each restart and each
     /// new build. A server that fails does not hold up the others.
     ///
+    /// Any build whose key is among `keys` gets it. [`DictionaryKeys::only_newest`] holds back the
+    /// keys of older versions, as `circlegame release-key` does.
+    ///
     /// `on_release` is called as each key is sent, since a host can withhold the receipt.
     pub async fn release_keys(
         &self,

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use circlegame::{ClientBuilder, DictionaryInfo, Error};
+use anyhow::{Context, Result, anyhow, ensure};
+use circlegame::{ClientBuilder, DictionaryInfo, DictionaryKeys, Error, UnixTime};
 
 use crate::terminal::note;
 use crate::trust;
@@ -18,7 +18,8 @@ const PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The files that `build --secret` wrote
+    /// The files that `build --secret` wrote. Only the newest version's keys are given, unless
+    /// --min-version names an older one
     #[arg(value_name = "KEYFILE", required = true)]
     key_files: Vec<PathBuf>,
     /// The server: ws://HOST:PORT or wss://HOST/PATH. Repeat it for each replica and each shard
@@ -40,6 +41,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             url,
             client: args.trust.client(url, policy.clone())?,
             key_files: &args.key_files,
+            is_newest_only: args.trust.min_version.is_none(),
         })
     });
     let servers = servers.collect::<Result<Vec<_>>>()?;
@@ -62,6 +64,7 @@ struct Server<'a> {
     url: &'a str,
     client: ClientBuilder,
     key_files: &'a [PathBuf],
+    is_newest_only: bool,
 }
 
 impl Server<'_> {
@@ -92,15 +95,32 @@ impl Server<'_> {
 
     /// Returns the number of keys that were sent.
     fn release(&self) -> Result<usize> {
-        let (keys, sent) = (trust::open_keys(self.key_files)?, Cell::new(0));
+        let keys = trust::open_keys(self.key_files)?;
+        let keys = if self.is_newest_only { keys.only_newest(UnixTime::now()) } else { keys };
+        let sent = Cell::new(0);
         let report = |info: &DictionaryInfo| {
             sent.set(sent.get() + 1);
             let (name, version, url) = (info.name(), info.version(), self.url);
             // A closed pipe must not keep a service locked.
             writeln!(io::stdout(), "Released the key of {name}, version {version}, to {url}").ok();
         };
-        let outcome = self.client.release_keys_blocking(&keys, report).map_err(trust::explain);
+        let outcome = self.client.release_keys_blocking(&keys, report);
+        let outcome = outcome.map_err(|error| self.explain(error, &keys));
         outcome.with_context(|| format!("cannot release a key to {}", self.url))?;
         Ok(sent.get())
+    }
+
+    fn explain(&self, error: Error, keys: &DictionaryKeys) -> anyhow::Error {
+        if let Error::KeyMissing { name, version, .. } = &error
+            && let Some(newest) = keys.newest_version(name, UnixTime::now())
+            && self.is_newest_only
+            && *version < newest
+        {
+            return anyhow!(
+                "it wants the key of {name:?}, version {version}, which is older than the newest, {newest} \
+                 (give it the newest dictionary, or allow the older one with --min-version {version})"
+            );
+        }
+        trust::explain(error)
     }
 }

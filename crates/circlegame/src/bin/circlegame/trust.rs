@@ -25,8 +25,8 @@ pub(crate) struct Args {
     #[arg(long)]
     name: Option<String>,
     /// Refuse a dictionary whose version is lower
-    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
-    min_version: u64,
+    #[arg(long, value_name = "N")]
+    pub(crate) min_version: Option<u64>,
     /// Refuse a dictionary that was built longer ago, such as 36h or 7d
     #[arg(long, value_name = "SPAN", value_parser = parse_span)]
     max_age: Option<Duration>,
@@ -94,7 +94,7 @@ impl Args {
         if self.allow_simulated {
             policy = policy.allow_simulated();
         }
-        policy.min_version(self.min_version)
+        policy.min_version(self.min_version.unwrap_or(0))
     }
 }
 

@@ -54,6 +54,33 @@ fn release_key_unlocks_a_server_once_or_for_each_build() {
 }
 
 #[test]
+fn release_key_holds_back_an_older_version_unless_it_is_named() {
+    let desk = Desk::new();
+    build(&desk, 1, "--output old.cgd --secret old.keys").exits(0);
+    build(&desk, 2, "--output new.cgd --secret new.keys --shards 2").exits(0);
+    build(&desk, 3, "--output games.cgd --secret new.keys --name games").exits(0);
+    let release = |address, flags: &str| {
+        let target = format!("--server ws://{address} --provider apps.pub --allow-simulated");
+        desk.run(&format!("release-key new.keys old.keys {target} {flags}"))
+    };
+    let start =
+        |file: &str| Process::start(&mut desk.command(&format!("serve {file} --workers 1")));
+
+    for least in [0, 1] {
+        let (_server, address) = start("old.cgd");
+        let withheld = release(address, "").fails_with("older than the newest, 2");
+        assert_eq!(withheld.fails_with("--min-version 1").stdout, "");
+        release(address, "--min-version 2").fails_with("too old");
+        let allowed = release(address, &format!("--min-version {least}")).exits(0);
+        assert!(allowed.stdout.contains("version 1,"));
+    }
+    for shard in ["new.0-of-2.cgd", "new.1-of-2.cgd"] {
+        let (_server, address) = start(shard);
+        assert!(release(address, "").exits(0).stdout.contains("version 2,"));
+    }
+}
+
+#[test]
 fn the_key_file_is_private_and_keeps_the_keys_of_earlier_builds() {
     let desk = Desk::new();
     build(&desk, 1, "--output old.cgd --secret apps.keys").exits(0);
