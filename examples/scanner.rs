@@ -3,13 +3,10 @@
 //! `cargo run --example scanner -- ws://127.0.0.1:7878 malware.pub FOLDER`
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
-use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context as _, bail};
-use circlegame::{Identifier, Kind, Policy, blocking};
-use ring::digest::{Context, SHA256};
+use anyhow::{Context, bail};
+use circlegame::{Item, Policy, blocking};
 use walkdir::WalkDir;
 
 fn main() -> ExitCode {
@@ -29,32 +26,23 @@ fn scan() -> anyhow::Result<bool> {
 
     // The default back end protects nothing. Against real hardware, use `Policy::identities`.
     let policy = Policy::new(fs::read_to_string(key_file)?.parse()?).allow_simulated();
-    let client = blocking::Client::connect(url, policy)?;
 
-    let (mut paths, mut hashes) = (Vec::new(), Vec::new());
+    // Hash first and connect afterwards, or the pause would show how large the files are.
+    let (mut paths, mut items) = (Vec::new(), Vec::new());
     for entry in WalkDir::new(folder) {
         let entry = entry?;
         if entry.file_type().is_file() {
             let path = entry.into_path();
-            hashes.push(sha256(&path).with_context(|| format!("cannot read {path:?}"))?);
+            let item = File::open(&path).and_then(Item::file);
+            items.push(item.with_context(|| format!("cannot read {path:?}"))?);
             paths.push(path);
         }
     }
 
     // One call for all: they share a cycle, and the server sees only how many there are.
-    let answers = client.query_all(&hashes)?;
+    let answers = blocking::Client::connect(url, policy)?.check_all(&items)?;
     for (path, _) in paths.iter().zip(&answers).filter(|(_, answer)| answer.is_listed()) {
         println!("{path:?} is known malware");
     }
     Ok(answers.iter().any(|answer| answer.is_listed()))
-}
-
-fn sha256(path: &Path) -> anyhow::Result<Identifier> {
-    let (mut file, mut hash) = (BufReader::new(File::open(path)?), Context::new(&SHA256));
-    while let block @ [_, ..] = file.fill_buf()? {
-        hash.update(block);
-        let len = block.len();
-        file.consume(len);
-    }
-    Ok(Identifier::new(Kind::SHA256, hash.finish().as_ref())?)
 }

@@ -5,13 +5,13 @@
 //! `cargo run --example sign_up -- ws://127.0.0.1:7878 pwned.pub`
 
 use anyhow::bail;
-use circlegame::{Client, Identifier, Kind, Policy};
+use circlegame::{Client, Item, Policy};
 
 /// What a form's handler would call. `Client` is cheap to clone, so all handlers share one.
 async fn check(client: &Client, password: &str) -> anyhow::Result<&'static str> {
     // Exactly as typed: a list has " hunter2" and "Hunter2" apart from "hunter2".
-    let identifier = Identifier::password(Kind::SHA1, password)?;
-    Ok(match client.query(&identifier).await?.is_listed() {
+    let item = Item::password(password);
+    Ok(match client.check(&item).await?.is_listed() {
         true => "That password has been in a breach. Please choose another.",
         false => "Welcome!",
     })

@@ -26,7 +26,7 @@
 //!
 //! | Feature | Gives |
 //! | --- | --- |
-//! | none | [`Identifier`], [`Policy`], and a [`session`] without I/O |
+//! | none | [`Identifier`], [`Item`], [`Policy`], and a [`session`] without I/O |
 //! | `identities` | [`Identities`]: policy files, and the verifier for TrustZone |
 //! | `client` | that, and [`Client`] and [`blocking::Client`], over WebSocket |
 //! | `sgx-verifier` | SGX entries in policy files |
@@ -44,9 +44,9 @@ mod local;
 pub use circlegame_client::QuoteError;
 pub use circlegame_client::{
     Answer, Assurance, ChannelKey, DictionaryInfo, DictionaryKeys, DictionaryKeysError, Engine,
-    Error, Evidence, EvidenceType, Identifier, IdentifierError, KeyError, Kind, Policy,
-    ProtocolError, ProviderKey, Reason, Rejection, ShardError, Unavailable, UnixTime, Untrusted,
-    Verifier, session,
+    Error, Evidence, EvidenceType, FileHasher, Identifier, IdentifierError, Item, KeyError, Kind,
+    Policy, ProtocolError, ProviderKey, Reason, Rejection, ShardError, Unavailable, UnixTime,
+    Untrusted, Verifier, session,
 };
 #[cfg(feature = "identities")]
 pub use circlegame_client::{Board, Identities, IdentitiesError, PinError, TrustZonePin};

@@ -2,14 +2,16 @@
 
 use std::fmt;
 
-use circlegame_client::session::{Attested, Connecting, Reply, Session, check_shards, combine};
+use circlegame_client::session::{
+    Attested, Connecting, Expansion, Reply, Session, check_shards, combine,
+};
 use circlegame_host::{Backend, Pump};
 use circlegame_protocol::message::Hello;
 use circlegame_ta::boundary::{Next, SessionId};
 use ring::rand::{SystemRandom, generate};
 
 use crate::{
-    Answer, Dictionary, DictionaryInfo, DictionaryKeys, Engine, Error, HostError, Identifier,
+    Answer, Dictionary, DictionaryInfo, DictionaryKeys, Engine, Error, HostError, Identifier, Item,
     Policy, ProviderKey, Sim, UnixTime,
 };
 
@@ -93,6 +95,23 @@ impl Local {
     /// The dictionary that queries go to. Of several shards, it is the first that was given.
     pub fn dictionary(&self) -> &DictionaryInfo {
         self.carousels[0].session.dictionary()
+    }
+
+    /// Asks about one file or password.
+    pub fn check(&mut self, item: &Item) -> Result<Answer, LocalError> {
+        Ok(self.check_all(std::slice::from_ref(item))?[0])
+    }
+
+    /// Asks about many files or passwords, by each of [their kinds](Item::kinds) in the
+    /// dictionary, and returns an answer for each, in order.
+    pub fn check_all(&mut self, items: &[Item]) -> Result<Vec<Answer>, LocalError> {
+        let expansion = Expansion::new(items, self.dictionary());
+        let answers = match self.query_all(expansion.queries()) {
+            Ok(answers) => Ok(answers),
+            Err(LocalError::Client(error)) => Err(error),
+            Err(error) => return Err(error),
+        };
+        Ok(expansion.finish(answers)?)
     }
 
     /// Asks about one identifier.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use circlegame_core::header::DictionaryError;
 
-use crate::{Engine, EvidenceType, Kind, ProtocolError, Reason, UnixTime};
+use crate::{DictionaryInfo, Engine, EvidenceType, Kind, ProtocolError, Purpose, Reason, UnixTime};
 
 /// A query has no answer. That never means "clear".
 #[derive(Clone, Debug, thiserror::Error)]
@@ -29,6 +29,42 @@ pub enum Error {
         /// The labels of the dictionary's kinds.
         held: Vec<String>,
     },
+    /// The dictionary has none of the kinds that name such an [`Item`](crate::Item).
+    #[error(
+        "the dictionary holds no {} entries, so it lists no {purpose}; it holds {}",
+        .wanted.iter().map(|kind| kind.name()).collect::<Vec<_>>().join(" or "),
+        .held.join(", ")
+    )]
+    #[non_exhaustive]
+    NoKindFor {
+        /// What was asked about.
+        purpose: Purpose,
+        /// The kinds that could name it.
+        wanted: &'static [Kind],
+        /// The labels of the dictionary's kinds.
+        held: Vec<String>,
+    },
+    /// The dictionary's entries stand for something else, so "clear" would mean nothing.
+    #[error("the dictionary's {kind} entries are of {listed}, not of {asked}")]
+    #[non_exhaustive]
+    WrongPurpose {
+        /// The kind of those entries.
+        kind: Kind,
+        /// What they stand for.
+        listed: Purpose,
+        /// What was asked about.
+        asked: Purpose,
+    },
+    /// An [`Item`](crate::Item) lacks a kind by which the dictionary may list it.
+    #[error("the dictionary holds {kind} entries, and an item has no {kind} form")]
+    #[non_exhaustive]
+    FormMissing {
+        /// That kind.
+        kind: Kind,
+    },
+    /// The queries were chosen for a dictionary with other kinds than the one that is now served.
+    #[error("the server changed to a dictionary with other kinds")]
+    KindsChanged,
     /// A secret dictionary needs a key that is not among those given.
     #[error("there is no key for this build of the secret dictionary {name:?}, version {version}")]
     #[non_exhaustive]
@@ -119,6 +155,18 @@ pub enum Untrusted {
         /// The greatest age that is accepted.
         max_age: Duration,
     },
+    /// The policy has a greatest age, and the build is dated over an hour ahead of the clock.
+    #[error(
+        "the dictionary is dated in the future, so its age is unknown: it was built at \
+         {built_at}, and this machine's clock says {now}"
+    )]
+    #[non_exhaustive]
+    FutureBuild {
+        /// The time in the header.
+        built_at: UnixTime,
+        /// The time by the client's clock.
+        now: UnixTime,
+    },
     /// The engine would let the host learn about queries.
     #[error("the server runs {0}, which does not hide queries from the host")]
     LeakyEngine(Engine),
@@ -173,6 +221,23 @@ impl Error {
             Self::Unavailable(Unavailable::Unauthorized) => false,
             Self::Unavailable(_) | Self::Shards(ShardError::Mismatched { .. }) => true,
             _ => false,
+        }
+    }
+
+    /// Whether it follows from what was asked. The requests then go out as if there were none, or
+    /// the host would learn their kinds.
+    pub(crate) fn is_deferred(&self) -> bool {
+        matches!(self, Self::KindMissing { .. } | Self::WrongPurpose { .. })
+    }
+
+    pub(crate) fn check_purpose(
+        dictionary: &DictionaryInfo,
+        kind: Kind,
+        asked: Purpose,
+    ) -> Result<(), Self> {
+        match dictionary.purpose(kind) {
+            Some(listed) if listed != asked => Err(Self::WrongPurpose { kind, listed, asked }),
+            _ => Ok(()),
         }
     }
 }

@@ -6,8 +6,10 @@
 
 mod answer;
 mod error;
+mod floor;
 #[cfg(feature = "identities")]
 mod identities;
+mod item;
 #[cfg(feature = "websocket")]
 mod net;
 mod policy;
@@ -18,7 +20,7 @@ pub use answer::Answer;
 pub use circlegame_core::key::{KeyError, ProviderKey};
 pub use circlegame_core::{
     DictionaryInfo, DictionaryKeys, DictionaryKeysError, Engine, Identifier, IdentifierError, Kind,
-    UnixTime,
+    Purpose, UnixTime,
 };
 pub use circlegame_protocol::message::Reason;
 pub use circlegame_protocol::{ChannelKey, Evidence, EvidenceType, ProtocolError};
@@ -27,6 +29,7 @@ pub use error::{Error, ShardError, Unavailable, Untrusted};
 pub use identities::QuoteError;
 #[cfg(feature = "identities")]
 pub use identities::{Board, Identities, IdentitiesError, PinError, TrustZonePin};
+pub use item::{FileHasher, Item};
 #[cfg(feature = "websocket")]
 pub use net::{Client, ClientBuilder, blocking};
 pub use policy::Policy;

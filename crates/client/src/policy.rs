@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::floor::{Floor, is_from_future};
 use crate::{
     Assurance, ChannelKey, DictionaryInfo, Evidence, EvidenceType, ProviderKey, UnixTime,
     Untrusted, Verifier,
@@ -19,7 +20,7 @@ pub struct Policy {
     /// Never empty.
     providers: Vec<ProviderKey>,
     name: Option<String>,
-    pub(crate) min_version: u64,
+    pub(crate) floor: Floor,
     max_age: Option<Duration>,
     pub(crate) verifiers: Vec<Arc<dyn Verifier>>,
     allow_simulated: bool,
@@ -33,7 +34,7 @@ impl Policy {
         Self {
             providers: vec![provider],
             name: None,
-            min_version: 0,
+            floor: Floor::default(),
             max_age: None,
             verifiers: Vec::new(),
             allow_simulated: false,
@@ -55,11 +56,12 @@ impl Policy {
 
     /// Refuses versions below this one.
     pub fn min_version(mut self, version: u64) -> Self {
-        self.min_version = version;
+        self.floor.all = version;
         self
     }
 
-    /// Refuses a dictionary that was built longer ago than this.
+    /// Refuses a dictionary that was built longer ago than this, or is dated over an hour ahead of
+    /// the clock.
     pub fn max_age(mut self, age: Duration) -> Self {
         self.max_age = Some(age);
         self
@@ -137,8 +139,9 @@ impl Policy {
             return Err(Untrusted::WrongName { served, wanted });
         }
         let (version, built_at) = (dictionary.version(), dictionary.built_at());
-        if version < self.min_version {
-            return Err(Untrusted::OldVersion { version, least: self.min_version });
+        let least = self.floor.least_for(dictionary, now);
+        if version < least {
+            return Err(Untrusted::OldVersion { version, least });
         }
         if let Some(expiry) = dictionary.expires_at().filter(|expiry| now >= *expiry) {
             return Err(Untrusted::Expired(expiry));
@@ -146,6 +149,9 @@ impl Policy {
         match self.max_age {
             Some(max_age) if now.0.saturating_sub(built_at.0) > max_age.as_secs() => {
                 Err(Untrusted::OldBuild { built_at, max_age })
+            }
+            Some(_) if is_from_future(dictionary, now) => {
+                Err(Untrusted::FutureBuild { built_at, now })
             }
             _ => Ok(()),
         }
@@ -156,7 +162,7 @@ impl fmt::Debug for Policy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Policy")
             .field("name", &self.wanted_name())
-            .field("min_version", &self.min_version)
+            .field("min_version", &self.floor.all)
             .field("allow_simulated", &self.allow_simulated)
             .finish_non_exhaustive()
     }

@@ -51,6 +51,17 @@ fn old_dictionaries_are_refused_by_version_expiry_or_age() {
 }
 
 #[test]
+fn a_dictionary_from_the_future_has_no_age() {
+    let (good, now) = (dictionary(builder(1)), UnixTime::now().0);
+    let ahead = |by| Dictionary::from_bytes(&resigned(&good, |h| h.built_at.0 = now + by)).unwrap();
+    let strict = || policy().max_age(Duration::from_hours(24));
+    assert!(judge(ahead(3600), strict()).is_ok());
+    assert!(matches!(judge(ahead(7200), strict()), Err(Untrusted::FutureBuild { .. })));
+    // It may be this clock that is wrong.
+    assert!(judge(ahead(7200), policy()).is_ok());
+}
+
+#[test]
 fn a_missing_kind_is_an_error_and_the_session_goes_on() {
     let mut local = Local::new(dictionary(builder(1))).unwrap();
     let error = local.query_all(&[item(0), Identifier::md5(&[0; 16])]).unwrap_err();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::runtime::{self, Runtime};
 
 use super::ClientBuilder;
-use crate::{Answer, DictionaryInfo, DictionaryKeys, Error, Identifier, Policy, Unavailable};
+use crate::{Answer, DictionaryInfo, DictionaryKeys, Error, Identifier, Item, Policy, Unavailable};
 
 /// The blocking twin of [`crate::Client`]. Clones share their connections and one background
 /// thread.
@@ -46,6 +46,16 @@ impl Client {
         self.client.dictionary()
     }
 
+    /// Asks about one file or password.
+    pub fn check(&self, item: &Item) -> Result<Answer, Error> {
+        self.runtime.block_on(self.client.check(item))
+    }
+
+    /// Asks about many files or passwords, as [`crate::Client::check_all`] does.
+    pub fn check_all(&self, items: &[Item]) -> Result<Vec<Answer>, Error> {
+        self.runtime.block_on(self.client.check_all(items))
+    }
+
     /// Asks about one identifier.
     pub fn query(&self, identifier: &Identifier) -> Result<Answer, Error> {
         self.runtime.block_on(self.client.query(identifier))
@@ -54,6 +64,15 @@ impl Client {
     /// Asks about many identifiers, and returns an answer for each, in order.
     pub fn query_all(&self, identifiers: &[Identifier]) -> Result<Vec<Answer>, Error> {
         self.runtime.block_on(self.client.query_all(identifiers))
+    }
+
+    /// Asks about identifiers that suit this dictionary, as [`crate::Client::query_all_for`] does.
+    pub fn query_all_for(
+        &self,
+        dictionary: &DictionaryInfo,
+        identifiers: &[Identifier],
+    ) -> Result<Vec<Answer>, Error> {
+        self.runtime.block_on(self.client.query_all_for(dictionary, identifiers))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -16,6 +16,7 @@ use zeroize::Zeroizing;
 
 use super::endpoint::{Endpoint, Socket};
 use super::{ClientBuilder, lock};
+use crate::floor::Floor;
 use crate::session::{Attested, Connecting, Entropy, Reply, RequestId, Session};
 use crate::{DictionaryInfo, Error, Identifier, ProtocolError, Reason, Unavailable, UnixTime};
 
@@ -59,17 +60,18 @@ struct Waiter {
 }
 
 impl Connection {
-    /// Connects and attests. `newest` is the least version, and rises with each one accepted.
+    /// Connects and attests. `newest` rises with each version that is accepted.
     pub(super) async fn open(
         endpoint: &Endpoint,
         settings: &ClientBuilder,
-        newest: Arc<AtomicU64>,
+        newest: Arc<Mutex<Floor>>,
     ) -> Result<Self, Error> {
         let mut socket = endpoint.dial().await?;
-        let policy = settings.policy.clone().min_version(newest.load(Ordering::SeqCst));
+        let mut policy = settings.policy.clone();
+        policy.floor = *lock(&newest);
         let (attested, welcome) = attest(&mut socket, Connecting::new(policy)).await?;
         let session = attested.finish(&welcome, UnixTime::now())?;
-        newest.fetch_max(session.dictionary().version(), Ordering::SeqCst);
+        lock(&newest).raise(session.policy().floor);
 
         let state = State { session, waiting: BTreeMap::new(), ended: None, is_retired: false };
         let state = Arc::new(Mutex::new(state));
@@ -97,8 +99,13 @@ impl Connection {
         lock(&self.state).session.max_queries()
     }
 
-    /// Sends one request, once the window has room for it.
-    pub(super) async fn ask(&self, identifiers: &[Identifier]) -> Result<Ticket, Error> {
+    /// Sends one request, once the window has room for it. A request names its dictionary, so only
+    /// one with the kinds of `chosen_for` can answer it.
+    pub(super) async fn ask(
+        &self,
+        identifiers: &[Identifier],
+        chosen_for: Option<&DictionaryInfo>,
+    ) -> Result<Ticket, Error> {
         let permits = identifiers.len().div_ceil(QUERIES_PER_PERMIT) as u32;
         let permit = self.window.clone().acquire_many_owned(permits).await;
         let _permit = permit.map_err(|_| Unavailable::Disconnected)?;
@@ -106,7 +113,9 @@ impl Connection {
         // Sealed and queued under one lock, so that nonces rise on the wire.
         let mut state = lock(&self.state);
         state.ended.clone().map_or(Ok(()), Err)?;
-        if identifiers.len() > state.session.max_queries() {
+        if chosen_for.is_some_and(|old| !has_same_kinds(old, state.session.dictionary())) {
+            return Err(Error::KindsChanged);
+        } else if identifiers.len() > state.session.max_queries() {
             return Err(Unavailable::Changed.into());
         }
         let (request, frame) = state.session.ask(identifiers, UnixTime::now())?;
@@ -115,6 +124,11 @@ impl Connection {
         state.waiting.insert(request, Waiter { reply, since: Instant::now(), _permit });
         Ok(Ticket(receiver))
     }
+}
+
+fn has_same_kinds(one: &DictionaryInfo, other: &DictionaryInfo) -> bool {
+    one.kinds().map(|(label, _)| label).eq(other.kinds().map(|(label, _)| label))
+        && one.purposes().eq(other.purposes())
 }
 
 /// Sends the hello, judges the evidence, greets, and returns the welcome.
@@ -153,7 +167,7 @@ async fn drive(
     socket: Socket,
     mut outbox: mpsc::UnboundedReceiver<Vec<u8>>,
     state: Arc<Mutex<State>>,
-    newest: Arc<AtomicU64>,
+    newest: Arc<Mutex<Floor>>,
     patience: Duration,
 ) {
     let (mut sink, stream) = socket.split();
@@ -202,14 +216,14 @@ async fn write(
 async fn read(
     stream: &mut (impl Stream<Item = tungstenite::Result<Message>> + Unpin),
     state: &Mutex<State>,
-    newest: &AtomicU64,
+    newest: &Mutex<Floor>,
 ) -> Result<Infallible, Error> {
     loop {
         let message = receive(stream).await?;
         let mut state = lock(state);
-        state.session.raise_min_version(newest.load(Ordering::SeqCst));
+        state.session.raise_floor(*lock(newest));
         let reply = state.session.receive(&message, UnixTime::now())?;
-        newest.fetch_max(state.session.dictionary().version(), Ordering::SeqCst);
+        lock(newest).raise(state.session.policy().floor);
         if let Err(Error::Unavailable(Unavailable::Refused(reason))) = reply.answers {
             state.is_retired |= reason.is_transient() && reason != Reason::BUSY;
         }

@@ -1,6 +1,5 @@
 //! The way to one server: its connection, and a new one whenever that is of no more use.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -10,6 +9,7 @@ use super::connection::Connection;
 use super::endpoint::Endpoint;
 use super::retry::Retry;
 use super::{ClientBuilder, lock};
+use crate::floor::Floor;
 use crate::{Error, Unavailable};
 
 /// How long one failure to connect stands for every caller, so that a thousand waiting queries do
@@ -18,9 +18,9 @@ const HOLD_OFF: Duration = Duration::from_millis(50);
 
 pub(super) struct Link {
     endpoint: Endpoint,
-    /// The newest version that this server's sessions have accepted. Each shard has its own, since
+    /// The newest versions that this server's sessions have accepted. Each shard has its own, since
     /// an update reaches them one by one.
-    newest: Arc<AtomicU64>,
+    newest: Arc<Mutex<Floor>>,
     connection: Mutex<Arc<Connection>>,
     /// Held while connecting. It has the last failure, for callers who came before the given time.
     failure: tokio::sync::Mutex<Option<(Instant, Error)>>,
@@ -28,7 +28,7 @@ pub(super) struct Link {
 
 impl Link {
     pub(super) async fn open(endpoint: Endpoint, settings: &ClientBuilder) -> Result<Self, Error> {
-        let newest = Arc::new(AtomicU64::new(settings.policy.min_version));
+        let newest = Arc::new(Mutex::new(settings.policy.floor));
         let mut retry = Retry::new(settings);
         let connection = loop {
             match retry.run(connect(&endpoint, settings, &newest)).await? {
@@ -76,7 +76,7 @@ impl Link {
 async fn connect(
     endpoint: &Endpoint,
     settings: &ClientBuilder,
-    newest: &Arc<AtomicU64>,
+    newest: &Arc<Mutex<Floor>>,
 ) -> Result<Arc<Connection>, Error> {
     let opening = Connection::open(endpoint, settings, newest.clone());
     timeout(settings.timeout / 2, opening).await.map_err(|_| Unavailable::TimedOut)?.map(Arc::new)

@@ -15,7 +15,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::join_all;
 
-use crate::{Answer, DictionaryInfo, Error, Identifier, Policy, ShardError};
+use crate::session::Expansion;
+use crate::{Answer, DictionaryInfo, Error, Identifier, Item, Policy, ShardError, Unavailable};
 pub use builder::ClientBuilder;
 use link::Link;
 use retry::Retry;
@@ -56,6 +57,29 @@ impl Client {
         self.0.links[0].latest().dictionary()
     }
 
+    /// Asks about one file or password.
+    pub async fn check(&self, item: &Item) -> Result<Answer, Error> {
+        Ok(self.check_all(std::slice::from_ref(item)).await?[0])
+    }
+
+    /// Asks about many files or passwords, and returns an answer for each, in order.
+    ///
+    /// Each costs one query for each of [its kinds](Item::kinds) in the dictionary that answers,
+    /// and one version answers all of them. Make the items before you connect, or the server sees
+    /// how long that took.
+    pub async fn check_all(&self, items: &[Item]) -> Result<Vec<Answer>, Error> {
+        let mut retry = Retry::new(&self.0.settings);
+        loop {
+            let dictionary = self.dictionary();
+            let expansion = Expansion::new(items, &dictionary);
+            let work = Work::new(expansion.queries()).chosen_for(&dictionary, expansion.per_item());
+            match self.complete(work, &mut retry).await {
+                Err(Error::KindsChanged) => retry.pause_after(Unavailable::Changed.into()).await?,
+                answers => return expansion.finish(answers),
+            }
+        }
+    }
+
     /// Asks about one identifier.
     pub async fn query(&self, identifier: &Identifier) -> Result<Answer, Error> {
         Ok(self.query_all(std::slice::from_ref(identifier)).await?[0])
@@ -67,7 +91,26 @@ impl Client {
     /// If the dictionary is replaced meanwhile, some answers can come from the old version and some
     /// from the new. Each names [its own](Answer::dictionary_version).
     pub async fn query_all(&self, identifiers: &[Identifier]) -> Result<Vec<Answer>, Error> {
-        let (mut work, mut retry) = (Work::new(identifiers), Retry::new(&self.0.settings));
+        self.complete(Work::new(identifiers), &mut Retry::new(&self.0.settings)).await
+    }
+
+    /// Like [`Self::query_all`], for identifiers that you chose by the kinds of this
+    /// [dictionary](Self::dictionary). If the server has moved on to one with other kinds, it fails
+    /// with [`Error::KindsChanged`]: choose again.
+    pub async fn query_all_for(
+        &self,
+        dictionary: &DictionaryInfo,
+        identifiers: &[Identifier],
+    ) -> Result<Vec<Answer>, Error> {
+        let work = Work::new(identifiers).chosen_for(dictionary, 1);
+        self.complete(work, &mut Retry::new(&self.0.settings)).await
+    }
+
+    async fn complete(
+        &self,
+        mut work: Work<'_>,
+        retry: &mut Retry<'_>,
+    ) -> Result<Vec<Answer>, Error> {
         while work.unanswered() > 0 {
             let before = work.unanswered();
             if let Err(error) = retry.run(self.try_once(&mut work)).await? {

@@ -42,7 +42,7 @@ impl<'a> Retry<'a> {
         let is_worth_it = match error {
             Error::Untrusted(Untrusted::OldVersion { version, .. }) => {
                 let lag = self.lagging_since.get_or_insert_with(Instant::now).elapsed();
-                version >= self.settings.policy.min_version && lag < LONGEST_LAG
+                version >= self.settings.policy.floor.all && lag < LONGEST_LAG
             }
             _ => error.is_transient(),
         };

@@ -6,10 +6,14 @@ use std::sync::Arc;
 use super::all_or_worst;
 use super::connection::{Connection, Ticket};
 use crate::session::combine;
-use crate::{Answer, Error, Identifier};
+use crate::{Answer, DictionaryInfo, Error, Identifier, Reason, Unavailable};
 
 pub(super) struct Work<'a> {
     identifiers: &'a [Identifier],
+    /// The dictionary whose kinds the identifiers suit, if the caller chose them by it.
+    chosen_for: Option<&'a DictionaryInfo>,
+    /// Requests are cut only between items, so that one version answers for each.
+    per_item: usize,
     open: Vec<Range<usize>>,
     /// Runs of answers, each with the index of its first identifier.
     answered: Vec<(usize, Vec<Answer>)>,
@@ -19,7 +23,18 @@ pub(super) struct Work<'a> {
 impl<'a> Work<'a> {
     pub(super) fn new(identifiers: &'a [Identifier]) -> Self {
         let open = std::iter::once(0..identifiers.len()).collect();
-        Self { identifiers, open, answered: Vec::new(), missing: None }
+        Self {
+            identifiers,
+            chosen_for: None,
+            per_item: 1,
+            open,
+            answered: Vec::new(),
+            missing: None,
+        }
+    }
+
+    pub(super) fn chosen_for(self, dictionary: &'a DictionaryInfo, per_item: usize) -> Self {
+        Self { chosen_for: Some(dictionary), per_item, ..self }
     }
 
     pub(super) fn unanswered(&self) -> usize {
@@ -30,11 +45,15 @@ impl<'a> Work<'a> {
     /// is cancelled, the work is of no more use.
     pub(super) async fn send(&mut self, connections: &[Arc<Connection>]) -> Result<(), Error> {
         let most = connections.iter().map(|to| to.max_queries()).fold(usize::MAX, usize::min);
+        let most = most - most % self.per_item;
+        if most == 0 {
+            return Err(Unavailable::Refused(Reason::TOO_LARGE).into());
+        }
         let (mut sent, mut failure) = (Vec::new(), None);
         for mut range in std::mem::take(&mut self.open) {
             while failure.is_none() && !range.is_empty() {
                 let request = range.start..range.start + most.min(range.len());
-                match ask(connections, &self.identifiers[request.clone()]).await {
+                match ask(connections, &self.identifiers[request.clone()], self.chosen_for).await {
                     Ok(tickets) => {
                         range.start = request.end;
                         sent.push((request, tickets));
@@ -48,7 +67,7 @@ impl<'a> Work<'a> {
             match answers(tickets).await {
                 Ok(answers) => self.answered.push((request.start, answers)),
                 // Stopping here would show the host which kinds were asked about.
-                Err(error @ Error::KindMissing { .. }) => self.missing = Some(error),
+                Err(error) if error.is_deferred() => self.missing = Some(error),
                 Err(error) => {
                     self.open.push(request);
                     failure = failure.filter(|first| !first.is_transient()).or(Some(error));
@@ -73,10 +92,13 @@ impl<'a> Work<'a> {
 async fn ask(
     connections: &[Arc<Connection>],
     identifiers: &[Identifier],
+    mut chosen_for: Option<&DictionaryInfo>,
 ) -> Result<Vec<Ticket>, Error> {
     let mut tickets = Vec::with_capacity(connections.len());
     for connection in connections {
-        tickets.push(connection.ask(identifiers).await?);
+        // The first speaks for all, since shards answer only as one build. The others must get the
+        // request, or they would never say that they have changed.
+        tickets.push(connection.ask(identifiers, chosen_for.take()).await?);
     }
     Ok(tickets)
 }

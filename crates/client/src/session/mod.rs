@@ -10,12 +10,14 @@
 //! A list in shards takes a session with each shard. Ask every one of them about the same
 //! identifiers, and give their replies to [`combine`].
 //!
+//! [`Expansion`] turns files and passwords into identifiers, for the session's dictionary.
+//!
 //! To release the key of a secret dictionary, start with [`Connecting::for_release`].
 
 mod release;
 mod shards;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::iter::once;
 use std::sync::Arc;
 
@@ -30,6 +32,9 @@ use circlegame_protocol::message::{
     Description, Hello, Message, Offer, Refusal, VERSIONS, Welcome,
 };
 
+#[cfg(feature = "websocket")]
+use crate::floor::Floor;
+pub use crate::item::Expansion;
 use crate::{
     Answer, DictionaryInfo, Engine, Error, Identifier, Policy, ProtocolError, Unavailable,
     UnixTime, Untrusted,
@@ -119,7 +124,7 @@ impl Served {
         if !(offered.oblivious || policy.allow_paged && offered.engine == Engine::PAGED) {
             return Err(Untrusted::LeakyEngine(offered.engine));
         }
-        policy.min_version = dictionary.version();
+        policy.floor.accept(&dictionary, now);
         let max_queries = usize::from(offered.max_queries).clamp(1, MAX_QUERIES);
         Ok(Self { dictionary: dictionary.into(), engine: offered.engine, max_queries })
     }
@@ -138,7 +143,7 @@ struct Pending {
     count: u16,
     /// The one that the request named.
     dictionary: Arc<DictionaryInfo>,
-    /// A kind that it lacks. The request goes out all the same, or the host would learn the kind.
+    /// Why it cannot answer. The request goes out all the same, or the host would learn the kind.
     missing: Option<Error>,
     /// If that dictionary is a shard, which of the queries are its own.
     homes: Option<Homes>,
@@ -179,10 +184,10 @@ impl Session {
         &self.policy
     }
 
-    /// Takes up a version that another session has seen.
+    /// Takes up the versions that another session has seen.
     #[cfg(feature = "websocket")]
-    pub(crate) fn raise_min_version(&mut self, version: u64) {
-        self.policy.min_version = self.policy.min_version.max(version);
+    pub(crate) fn raise_floor(&mut self, floor: Floor) {
+        self.policy.floor.raise(floor);
     }
 
     /// Seals a request. Send the messages in the order in which they were sealed.
@@ -196,12 +201,7 @@ impl Session {
             return Err(Error::Usage("a request has from one identifier up to `max_queries`"));
         }
         self.policy.judge_dictionary(dictionary, now)?;
-        // Each run of one kind is looked up once.
-        let kinds = identifiers.chunk_by(|a, b| a.kind() == b.kind()).map(|run| run[0].kind());
-        let missing = kinds.filter(|kind| !dictionary.holds(*kind)).min().map(|kind| {
-            let held = dictionary.kinds().map(|(label, _)| label.into()).collect();
-            Error::KindMissing { kind, held }
-        });
+        let missing = check_kinds(dictionary, identifiers).err();
 
         let (request, count) = (RequestId(self.asked), identifiers.len() as u16);
         self.asked += 1;
@@ -259,6 +259,20 @@ impl Session {
             }
         }
     }
+}
+
+fn check_kinds(dictionary: &DictionaryInfo, identifiers: &[Identifier]) -> Result<(), Error> {
+    // Each run of one sort is looked up once.
+    let sort = |identifier: &Identifier| (identifier.kind(), identifier.purpose());
+    let sorts = identifiers.chunk_by(|a, b| sort(a) == sort(b)).map(|run| sort(&run[0]));
+    let check = |(kind, purpose): (_, Option<_>)| {
+        if !dictionary.holds(kind) {
+            let held = dictionary.kinds().map(|(label, _)| label.into()).collect();
+            return Err(Error::KindMissing { kind, held });
+        }
+        purpose.map_or(Ok(()), |purpose| Error::check_purpose(dictionary, kind, purpose))
+    };
+    sorts.collect::<BTreeSet<_>>().into_iter().try_for_each(check)
 }
 
 /// Steps over the values that a later release's hits may carry.

@@ -24,8 +24,8 @@ pub fn combine(replies: impl IntoIterator<Item = Reply>) -> Result<Vec<Answer>, 
     }
     let shares = replies.iter().map(|reply| match (&reply.share, &reply.answers) {
         (Some(share), _) => Ok(share),
-        (None, Ok(_) | Err(Error::KindMissing { .. })) => Err(ShardError::Unsharded.into()),
-        (None, Err(error)) => Err(error.clone()),
+        (None, Err(error)) if !error.is_deferred() => Err(error.clone()),
+        (None, _) => Err(ShardError::Unsharded.into()),
     });
     // A lasting error goes before one that is worth another try.
     match shares.clone().filter_map(Result::err).min_by_key(Error::is_transient) {
@@ -109,7 +109,7 @@ impl Homes {
 pub(super) struct Share {
     dictionary: Arc<DictionaryInfo>,
     homes: Homes,
-    /// The error is a missing kind. It waits until the set is checked, so that the host cannot
+    /// The error is about kinds. It waits until the set is checked, so that the host cannot
     /// tell the kinds from whether a request comes again.
     answers: Result<Vec<Answer>, Error>,
 }

@@ -3,7 +3,7 @@
 use std::iter::repeat_with;
 use std::time::Duration;
 
-use circlegame_client::{Client, Error, EvidenceType, Reason, Unavailable, Untrusted};
+use circlegame_client::{Client, Error, EvidenceType, Reason, Unavailable, UnixTime, Untrusted};
 use futures_util::future::join_all;
 
 use crate::mock::{
@@ -142,4 +142,18 @@ async fn a_replica_that_lags_is_passed_over_unless_the_policy_rules_it_out() {
     fail_over_to(1);
     let error = client.query_all(&items(0..200)).await.unwrap_err();
     assert!(matches!(error, Error::Untrusted(Untrusted::OldVersion { version: 1, .. })));
+}
+
+#[tokio::test]
+async fn a_build_from_the_future_blocks_only_older_ones_from_the_future() {
+    let next_year = UnixTime(UnixTime::now().0 + 365 * 86_400);
+    let misdated = |version| signed(&key(1), |h| (h.version, h.built_at) = (version, next_year));
+    let mock = Mock::start(misdated(900)).await;
+    let client = mock.builder().timeout(Duration::from_secs(2)).connect().await.unwrap();
+    mock.state().served = version(2);
+    assert_eq!(ask(&client).await, [2]);
+    // To a client whose clock is slow, every build looks like this.
+    mock.state().served = misdated(899);
+    let error = client.query(&items(0..1)[0]).await.unwrap_err();
+    assert!(matches!(error, Error::Untrusted(Untrusted::OldVersion { least: 900, .. })));
 }

@@ -11,6 +11,7 @@ use core::fmt;
 use circlegame_oblivious::wipe;
 use ring::digest::{Context, SHA256};
 
+use crate::Purpose;
 pub use kind::Kind;
 pub(crate) use kind::is_label;
 
@@ -26,6 +27,7 @@ pub type Digest = [u8; DIGEST_LEN];
 pub struct Identifier {
     kind: Kind,
     digest: Digest,
+    purpose: Option<Purpose>,
 }
 
 /// Text or bytes that are no identifier. It never repeats them, since they may be a query.
@@ -118,6 +120,24 @@ impl Identifier {
         self.kind
     }
 
+    /// Says what it was made from. It is then an error to ask about it where the dictionary's
+    /// entries of its kind stand for something else.
+    #[must_use]
+    pub fn with_purpose(mut self, purpose: Purpose) -> Self {
+        self.purpose = Some(purpose);
+        self
+    }
+
+    /// What it was made from, if that is known.
+    pub fn purpose(&self) -> Option<Purpose> {
+        self.purpose
+    }
+
+    #[doc(hidden)]
+    pub fn from_digest(kind: Kind, digest: Digest) -> Self {
+        Self { kind, digest, purpose: None }
+    }
+
     #[doc(hidden)]
     pub fn digest(&self) -> &Digest {
         &self.digest
@@ -132,7 +152,7 @@ impl Identifier {
         hash.update(canonical);
         let mut digest = Digest::default();
         digest.copy_from_slice(&hash.finish().as_ref()[..DIGEST_LEN]);
-        Self { kind, digest }
+        Self::from_digest(kind, digest)
     }
 }
 

@@ -5,13 +5,16 @@ use md4::{Digest as _, Md4};
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 
 use super::{Identifier, IdentifierError, Kind};
+use crate::Purpose;
 
 impl Identifier {
     /// A password as a list of this kind has it: [`Kind::SHA1`], [`Kind::NTLM`] or [`Kind::TEXT`].
     /// It is taken exactly as it is, with nothing trimmed, folded or normalised.
+    ///
+    /// It is an error to ask a list of files about it.
     pub fn password(kind: Kind, password: impl AsRef<[u8]>) -> Result<Self, IdentifierError> {
         let password = password.as_ref();
-        match kind {
+        let identifier = match kind {
             Kind::TEXT => Self::new(kind, password),
             Kind::SHA1 => Self::new(kind, digest(&SHA1_FOR_LEGACY_USE_ONLY, password).as_ref()),
             Kind::NTLM => {
@@ -24,7 +27,8 @@ impl Identifier {
                 identifier
             }
             _ => Err(IdentifierError::NotForPasswords(kind)),
-        }
+        };
+        Ok(identifier?.with_purpose(Purpose::Passwords))
     }
 }
 
