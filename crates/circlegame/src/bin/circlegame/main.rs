@@ -15,6 +15,7 @@ mod query;
 mod release_key;
 mod scan;
 mod serve;
+mod spool;
 mod target;
 mod terminal;
 mod trust;

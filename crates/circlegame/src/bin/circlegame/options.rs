@@ -76,11 +76,18 @@ pub(crate) fn input_name(path: &Path) -> String {
     if is_stdin(path) { "standard input".into() } else { path.display().to_string() }
 }
 
+/// Standard input, with no buffer. `io::stdin` reads as empty where it is not open for reading.
+pub(crate) fn stdin() -> io::Result<File> {
+    #[cfg(unix)]
+    let copy = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned();
+    #[cfg(windows)]
+    let copy = std::os::windows::io::AsHandle::as_handle(&io::stdin()).try_clone_to_owned();
+    copy.map(File::from)
+}
+
 pub(crate) fn open_input(path: &Path) -> io::Result<Box<dyn BufRead>> {
-    if is_stdin(path) {
-        return Ok(Box::new(io::stdin().lock()));
-    }
-    Ok(Box::new(BufReader::with_capacity(1 << 16, File::open(path)?)))
+    let file = if is_stdin(path) { stdin() } else { File::open(path) }?;
+    Ok(Box::new(BufReader::with_capacity(1 << 16, file)))
 }
 
 pub(crate) fn open_dictionary(path: &Path) -> Result<Dictionary> {

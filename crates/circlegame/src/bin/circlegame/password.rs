@@ -5,11 +5,12 @@ use std::io::{self, ErrorKind, IsTerminal, Read};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use circlegame::{Identifier, Kind};
+use circlegame::{Item, Purpose};
 use zeroize::Zeroizing;
 
-use crate::query::asker::{Asker, Status, report};
-use crate::target;
+use crate::query::asker::Asker;
+use crate::query::output::{Output, Status};
+use crate::{options, target};
 
 const MAX_LEN: usize = 1 << 16;
 
@@ -30,19 +31,20 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
         args.stray.iter().all(|word| word == "-"),
         "a password is never an argument, which other users can see; type it at the prompt, or pipe it in"
     );
-    let mut asker = Asker::open(&args.target, args.json);
-    let kinds = asker.kinds(&[Kind::SHA1, Kind::NTLM, Kind::TEXT]);
+    let mut asker = Asker::new(&args.target);
+    asker.require(Purpose::Passwords);
+    let mut status = Status::Error;
     // Nobody should type a password for a target that has already failed.
-    let mut queries = Vec::with_capacity(kinds.len());
-    if !kinds.is_empty() {
-        let password = read().context("cannot read the password")?;
-        queries.extend(
-            kinds.iter().map(|kind| Identifier::password(*kind, &*password).map_err(report).ok()),
-        );
+    if !asker.has_failed() {
+        let item = Item::password(&*read().context("cannot read the password")?);
+        // Only now, or the server would see how long the typing took.
+        asker.connect();
+        status = asker.check(&[item])[0];
     }
-    let worst = asker.ask(queries.iter().map(Option::as_ref)).into_iter().max();
-    asker.print(None, worst.unwrap_or(Status::Error))?;
-    asker.finish("there is no result")
+    drop(asker);
+    let mut output = Output::new(args.json);
+    output.print(None, status)?;
+    output.finish("there is no result")
 }
 
 fn read() -> Result<Zeroizing<Vec<u8>>> {
@@ -55,11 +57,11 @@ fn read() -> Result<Zeroizing<Vec<u8>>> {
 }
 
 fn read_piped() -> Result<Zeroizing<Vec<u8>>> {
-    // It never grows, and each read is too large to pass through standard input's own buffer.
-    // So no copy is left that is not wiped.
+    let mut stdin = options::stdin()?;
+    // It never grows, so no copy is left that is not wiped.
     let (mut buffer, mut len) = (Zeroizing::new(vec![0; 2 * MAX_LEN]), 0);
     loop {
-        match io::stdin().read(&mut buffer[len..]) {
+        match stdin.read(&mut buffer[len..]) {
             Ok(0) => break,
             Ok(more) => len += more,
             Err(error) if error.kind() == ErrorKind::Interrupted => (),

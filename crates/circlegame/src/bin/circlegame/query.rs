@@ -1,27 +1,35 @@
 //! `circlegame query`
 
 pub(crate) mod asker;
+mod inputs;
+pub(crate) mod output;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::io::Seek;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
-use circlegame::lists::{Outcome, Reader, RowError, Skip};
-use circlegame::{Identifier, Kind};
-use zeroize::Zeroizing;
+use anyhow::{Result, anyhow};
+use circlegame::{DictionaryInfo, Error, Identifier, Kind};
 
-use crate::build::lists::{self, Reading};
-use crate::options::{input_name, is_stdin};
+use crate::build::lists::Reading;
+use crate::options::kind_name;
+use crate::spool::{Spool, StoredIdentifier};
 use crate::target;
-use crate::terminal::{counted, escaped, note};
-use asker::{Asker, lacks, report};
+use crate::terminal::{self, escaped, note};
+use asker::Asker;
+use inputs::{BY_FORM, Inputs, Label, Rows};
+use output::{Name, Output, Status, report};
 
-/// The inputs that are held, and asked about, at once. The time-out applies to each such slice.
+/// The inputs that are asked about at once. The time-out applies to each such slice.
 const SLICE_LEN: usize = 1 << 16;
 
-/// A slice also ends at this much text, since a line can be long.
-const SLICE_BYTES: usize = 32 << 20;
+/// How often to start again because the dictionary changed its kinds.
+const MAX_RESTARTS: usize = 8;
+
+/// The least time from learning a server's kinds to the first query.
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -40,98 +48,145 @@ pub(crate) struct Args {
     target: target::Args,
 }
 
-struct Input {
-    text: Zeroizing<Vec<u8>>,
-    identifier: Result<Identifier, RowError>,
-    /// Messages name an input by its place, and never by its text: a file and a line, or the
-    /// number of an argument.
-    place: (Option<String>, u64),
-}
-
-struct Run {
-    asker: Asker,
-    slice: Vec<Input>,
-    slice_bytes: usize,
+/// The rows that were asked about, the dictionary that they were read for, and a status for each.
+struct Results {
+    rows: Rows,
+    dictionary: Option<DictionaryInfo>,
+    statuses: Spool,
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
-    let mut asker = Asker::open(&args.target, args.json);
-    let reader = args.reading.reader().queries_for(asker.kinds(Kind::BUILT_IN));
-    let mut run = Run { asker, slice: Vec::new(), slice_bytes: 0 };
-    let read = run.read_all(args, &reader);
-    run.flush()?;
-    read?;
-    run.asker.finish("the input has no identifier")
+    let asker = Asker::new(&args.target);
+    let mut inputs = Inputs::gather(args.reading.reader(), &args.ids, args.file.as_deref())?;
+    // How a list reads depends on the dictionary's kinds, and a server tells those only once it
+    // can time us. So the likely readings are made beforehand.
+    let mut readings = Vec::new();
+    if asker.is_waiting() {
+        let _spinner = terminal::spinner("Reading");
+        readings.push(inputs.read(&BY_FORM));
+        if !readings[0].suits(&[Kind::TEXT]) {
+            readings.push(inputs.read(&[Kind::TEXT]));
+        }
+    }
+    let results = ask(asker, &mut inputs, &mut readings)?;
+    drop((inputs, readings));
+    print(results, Output::new(args.json))
 }
 
-impl Run {
-    fn read_all(&mut self, args: &Args, reader: &Reader) -> Result<()> {
-        for (number, id) in (1..).zip(&args.ids) {
-            if is_stdin(id.as_ref()) {
-                self.read_list(reader, id.as_ref())?;
-            } else {
-                let text = id.as_encoded_bytes();
-                self.push(text, reader.identify(text), (None, number))?;
+/// Asks about every row, and starts again if a reload changes the kinds that they were read for.
+fn ask(mut asker: Asker<'_>, inputs: &mut Inputs<'_>, readings: &mut Vec<Rows>) -> Result<Results> {
+    let (is_watched, _spinner) = (asker.is_waiting(), terminal::spinner("Asking"));
+    asker.connect();
+    let mut restarts = 0;
+    loop {
+        let (start, dictionary) = (Instant::now(), asker.dictionary());
+        let is_held = |kind: &Kind| dictionary.as_ref().is_some_and(|info| info.holds(*kind));
+        let kinds: Vec<_> = Kind::BUILT_IN.iter().copied().filter(is_held).collect();
+        if let Some(info) = dictionary.as_ref().filter(|_| kinds.is_empty()) {
+            asker.fail(anyhow!(lacks(info, Kind::BUILT_IN)));
+            continue;
+        }
+        let mut rows = match readings.iter().position(|rows| rows.suits(&kinds)) {
+            Some(index) => readings.swap_remove(index),
+            None => inputs.read(&kinds),
+        };
+        let statuses = match &dictionary {
+            Some(info) => {
+                if is_watched {
+                    std::thread::sleep(rest_of_pause(start.elapsed()));
+                }
+                ask_rows(&mut asker, info, &mut rows.queries)?
+            }
+            None => Some(Spool::default()),
+        };
+        if let Some(statuses) = statuses {
+            return Ok(Results { rows, dictionary, statuses });
+        }
+        readings.push(rows);
+        restarts += 1;
+        if restarts > MAX_RESTARTS {
+            asker.fail(Error::KindsChanged.into());
+        }
+    }
+}
+
+/// Draws a pause out to the next of a few lengths, so that it says little about the work in it.
+fn rest_of_pause(elapsed: Duration) -> Duration {
+    let mut pause = FIRST_PAUSE;
+    while pause < elapsed {
+        pause *= 4;
+    }
+    pause - elapsed
+}
+
+/// Sends one query for each row, even for a bad one, whose status is an error. So the server learns
+/// neither how many were bad, nor their kinds. `None` if the dictionary changed its kinds.
+fn ask_rows(
+    asker: &mut Asker<'_>,
+    dictionary: &DictionaryInfo,
+    queries: &mut Spool,
+) -> Result<Option<Spool>> {
+    let kind = Kind::BUILT_IN.iter().find(|kind| dictionary.holds(**kind));
+    let stand_in = Identifier::from_digest(*kind.unwrap_or(&Kind::MD5), Default::default());
+    let usable = |query: &Option<StoredIdentifier>| {
+        query.as_ref().map(Identifier::from).filter(|query| dictionary.holds(query.kind()))
+    };
+    let mut statuses = Spool::default();
+    queries.rewind()?;
+    loop {
+        let slice: Vec<_> = queries.next_records(SLICE_LEN)?.iter().map(usable).collect();
+        if slice.is_empty() {
+            return Ok(Some(statuses));
+        }
+        let sent: Vec<_> =
+            slice.iter().map(|id| id.as_ref().unwrap_or(&stand_in).clone()).collect();
+        let Some(answers) = asker.query_for(dictionary, &sent) else { return Ok(None) };
+        for (query, status) in slice.iter().zip(answers) {
+            statuses.push(&if query.is_some() { status } else { Status::Error })?;
+        }
+    }
+}
+
+fn print(results: Results, mut output: Output) -> Result<ExitCode> {
+    let Results { mut rows, dictionary, mut statuses } = results;
+    rows.queries.rewind()?;
+    while let Some(query) = rows.queries.next_record::<Option<StoredIdentifier>>()? {
+        let Some(label) = rows.labels.next_record::<Label>()? else { break };
+        let fault = match (query.as_ref().map(Identifier::from), &dictionary) {
+            // Without a dictionary's kinds, an input may only seem to be bad.
+            (_, None) => None,
+            (None, _) => label.fault.clone(),
+            (Some(id), Some(info)) => (!info.holds(id.kind())).then(|| lacks(info, &[id.kind()])),
+        };
+        match (fault, &label.place) {
+            (None, _) => (),
+            (Some(why), (None, number)) => report(format_args!("ID {number}: {why}")),
+            (Some(why), (Some(file), line)) => {
+                report(format_args!("{}, line {line}: {why}", escaped(file)))
             }
         }
-        args.file.as_ref().map_or(Ok(()), |path| self.read_list(reader, path))
+        let status = statuses.next_record()?.unwrap_or(Status::Error);
+        output.print(Some(Name::Id(&label.text)), status)?;
     }
+    rows.notes.iter().for_each(note);
+    let code = output.finish("the input has no identifier");
+    rows.failure.map_or(code, Err)
+}
 
-    fn read_list(&mut self, reader: &Reader, path: &Path) -> Result<()> {
-        let mut left_out = 0;
-        lists::read(reader, path, |row| {
-            let identifier = match row.outcome {
-                Outcome::Accepted(identifier) => Ok(identifier),
-                Outcome::Rejected(why) => Err(why),
-                Outcome::Skipped(Skip::Subdomains) => return Ok(()),
-                _ => {
-                    left_out += 1;
-                    return Ok(());
-                }
-            };
-            self.push(row.text, identifier, (Some(row.file.into()), row.line))
-        })?;
-        if left_out > 0 {
-            let rows = counted(left_out, "title or row", "titles or rows");
-            note(format_args!("note: left out {rows} of {}", escaped(input_name(path))));
-        }
-        Ok(())
-    }
+/// Says that the dictionary holds none of these kinds.
+fn lacks(dictionary: &DictionaryInfo, kinds: &[Kind]) -> String {
+    let kinds: Vec<_> = kinds.iter().map(|kind| kind.name()).collect();
+    let held: Vec<_> = dictionary.kinds().map(|(label, _)| kind_name(label)).collect();
+    format!("the dictionary holds no {} entries; it holds {}", kinds.join(" or "), held.join(", "))
+}
 
-    fn push(
-        &mut self,
-        text: &[u8],
-        identifier: Result<Identifier, RowError>,
-        place: (Option<String>, u64),
-    ) -> Result<()> {
-        self.slice_bytes += text.len();
-        self.slice.push(Input { text: Zeroizing::new(text.into()), identifier, place });
-        let is_full = self.slice.len() == SLICE_LEN || self.slice_bytes >= SLICE_BYTES;
-        if is_full { self.flush() } else { Ok(()) }
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    /// Asks about the inputs that are held, and prints their results.
-    fn flush(&mut self) -> Result<()> {
-        let inputs = std::mem::take(&mut self.slice);
-        self.slice_bytes = 0;
-        let dictionary = self.asker.dictionary();
-        let statuses = self.asker.ask(inputs.iter().map(|input| input.identifier.as_ref().ok()));
-        for (input, status) in inputs.iter().zip(statuses) {
-            let fault = match (&input.identifier, &dictionary) {
-                // Without a dictionary's kinds, an input may only seem to be bad.
-                (_, None) => None,
-                (Err(why), _) => Some(why.to_string()),
-                (Ok(id), Some(info)) => (!info.holds(id.kind())).then(|| lacks(info, &[id.kind()])),
-            };
-            match (fault, &input.place) {
-                (None, _) => (),
-                (Some(why), (None, number)) => report(format_args!("ID {number}: {why}")),
-                (Some(why), (Some(file), line)) => {
-                    report(format_args!("{}, line {line}: {why}", escaped(file)))
-                }
-            }
-            self.asker.print(Some(("id", &input.text)), status)?;
-        }
-        Ok(self.asker.flush()?)
+    #[test]
+    fn a_pause_has_one_of_a_few_lengths() {
+        let whole = |ms| ms + rest_of_pause(Duration::from_millis(ms)).as_millis() as u64;
+        assert_eq!([0, 9, 11, 40, 41, 2000].map(whole), [10, 10, 40, 40, 160, 2560]);
     }
 }

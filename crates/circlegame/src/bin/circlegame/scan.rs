@@ -1,20 +1,30 @@
 //! `circlegame scan`
 
-mod hashing;
+mod archive;
+mod budget;
+mod contents;
+mod records;
 mod walk;
 
+use std::io::{self, Seek};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use circlegame::{FileHasher, Purpose};
 use indicatif::HumanCount;
 use rayon::prelude::*;
 
-use crate::query::asker::{Asker, Status, report};
+use crate::options::is_stdin;
+use crate::query::asker::Asker;
+use crate::query::output::{Name, Output, Status, report};
+use crate::spool::Spool;
 use crate::target;
 use crate::terminal::{self, escaped};
+use contents::Settings;
+use records::{Batch, Hashes, Label, Records};
 
-/// The files that are hashed, and asked about, at once.
+/// The files that are hashed, or asked about, at once.
 const SLICE_LEN: usize = 1 << 14;
 
 #[derive(clap::Args)]
@@ -22,7 +32,13 @@ pub(crate) struct Args {
     /// Files, folders, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Print one JSON object for each file
+    /// Hash zip, tar and gzip archives as plain files, and do not open them
+    #[arg(long)]
+    no_archives: bool,
+    /// Print only what is listed. Errors still go to standard error, and set the exit code
+    #[arg(long)]
+    only_listed: bool,
+    /// Print one JSON object for each result
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -30,42 +46,107 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
-    let mut asker = Asker::open(&args.target, args.json);
-    let mut files = args.paths.iter().flat_map(|path| walk::files(path));
+    let pipes = args.paths.iter().filter(|path| is_stdin(path)).count();
+    ensure!(pipes <= 1, "standard input can be read only once, so give - only once");
+    let mut asker = Asker::new(&args.target);
+    // A server's kinds are unknown until we connect, and then it would see how long hashing takes.
+    let hasher = match asker.require(Purpose::Files) {
+        Some(kinds) => Some(FileHasher::only(&kinds)),
+        None => asker.is_waiting().then(FileHasher::new),
+    };
+    let settings = hasher.map(|hasher| Settings { hasher, opens_archives: !args.no_archives });
+    let mut records = hash(&args.paths, settings.as_ref())?;
+    ensure!(records.count > 0, "there is no file to scan");
+    if asker.is_waiting() {
+        let padding = Hashes::stand_in(&FileHasher::new());
+        (records.count..padded(records.count)).try_for_each(|_| records.hashes.push(&padding))?;
+    }
+    let statuses = ask(asker, &mut records.hashes)?;
+    print(args, records.labels, statuses)
+}
+
+/// With no settings, the target has failed, and the files are only named.
+fn hash(paths: &[PathBuf], settings: Option<&Settings>) -> io::Result<Records> {
+    let (bar, mut records) = (terminal::spinner("Hashing"), Records::default());
+    let mut files = paths.iter().flat_map(|path| walk::files(path));
     loop {
         let slice: Vec<_> = files.by_ref().take(SLICE_LEN).collect();
         if slice.is_empty() {
-            return asker.finish("there is no file to scan");
+            return Ok(records);
         }
-        scan(&mut asker, slice)?;
+        let batch = Batch::default();
+        let hash = |found| {
+            let mut recorder = batch.recorder();
+            contents::scan(found, settings, &mut recorder);
+            bar.inc(1);
+            bar.set_message(format!("Hashing: {}", HumanCount(bar.position())));
+            recorder.finish()
+        };
+        // One at a time, since files differ so much in size.
+        let places: io::Result<Vec<_>> = slice.into_par_iter().with_max_len(1).map(hash).collect();
+        records.append(batch, places?.into_iter().flatten())?;
     }
 }
 
-fn scan(asker: &mut Asker, files: Vec<walk::Found>) -> Result<()> {
-    let kinds = asker.kinds(&hashing::KINDS);
-    let (bar, total) = (terminal::spinner("Hashing"), HumanCount(files.len() as u64));
-    let hash = |walk::Found { path, access }| {
-        let identifiers = access.and_then(|()| hashing::identifiers(&path, &kinds));
-        bar.inc(1);
-        bar.set_message(format!("Hashing: {} of {total}", HumanCount(bar.position())));
-        (path, identifiers)
-    };
-    // One at a time, since files differ so much in size.
-    let hashed: Vec<_> = files.into_par_iter().with_max_len(1).map(hash).collect();
-    drop(bar);
-
-    // Each file costs a query for each kind, even if it could not be read.
-    let queries = hashed.iter().flat_map(|(_, identifiers)| {
-        (0..kinds.len()).map(move |index| identifiers.as_ref().ok().map(|all| &all[index]))
-    });
-    let mut statuses = asker.ask(queries).into_iter();
-    for (path, identifiers) in &hashed {
-        let name = path.as_os_str().as_encoded_bytes();
-        if let Err(error) = identifiers {
-            report(format_args!("cannot read {}: {error}", escaped(name)));
-        }
-        let worst = statuses.by_ref().take(kinds.len()).max();
-        asker.print(Some(("path", name)), worst.unwrap_or(Status::Error))?;
+/// The number of files that a server gets to see. The true one would identify an app.
+fn padded(count: u64) -> u64 {
+    let mut size = 256;
+    while size < count {
+        size *= if size < 65_536 { 16 } else { 4 };
     }
-    Ok(asker.flush()?)
+    size
+}
+
+/// A status for each record of hashes.
+fn ask(mut asker: Asker<'_>, hashes: &mut Spool) -> io::Result<Spool> {
+    let (_spinner, mut statuses) = (terminal::spinner("Asking"), Spool::default());
+    hashes.rewind()?;
+    asker.connect();
+    loop {
+        let items: Vec<_> = hashes.next_records(SLICE_LEN)?.iter().map(Hashes::item).collect();
+        if items.is_empty() {
+            return Ok(statuses);
+        }
+        asker.check(&items).iter().try_for_each(|status| statuses.push(status))?;
+    }
+}
+
+/// Every file gets a line, which speaks for its members too. A member gets one only if it is listed
+/// or cannot be read.
+fn print(args: &Args, mut labels: Spool, mut statuses: Spool) -> Result<ExitCode> {
+    let (mut output, mut members) = (Output::new(args.json), Status::Clear);
+    while let Some(label) = labels.next_record::<Label>()? {
+        let name = Name::Path(&label.path, &label.member);
+        let answer = statuses.next_record()?.unwrap_or(Status::Error);
+        let mut status = if label.is_hashed { answer } else { Status::Error };
+        let is_hit = status == Status::Listed;
+        if let Some(fault) = &label.fault {
+            report(format_args!("cannot read {name}: {}", escaped(fault)));
+            status = Status::Error;
+        }
+        let is_file = label.member.is_empty();
+        if is_file {
+            status = status.max(std::mem::replace(&mut members, Status::Clear));
+        } else {
+            members = members.max(status);
+        }
+        output.count(status);
+        // An error must not hide a hit.
+        let shown = if is_hit { Status::Listed } else { status };
+        if shown == Status::Listed || !args.only_listed && (is_file || label.fault.is_some()) {
+            output.print(Some(name), shown)?;
+        }
+    }
+    output.finish("there is no file to scan")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_are_padded_to_a_few_sizes() {
+        let counts = [1, 256, 257, 4097, 65_536, 65_537, 300_000];
+        assert_eq!(counts.map(padded), [256, 256, 4096, 65_536, 65_536, 1 << 18, 1 << 20]);
+    }
 }

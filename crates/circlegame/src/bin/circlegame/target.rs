@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use circlegame::{
-    Answer, ClientBuilder, DictionaryInfo, Engine, Error, Identifier, Local, Sim, Untrusted,
+    Answer, ClientBuilder, DictionaryInfo, Engine, Error, Identifier, Item, Local, Sim, Untrusted,
     blocking,
 };
 
@@ -42,9 +42,18 @@ pub(crate) enum Target {
 
 impl Target {
     pub(crate) fn open(args: &Args) -> Result<Self> {
-        if let Some(settings) = args.client()? {
-            return settings.connect_blocking().map(Self::Server).map_err(|e| args.explain(e));
+        match args.client()? {
+            Some(settings) => Self::connect(args, settings),
+            None => Self::start(args),
         }
+    }
+
+    pub(crate) fn connect(args: &Args, settings: ClientBuilder) -> Result<Self> {
+        settings.connect_blocking().map(Self::Server).map_err(|error| args.explain(error))
+    }
+
+    /// Runs the dictionary in this process.
+    pub(crate) fn start(args: &Args) -> Result<Self> {
         let pinned = args.trust.pinned()?;
         let keys = trust::open_keys(&args.dictionary_key)?;
         let shards = args.dictionary.iter().map(|path| open_dictionary(path));
@@ -71,6 +80,28 @@ impl Target {
         match self {
             Self::Server(client) => client.dictionary(),
             Self::Local(local) => local.dictionary().clone(),
+        }
+    }
+
+    pub(crate) fn check_all(&mut self, items: &[Item]) -> Result<Vec<Answer>> {
+        Ok(match self {
+            Self::Server(client) => client.check_all(items)?,
+            Self::Local(local) => local.check_all(items)?,
+        })
+    }
+
+    /// `None` if the target has moved on to a dictionary with other kinds.
+    pub(crate) fn query_all_for(
+        &mut self,
+        dictionary: &DictionaryInfo,
+        identifiers: &[Identifier],
+    ) -> Result<Option<Vec<Answer>>> {
+        match self {
+            Self::Server(client) => match client.query_all_for(dictionary, identifiers) {
+                Err(Error::KindsChanged) => Ok(None),
+                answers => Ok(Some(answers?)),
+            },
+            Self::Local(local) => Ok(Some(local.query_all(identifiers)?)),
         }
     }
 

@@ -17,22 +17,23 @@ pub(crate) fn counted(number: u64, one: &str, many: &str) -> String {
     format!("{} {}", HumanCount(number), if number == 1 { one } else { many })
 }
 
-/// Text from outside, which then can neither steer a terminal nor pass for another line.
+/// Text from outside, which then can neither steer a terminal nor pass for another line or
+/// another text.
 pub(crate) fn escaped(bytes: impl AsRef<[u8]>) -> String {
     let mut text = String::new();
     for chunk in bytes.as_ref().utf8_chunks() {
         for c in chunk.valid().chars() {
-            if is_steering(c) { text.extend(c.escape_default()) } else { text.push(c) }
+            if is_steering(c) || c == '\\' { text.extend(c.escape_default()) } else { text.push(c) }
         }
         text.extend(chunk.invalid().escape_ascii().map(char::from));
     }
     text
 }
 
-/// A JSON string that is as safe to print. JSON itself asks only for the first 32 to be escaped.
-pub(crate) fn json_string(bytes: &[u8]) -> String {
+/// JSON that is as safe to print. JSON itself asks only for the first 32 to be escaped.
+pub(crate) fn escaped_json(value: &serde_json::Value) -> String {
     let mut text = String::new();
-    for c in serde_json::Value::from(String::from_utf8_lossy(bytes)).to_string().chars() {
+    for c in value.to_string().chars() {
         if is_steering(c) { _ = write!(text, "\\u{:04x}", u32::from(c)) } else { text.push(c) }
     }
     text

@@ -1,10 +1,13 @@
 //! Lists in, and questions asked, through the command.
 
+mod archives;
 mod build;
 mod password;
+mod purposes;
 mod query;
 #[cfg(unix)]
 mod scan;
+mod traffic;
 
 use crate::support::{Desk, Outcome};
 

@@ -50,6 +50,7 @@ fn loops_pipes_and_odd_names_do_no_harm() {
     assert_eq!(scanned.stderr.matches("passed over").count(), 4);
     let scanned = desk.run("scan top --dictionary d --json");
     assert_eq!(scanned.json()[1]["path"], "top/x\n\x1b[2J\u{9b}\u{fffd}");
+    assert_eq!(scanned.json()[1]["path_hex"], "746f702f780a1b5b324ac29bff");
     assert!(!scanned.stdout.contains('\u{9b}'));
     desk.run("scan top/pipe --dictionary d").fails_with("no regular file");
 }
@@ -68,4 +69,17 @@ fn what_cannot_be_scanned_is_an_error() {
     build(&desk, "a.example", "").exits(0);
     let scanned = desk.run("scan top --dictionary d --json").fails_with("holds no md5 or sha1");
     assert_eq!(scanned.statuses(), ["error"]);
+}
+
+#[test]
+fn standard_input_that_cannot_be_read_is_not_taken_as_empty() {
+    let desk = desk();
+    desk.run("scan - - --dictionary d").fails_with("only once");
+    for words in ["scan -", "password", "query 0cc175b9c0f1b6a831c399e269772662 -"] {
+        let write_only = fs::File::create(desk.path("input")).unwrap();
+        let mut command = desk.command(&format!("{words} --dictionary d"));
+        let output = command.stdin(write_only).output().unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(2) && stderr.contains("os error 9"), "{stderr}");
+    }
 }

@@ -1,20 +1,42 @@
 //! Finds the files to scan.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::{fs, io, iter};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::options::is_stdin;
+use crate::options::{is_stdin, stdin};
 use crate::terminal::{escaped, note};
 
 /// More links in a row than any system follows.
 const MAX_LINKS: usize = 64;
 
+const NOT_REGULAR: &str = "it is no regular file";
+
 /// A file to hash, or something that should have been and cannot be.
 pub(super) struct Found {
     pub(super) path: PathBuf,
-    pub(super) access: io::Result<()>,
+    access: io::Result<()>,
+}
+
+impl Found {
+    /// It may have been replaced since the walk, so this waits for no pipe's writer, and judges
+    /// what it has opened.
+    pub(super) fn open(self) -> io::Result<File> {
+        self.access?;
+        if is_stdin(&self.path) {
+            return stdin();
+        }
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::custom_flags(
+            &mut options,
+            nix::libc::O_NONBLOCK | nix::libc::O_NOCTTY,
+        );
+        let file = options.read(true).open(&self.path)?;
+        if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other(NOT_REGULAR)) }
+    }
 }
 
 /// The files at or below `root`, in the order of their names.
@@ -47,7 +69,7 @@ fn judge(entry: DirEntry) -> Option<Found> {
         Ok(kind) if kind.is_dir() && (!is_link || entry.depth() == 0) => return None,
         Ok(kind) if kind.is_dir() => "it is a link to a folder",
         // Reading a pipe or a device may never end.
-        Ok(_) => "it is no regular file",
+        Ok(_) => NOT_REGULAR,
         Err(error) if error.kind() == io::ErrorKind::NotFound || is_loop(entry.path()) => {
             "it is a link to nothing"
         }
@@ -64,4 +86,20 @@ fn judge(entry: DirEntry) -> Option<Found> {
 fn is_loop(link: &Path) -> bool {
     let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
     iter::successors(Some(link.to_path_buf()), follow).nth(MAX_LINKS).is_some()
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_becomes_a_pipe_after_the_walk_is_an_error() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("file");
+        fs::write(&path, "").unwrap();
+        let found = files(folder.path()).next().unwrap();
+        fs::remove_file(&path).unwrap();
+        nix::unistd::mkfifo(&path, nix::sys::stat::Mode::S_IRWXU).unwrap();
+        assert_eq!(found.open().unwrap_err().to_string(), NOT_REGULAR);
+    }
 }

@@ -1,0 +1,53 @@
+//! The archive formats. Each hands its members to a [`Scan`](super::contents::Scan), and fails
+//! unless it has shown them all.
+
+pub(super) mod gzip;
+pub(super) mod tar;
+pub(super) mod zip;
+
+use std::io::{self, BufRead, Read};
+
+const CUT_SHORT: &str = "it is cut short";
+
+/// A member whose size is stated, and has been paid for.
+struct Stated<R> {
+    contents: R,
+    left: u64,
+}
+
+/// A member that cannot be opened, and why.
+struct Unreadable(String);
+
+impl<R: Read> Read for Stated<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.contents.read(buffer)?;
+        if len == 0 && !buffer.is_empty() && self.left > 0 {
+            return Err(io::Error::other(CUT_SHORT));
+        }
+        let left = self.left.checked_sub(len as u64);
+        self.left = left.ok_or_else(|| io::Error::other("it is longer than its archive states"))?;
+        Ok(len)
+    }
+}
+
+impl Read for Unreadable {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        Err(io::Error::other(self.0.clone()))
+    }
+}
+
+/// Steps over padding, and says whether anything follows it.
+fn skip_zeros(input: &mut dyn BufRead) -> io::Result<bool> {
+    loop {
+        let block = input.fill_buf()?;
+        let (len, zeros) = (block.len(), block.iter().take_while(|byte| **byte == 0).count());
+        input.consume(zeros);
+        if len == 0 || zeros < len {
+            return Ok(len > 0);
+        }
+    }
+}
+
+fn damaged(format: &str, error: io::Error) -> io::Error {
+    io::Error::other(format!("the {format} is cut short or damaged ({error})"))
+}

@@ -1,0 +1,54 @@
+//! gzip, which has one member.
+
+use std::io::{self, BufRead, Read};
+
+use flate2::bufread::GzDecoder;
+
+use super::{damaged, skip_zeros};
+use crate::scan::budget::{Budget, MEMBER_COST};
+use crate::scan::contents::Scan;
+
+/// The contents of every stream in turn. Unlike `MultiGzDecoder`, it accepts the zeros that pad a
+/// file to a block.
+struct Streams<'a, 'b> {
+    decoder: Option<GzDecoder<&'b mut dyn BufRead>>,
+    budget: &'a Budget,
+}
+
+pub(crate) fn is_start(start: &[u8]) -> bool {
+    start.starts_with(b"\x1f\x8b\x08")
+}
+
+pub(crate) fn read(scan: &mut Scan<'_, '_>, input: &mut dyn BufRead) -> io::Result<()> {
+    let (decoder, budget) = (GzDecoder::new(input), scan.budget);
+    let stated = decoder.header().and_then(|header| header.filename());
+    let name = stated.map_or_else(|| unpacked_name(scan.name()), Vec::from);
+    scan.member(name, budget.meter(Streams { decoder: Some(decoder), budget }))
+}
+
+/// As `gunzip` would name it.
+fn unpacked_name(path: &[u8]) -> Vec<u8> {
+    let name = path.rsplit(|byte| *byte == b'/').next().unwrap_or(path);
+    match name.strip_suffix(b".tgz") {
+        Some(stem) => [stem, b".tar"].concat(),
+        None => name.strip_suffix(b".gz").unwrap_or(name).into(),
+    }
+}
+
+impl Read for Streams<'_, '_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(mut decoder) = self.decoder.take() {
+            let len = decoder.read(buffer).map_err(|error| damaged("gzip stream", error))?;
+            if len > 0 || buffer.is_empty() {
+                self.decoder = Some(decoder);
+                return Ok(len);
+            }
+            let input = decoder.into_inner();
+            if skip_zeros(input)? {
+                self.budget.charge(MEMBER_COST)?;
+                self.decoder = Some(GzDecoder::new(input));
+            }
+        }
+        Ok(0)
+    }
+}

@@ -1,0 +1,98 @@
+//! tar, from Version 7 Unix to POSIX.
+
+use std::cell::Cell;
+use std::io::{self, BufRead, Read};
+
+use tar::{Archive, Entry, Header};
+
+use super::{Stated, Unreadable, damaged, skip_zeros};
+use crate::scan::budget::Metered;
+use crate::scan::contents::Scan;
+
+pub(crate) const BLOCK_LEN: usize = 512;
+
+/// The `tar` crate holds a member's long name and attributes in memory.
+const MAX_HEADERS_LEN: u64 = 4 << 20;
+
+/// An old tar has no mark, and shows only by its checksum.
+pub(crate) fn is_start(start: &[u8]) -> bool {
+    let mark = start.get(257..).unwrap_or_default();
+    if mark.starts_with(b"ustar\x0000") || mark.starts_with(b"ustar  \0") {
+        return true;
+    } else if start.len() < BLOCK_LEN {
+        return false;
+    }
+    let header = Header::from_byte_slice(start);
+    // The checksum counts its own field as spaces. Some writers took bytes as signed.
+    let bytes = start[..148].iter().chain(b"        ").chain(&start[156..]);
+    let sums: [i64; 2] = [
+        bytes.clone().map(|byte| i64::from(*byte)).sum(),
+        bytes.map(|byte| i64::from(byte.cast_signed())).sum(),
+    ];
+    header.cksum().is_ok_and(|sum| sums.contains(&sum.into())) && header.entry_size().is_ok()
+}
+
+/// Reads on after the end mark, since archives can be joined.
+pub(crate) fn read(scan: &mut Scan<'_, '_>, input: &mut dyn BufRead) -> io::Result<()> {
+    loop {
+        read_one(scan, input)?;
+        if !skip_zeros(input)? {
+            return Ok(());
+        }
+    }
+}
+
+fn read_one(scan: &mut Scan<'_, '_>, input: &mut dyn BufRead) -> io::Result<()> {
+    let (headers_left, is_at_end) = (Cell::new(None::<u64>), Cell::new(false));
+    let mut archive = Archive::new(Metered(input, |len| {
+        is_at_end.set(len == 0);
+        if let Some(left) = headers_left.get() {
+            let too_long = || io::Error::other("a member has over 4 MiB of headers");
+            headers_left.set(Some(left.checked_sub(len).ok_or_else(too_long)?));
+        }
+        Ok(())
+    }));
+    let mut entries = archive.entries()?;
+    loop {
+        headers_left.set(Some(MAX_HEADERS_LEN));
+        let Some(entry) = entries.next() else { break };
+        let mut entry = entry.map_err(|error| damaged("tar", explain(error)))?;
+        if entry.header().entry_type().is_pax_global_extensions() {
+            continue;
+        }
+        headers_left.set(None);
+        member(scan, &mut entry)?;
+    }
+    // The crate takes the end of its input for an end mark.
+    match is_at_end.get() {
+        true => Err(damaged("tar", io::Error::other("it has no end mark"))),
+        false => Ok(()),
+    }
+}
+
+fn member(scan: &mut Scan<'_, '_>, entry: &mut Entry<'_, impl Read>) -> io::Result<()> {
+    let (kind, size) = (entry.header().entry_type(), entry.size());
+    // Links, folders and devices have no contents.
+    if size == 0 && !kind.is_file() {
+        return Ok(());
+    }
+    let name = entry.path_bytes().into_owned();
+    // The crate would give these without their holes, and so with another hash.
+    let mut attributes = entry.pax_extensions()?.into_iter().flatten().flatten();
+    if attributes.any(|attribute| attribute.key_bytes().starts_with(b"GNU.sparse.")) {
+        let why = "it is a sparse file in the pax format, which is not supported";
+        scan.member(name, Unreadable(why.into()))?;
+        return io::copy(entry, &mut io::sink()).map(drop);
+    } else if kind.is_gnu_sparse() {
+        scan.budget.charge(size)?;
+    }
+    scan.member(name, Stated { contents: entry, left: size })
+}
+
+/// The crate's messages about a bad field quote the header, which is then any 100 bytes.
+fn explain(error: io::Error) -> io::Error {
+    match error.to_string().starts_with("numeric field") {
+        true => io::Error::other("a header is not valid"),
+        false => error,
+    }
+}

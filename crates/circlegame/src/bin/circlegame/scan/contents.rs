@@ -1,0 +1,186 @@
+//! Hashes a file and, if it is an archive, its members, all in one pass.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+
+use circlegame::FileHasher;
+
+use super::archive::{gzip, tar, zip};
+use super::budget::{Budget, MEMBER_COST, Metered};
+use super::records::{Hashes, Label, Recorder};
+use super::walk::Found;
+use crate::options::is_stdin;
+use crate::spool::Spool;
+
+/// The most archives within each other. A `.tar.gz` is two.
+const MAX_DEPTH: usize = 16;
+
+/// A zip is read from its end, so a stream that may be one is copied. One that does not start as a
+/// zip is copied only up to this length.
+const MAX_COPY_LEN: u64 = 1 << 30;
+
+const BUFFER_LEN: usize = 1 << 16;
+
+pub(super) struct Settings {
+    /// One that has taken nothing.
+    pub(super) hasher: FileHasher,
+    pub(super) opens_archives: bool,
+}
+
+/// The way through one file.
+pub(super) struct Scan<'a, 'b> {
+    settings: &'a Settings,
+    pub(super) budget: &'a Budget,
+    recorder: &'a mut Recorder<'b>,
+    path: &'a [u8],
+    member: Vec<Vec<u8>>,
+}
+
+/// Hashes what is read through it.
+struct Hashing<'a> {
+    input: &'a mut dyn Read,
+    hasher: FileHasher,
+    len: u64,
+    /// A decoder can go on after an error as if its input had ended, so the first one is kept.
+    failure: Option<String>,
+}
+
+/// Records the file, whatever goes wrong. With no settings it is not read.
+pub(super) fn scan(found: Found, settings: Option<&Settings>, recorder: &mut Recorder<'_>) {
+    let path = found.path.as_os_str().as_encoded_bytes().to_vec();
+    let is_stream = is_stdin(&found.path);
+    match (found.open(), settings) {
+        (Ok(file), Some(settings)) => {
+            let budget = Budget::new(file.metadata().map_or(0, |found| found.len()));
+            let mut len = 0;
+            let mut input = Metered(&file, |more| {
+                len += more;
+                budget.note_size(len);
+                Ok(())
+            });
+            let mut scan =
+                Scan { settings, budget: &budget, recorder, path: &path, member: Vec::new() };
+            scan.read(&mut input, (!is_stream).then_some(&file));
+        }
+        (opened, _) => {
+            let fault = opened.err().map(|error| error.to_string());
+            let hashes = settings.map(|settings| Hashes::stand_in(&settings.hasher));
+            let label = Label { path, member: Vec::new(), is_hashed: false, fault };
+            recorder.push(label, hashes.unwrap_or_default());
+        }
+    }
+}
+
+impl Scan<'_, '_> {
+    /// The name of what is being read.
+    pub(super) fn name(&self) -> &[u8] {
+        self.member.last().map_or(self.path, Vec::as_slice)
+    }
+
+    /// Records a member of what is being read, with any fault of its own. It fails only when the
+    /// budget is overdrawn.
+    pub(super) fn member(&mut self, name: Vec<u8>, mut contents: impl Read) -> io::Result<()> {
+        let names: usize = self.member.iter().map(Vec::len).sum();
+        self.budget.charge(MEMBER_COST + (names + name.len()) as u64)?;
+        self.member.push(name);
+        self.read(&mut contents, None);
+        self.member.pop();
+        self.budget.charge(0)
+    }
+
+    /// `file` has the same bytes as `input`, and saves a copy.
+    fn read(&mut self, input: &mut dyn Read, file: Option<&File>) {
+        let hasher = self.settings.hasher.clone();
+        let hashing = Hashing { input, hasher, len: 0, failure: None };
+        let mut input = BufReader::with_capacity(BUFFER_LEN, hashing);
+        let opened =
+            if self.settings.opens_archives { self.open(&mut input, file) } else { Ok(()) };
+        // An archive's own hash covers what its reader left, too.
+        let drained = io::copy(&mut input, &mut io::sink());
+
+        let Hashing { hasher, len, failure, .. } = input.into_inner();
+        // A damaged member can still have all of its contents, so those are asked about.
+        let is_hashed = failure.is_none() || len > 0;
+        let fault = failure.or(opened.and(drained).err().map(|error| error.to_string()));
+        let label = Label { path: self.path.into(), member: self.member.clone(), is_hashed, fault };
+        self.recorder.push(label, Hashes::new(&hasher.finish()));
+    }
+
+    /// Reads the members, if it is an archive.
+    fn open(&mut self, input: &mut dyn BufRead, file: Option<&File>) -> io::Result<()> {
+        let mut start = Vec::with_capacity(tar::BLOCK_LEN);
+        input.take(tar::BLOCK_LEN as u64).read_to_end(&mut start)?;
+        let mut input = start.as_slice().chain(input);
+        // A tar starts with a name, which could be any other format's mark.
+        if tar::is_start(&start) {
+            self.check_depth()?;
+            return tar::read(self, &mut input);
+        } else if gzip::is_start(&start) {
+            self.check_depth()?;
+            return gzip::read(self, &mut input);
+        }
+
+        let starts_as_zip = zip::is_start(&start);
+        let (mut copy, mut end) = (file.is_none().then(|| Ok(Spool::default())), Vec::new());
+        let read = each_block(&mut input, |block| {
+            if end.len() > 4 * zip::END_LEN {
+                end.drain(..end.len() - zip::END_LEN);
+            }
+            end.extend_from_slice(block);
+            if let Some(Ok(spool)) = &mut copy {
+                let written = match starts_as_zip || spool.len() < MAX_COPY_LEN {
+                    true => spool.write_all(block),
+                    false => Err(io::Error::other(
+                        "it ends as a zip does, but starts otherwise and is over 1 GiB",
+                    )),
+                };
+                if let Err(error) = written {
+                    copy = Some(Err(error));
+                }
+            }
+        });
+        let opened = match (zip::Signs::find(starts_as_zip, &end), copy, file) {
+            (Some(signs), Some(Ok(copy)), _) => zip::read(self, copy, signs),
+            (Some(_), Some(Err(error)), _) => Err(error),
+            (Some(signs), None, Some(file)) => zip::read_file(self, file, signs),
+            _ => Ok(()),
+        };
+        read.and(opened)
+    }
+
+    /// Fails if what is being read lies too deep to be opened.
+    pub(super) fn check_depth(&self) -> io::Result<()> {
+        if self.member.len() < MAX_DEPTH {
+            return Ok(());
+        }
+        Err(io::Error::other(format!("archives are nested more than {MAX_DEPTH} deep")))
+    }
+}
+
+fn each_block(input: &mut dyn BufRead, mut each: impl FnMut(&[u8])) -> io::Result<()> {
+    while let block @ [_, ..] = input.fill_buf()? {
+        each(block);
+        let len = block.len();
+        input.consume(len);
+    }
+    Ok(())
+}
+
+impl Read for Hashing<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            if let Some(failure) = &self.failure {
+                return Err(io::Error::other(failure.clone()));
+            }
+            match self.input.read(buffer) {
+                Ok(len) => {
+                    self.hasher.update(&buffer[..len]);
+                    self.len += len as u64;
+                    return Ok(len);
+                }
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => (),
+                Err(error) => self.failure = Some(error.to_string()),
+            }
+        }
+    }
+}

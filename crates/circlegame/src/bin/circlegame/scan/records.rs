@@ -1,0 +1,125 @@
+//! What hashing leaves for asking and printing. An archive can have any number of members, so it is
+//! all spooled.
+
+use std::io::{self, Seek, SeekFrom};
+use std::sync::{Mutex, PoisonError};
+
+use circlegame::{FileHasher, Identifier, Item};
+use serde::{Deserialize, Serialize};
+
+use crate::spool::{Spool, StoredIdentifier};
+
+/// About how many bytes of records a thread holds before it hands them over.
+const RUN_BYTES: usize = 1 << 18;
+
+/// A file, or a member of an archive. Members come before the archive that holds them.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Label {
+    pub(super) path: Vec<u8>,
+    /// The name within each archive, from the outermost.
+    pub(super) member: Vec<Vec<u8>>,
+    /// False if its hashes are a stand-in.
+    pub(super) is_hashed: bool,
+    /// Why it could not be read whole.
+    pub(super) fault: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Hashes(Vec<StoredIdentifier>);
+
+/// A [`Label`] and [`Hashes`] for each file and member, in the order of the walk. They are kept
+/// apart, or the lengths of names would show in the pauses between requests.
+#[derive(Default)]
+pub(super) struct Records {
+    pub(super) labels: Spool,
+    pub(super) hashes: Spool,
+    pub(super) count: u64,
+}
+
+/// Runs of records, in the order in which the threads finished them.
+#[derive(Default)]
+pub(super) struct Batch(Mutex<Spool>);
+
+/// Takes the records of one file.
+pub(super) struct Recorder<'a> {
+    batch: &'a Batch,
+    run: Vec<(Label, Hashes)>,
+    run_bytes: usize,
+    /// Where each run is in the batch.
+    places: io::Result<Vec<u64>>,
+}
+
+impl Label {
+    pub(super) fn names_len(&self) -> usize {
+        self.path.len() + self.member.iter().map(Vec::len).sum::<usize>()
+    }
+}
+
+impl Hashes {
+    pub(super) fn new(item: &Item) -> Self {
+        Self(item.identifiers().iter().map(StoredIdentifier::from).collect())
+    }
+
+    /// Costs the same queries as a file's.
+    pub(super) fn stand_in(hasher: &FileHasher) -> Self {
+        Self::new(&hasher.clone().finish())
+    }
+
+    pub(super) fn item(&self) -> Item {
+        Item::file_hashes(self.0.iter().map(Identifier::from))
+    }
+}
+
+impl Records {
+    pub(super) fn append(
+        &mut self,
+        batch: Batch,
+        places: impl Iterator<Item = u64>,
+    ) -> io::Result<()> {
+        let mut runs = batch.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        for place in places {
+            runs.seek(SeekFrom::Start(place))?;
+            let run: Option<Vec<(Label, Hashes)>> = runs.next_record()?;
+            for (label, hashes) in run.ok_or(io::ErrorKind::UnexpectedEof)? {
+                self.labels.push(&label)?;
+                self.hashes.push(&hashes)?;
+                self.count += 1;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Batch {
+    pub(super) fn recorder(&self) -> Recorder<'_> {
+        Recorder { batch: self, run: Vec::new(), run_bytes: 0, places: Ok(Vec::new()) }
+    }
+}
+
+impl Recorder<'_> {
+    pub(super) fn push(&mut self, label: Label, hashes: Hashes) {
+        if self.run_bytes >= RUN_BYTES {
+            self.hand_over();
+        }
+        self.run_bytes += size_of::<(Label, Hashes)>() + label.names_len();
+        self.run.push((label, hashes));
+    }
+
+    /// The places to give to [`Records::append`].
+    pub(super) fn finish(mut self) -> io::Result<Vec<u64>> {
+        self.hand_over();
+        self.places
+    }
+
+    fn hand_over(&mut self) {
+        if let Ok(places) = &mut self.places {
+            let mut runs = self.batch.0.lock().unwrap_or_else(PoisonError::into_inner);
+            places.push(runs.len());
+            if let Err(error) = runs.push(&self.run) {
+                self.places = Err(error);
+            }
+        }
+        self.run.clear();
+        self.run_bytes = 0;
+    }
+}
