@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use circlegame_audit::fixtures::{item, policy, versions};
+use circlegame_audit::fixtures::{item, policy, signed, versions};
 use circlegame_audit::hostile::{ATTACKS, ON_LITTLE_MEMORY, run};
-use circlegame_audit::stage::Stage;
+use circlegame_audit::stage::{NOW, Stage};
 use circlegame_core::UnixTime;
 use circlegame_sim::Sim;
 
@@ -15,8 +15,11 @@ fn a_hostile_host_gains_nothing() {
 
 #[test]
 fn an_answer_that_is_held_until_its_dictionary_is_too_old_is_not_taken() {
-    let (dictionary, hour) = (&versions()[1], Duration::from_hours(1));
-    let mut stage = Stage::new(&Sim::new(), policy().max_age(hour));
+    // With a greatest age, a client refuses a dictionary that is dated after the stage's clock.
+    let mut header = versions()[1].info().header().fields().clone();
+    header.built_at = NOW;
+    let dictionary = &signed(&header, bytemuck::cast_slice(versions()[1].body()));
+    let mut stage = Stage::new(&Sim::new(), policy().max_age(Duration::from_hours(1)));
     let (chunks, mut guest) = (stage.serve(dictionary).unwrap(), stage.connect());
     for (delay, is_taken) in [(3600, true), (3601, false)] {
         stage.admit(guest.id, &guest.ask(&[item(0)])).unwrap();
