@@ -6,18 +6,20 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{cmp, fmt};
 
-use bytemuck::Zeroable;
 use circlegame_core::DictionaryInfo;
 use circlegame_core::header::{DictionaryError, MAX_HEADER_LEN, SignedHeader, sha256};
 use circlegame_oblivious::Line;
+use memmap2::MmapMut;
 
 /// A whole dictionary, checked against its signed header. Clones share one copy.
 ///
-/// It is read into memory and not mapped, so that nothing done to the file later can hurt a server.
+/// It is a copy of the file, so that nothing done to the file later can hurt a server.
 #[derive(Clone)]
 pub struct Dictionary {
     info: DictionaryInfo,
-    body: Arc<Vec<Line>>,
+    /// Anonymous pages, which go back to the system when they are dropped. An allocator would keep
+    /// them, and a server would grow with each reload.
+    body: Arc<MmapMut>,
 }
 
 /// A dictionary cannot be opened.
@@ -56,10 +58,9 @@ impl Dictionary {
         let header = info.header();
         let too_large = || io::Error::from(io::ErrorKind::OutOfMemory);
         let len = usize::try_from(header.fields().layout.body_len()).map_err(|_| too_large())?;
-        let (mut body, lines) = (Vec::new(), len.div_ceil(size_of::<Line>()));
-        body.try_reserve_exact(lines).map_err(|_| too_large())?;
-        body.resize(lines, Line::zeroed());
-        let bytes = &mut bytemuck::cast_slice_mut(&mut body)[..len];
+        let padded_len = len.checked_next_multiple_of(size_of::<Line>()).ok_or_else(too_large)?;
+        let mut body = MmapMut::map_anon(padded_len)?;
+        let bytes = &mut body[..len];
         start[header.bytes().len()..].chain(reader).read_exact(bytes)?;
         if sha256(bytes) != header.fields().commitment {
             return Err(DictionaryError::Altered.into());
@@ -74,7 +75,7 @@ impl Dictionary {
 
     #[doc(hidden)]
     pub fn body(&self) -> &[Line] {
-        &self.body
+        bytemuck::cast_slice(&self.body)
     }
 
     /// The bytes of `count` chunks, from number `first` on.
@@ -83,7 +84,7 @@ impl Dictionary {
         let layout = self.info.header().fields().layout;
         let (start, end) =
             (layout.chunk(first).start, layout.chunk(first + u64::from(count) - 1).end);
-        &bytemuck::cast_slice(&self.body)[start as usize..end as usize]
+        &self.body[start as usize..end as usize]
     }
 }
 

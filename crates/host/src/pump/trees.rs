@@ -4,6 +4,7 @@ use circlegame_oblivious::blocks::prefetch;
 use circlegame_ta::Fault;
 use circlegame_ta::boundary::HEAD_LEN;
 use circlegame_ta::orders::{MAX_FETCH_LEN, Order, orders};
+use memmap2::MmapMut;
 
 use super::Tagged;
 use crate::{HostError, MAX_CALL_LEN};
@@ -16,9 +17,10 @@ const CLEARING_LEN: usize = 4 << 20;
 /// Encrypted buckets, and those that the application has asked for.
 #[derive(Default)]
 pub(super) struct Trees {
-    bytes: Vec<u8>,
-    /// The length that `bytes` grows to.
-    reserved: usize,
+    /// Anonymous pages, like a dictionary's, so that old trees go back to the system.
+    pages: Option<MmapMut>,
+    /// The bytes that have been written once, so that no query waits for a page fault.
+    cleared: usize,
     /// The payload of the next call.
     pub(super) fetched: Vec<u8>,
     /// Whether the last reply had no orders.
@@ -28,24 +30,27 @@ pub(super) struct Trees {
 impl Trees {
     /// Zeroes some more of the space that was reserved. False once there is none left.
     pub(super) fn clear_some(&mut self) -> bool {
-        let len = self.bytes.len();
-        self.bytes.resize(self.reserved.min(len + CLEARING_LEN), 0);
-        len < self.reserved
+        let rest = &mut self.pages.as_deref_mut().unwrap_or_default()[self.cleared..];
+        let len = rest.len().min(CLEARING_LEN);
+        rest[..len].fill(0);
+        self.cleared += len;
+        len > 0
     }
 
     fn reserve(&mut self, len: u64) -> Result<(), Fault> {
-        let reserved =
-            usize::try_from(len).ok().filter(|&len| self.bytes.try_reserve_exact(len).is_ok());
-        self.reserved = reserved.ok_or(Fault::NoStorage(len >> 20))?;
+        let pages = usize::try_from(len).ok().and_then(|len| MmapMut::map_anon(len).ok());
+        self.pages = Some(pages.ok_or(Fault::NoStorage(len >> 20))?);
+        self.cleared = 0;
         Ok(())
     }
 
     fn bucket(&mut self, offset: u64, len: usize) -> Result<&mut [u8], HostError> {
-        extent(&mut self.bytes, offset, len)
+        extent(&mut self.pages, offset, len)
     }
 }
 
-fn extent(bytes: &mut [u8], offset: u64, len: usize) -> Result<&mut [u8], HostError> {
+fn extent(pages: &mut Option<MmapMut>, offset: u64, len: usize) -> Result<&mut [u8], HostError> {
+    let bytes = pages.as_deref_mut().unwrap_or_default();
     let rest = usize::try_from(offset).ok().and_then(|offset| bytes.get_mut(offset..));
     rest.and_then(|rest| rest.get_mut(..len)).ok_or(HostError::BadReply)
 }
@@ -70,7 +75,7 @@ impl Tagged {
                     trees.bucket(offset, bucket.len())?.copy_from_slice(bucket);
                 }
                 Order::Fetch(offset, len) => {
-                    trees.fetched.extend_from_slice(extent(&mut trees.bytes, offset, len)?);
+                    trees.fetched.extend_from_slice(extent(&mut trees.pages, offset, len)?);
                 }
                 Order::Chunk(index) => {
                     let tag = tags.get(index as usize).ok_or(HostError::BadReply)?;

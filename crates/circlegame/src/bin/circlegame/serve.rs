@@ -9,7 +9,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use circlegame::{Server, ServerBuilder, Sim, UnixTime};
+use circlegame::{Server, ServerBuilder, Sim};
 
 use crate::options::{EngineName, open_dictionary};
 use crate::trust::TOKEN_VARIABLE;
@@ -49,7 +49,7 @@ pub(crate) struct Args {
 
 #[tokio::main]
 pub(crate) async fn run(args: &Args) -> Result<()> {
-    args.log.start();
+    let _log = args.log.start();
     // First, so that an early SIGHUP does not end the process.
     let mut signals = Signals::new().context("cannot handle signals")?;
     let open_files = args.limits.reserve_open_files();
@@ -61,6 +61,7 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
         name = info.name(),
         version = info.version(),
         entries = info.entries(),
+        expires_at = info.expires_at().map(tracing::field::display),
         kernel = server.kernel(),
         address = %server.address(),
         "serving at {}",
@@ -68,9 +69,6 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
     );
     if matches!(args.backend.backend, backend::Name::Sim | backend::Name::SgxEmulated) {
         tracing::warn!("this back end protects nothing; clients need --allow-simulated");
-    }
-    if let Some(expiry) = info.expires_at().filter(|expiry| *expiry <= UnixTime::now()) {
-        tracing::warn!("the dictionary expired at {expiry}, so clients refuse it");
     }
     if let Err(error) = open_files {
         tracing::warn!("{error:#}");

@@ -3,11 +3,13 @@
 use std::io::{BufRead, BufReader, Lines};
 use std::net::SocketAddr;
 use std::process::{Child, ChildStderr, Command, Stdio};
+use std::time::Duration;
 
 use circlegame::{Client, Reason};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
+use tokio::time::timeout;
 
 use super::wire::{Asker, eventually, metric, upgrade};
 use crate::support::{Desk, builder, hex, item, key, policy};
@@ -114,6 +116,62 @@ async fn a_closed_log_does_not_stop_the_server() {
         server.signal(Signal::SIGHUP);
         eventually(async || metric(&address, "dictionary_version").await == version).await;
     }
+}
+
+#[tokio::test]
+async fn a_stalled_log_holds_up_no_reload_no_query_and_no_exit() {
+    let desk = desk();
+    let mut command = desk.command("serve apps.cgd --log-level debug");
+    let (mut server, address) = Process::start(command.env("CIRCLEGAME_TOKEN", "right"));
+    let log_lines = async |count| {
+        for _ in 0..count {
+            let status = timeout(Duration::from_secs(60), upgrade(&address, "/", None)).await;
+            assert_eq!(status, Ok(401));
+        }
+    };
+    // More than the pipe and the server's queue hold.
+    log_lines(5500).await;
+    publish(&desk, 2);
+    eventually(async || metric(&address, "dictionary_version").await == 2).await;
+    let client = Client::builder(format!("ws://{address}"), policy()).token("right");
+    assert!(client.connect().await.unwrap().query(&item(1)).await.unwrap().is_listed());
+    assert!(server.logs("dropped log lines")["total"].as_u64() > Some(0));
+
+    log_lines(1000).await;
+    server.signal(Signal::SIGTERM);
+    eventually(async || server.child.try_wait().unwrap().is_some()).await;
+    assert!(server.child.wait().unwrap().success());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn reloads_give_their_memory_back() {
+    use circlegame::Dictionary;
+
+    use crate::support::resigned;
+
+    let desk = Desk::new();
+    builder(500_000).version(1).write(desk.path("apps.cgd"), &key()).unwrap();
+    let first = Dictionary::open(desk.path("apps.cgd")).unwrap();
+    let (mut server, _) = Process::start(&mut desk.command("serve apps.cgd"));
+    let status = format!("/proc/{}/status", server.child.id());
+    let resident = || {
+        let status = std::fs::read_to_string(&status).unwrap();
+        let kib = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+        kib.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10
+    };
+    let before = resident();
+    for version in 2..20 {
+        desk.write("draft", resigned(&first, |header| header.version = version));
+        std::fs::rename(desk.path("draft"), desk.path("apps.cgd")).unwrap();
+        server.signal(Signal::SIGHUP);
+        assert_eq!(server.logs("switched")["version"], version);
+    }
+    // It is logged once the last reload has let go of everything.
+    server.signal(Signal::SIGHUP);
+    server.logs("the dictionary is unchanged");
+    let (after, file_len) = (resident(), first.info().file_len());
+    assert!(after < before + 2 * file_len, "{before} bytes, then {after}");
 }
 
 #[test]

@@ -1,8 +1,18 @@
-//! The server's log, which goes to standard error.
+//! The server's log, which goes to standard error. A thread of its own writes it, so that a reader
+//! who stalls holds up nothing else.
 
-use std::io;
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{io, panic, thread};
 
 use clap::ValueEnum;
+use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
+
+/// The lines that can wait for the reader. Further ones are dropped.
+const MAX_WAITING_LINES: usize = 4096;
+
+/// How long an exit waits for them to be read.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 #[group(id = "log")]
@@ -33,22 +43,57 @@ enum Level {
 }
 
 impl Args {
-    pub(super) fn start(&self) {
+    /// It needs a Tokio runtime.
+    pub(super) fn start(&self) -> Log {
         let level = match self.log_level {
             Level::Error => tracing::Level::ERROR,
             Level::Warn => tracing::Level::WARN,
             Level::Info => tracing::Level::INFO,
             Level::Debug => tracing::Level::DEBUG,
         };
+        let (writer, guard) = NonBlockingBuilder::default()
+            .buffered_lines_limit(MAX_WAITING_LINES)
+            .thread_name("log")
+            .finish(io::stderr());
+        tokio::spawn(report_losses(writer.error_counter()));
         let log = tracing_subscriber::fmt()
-            .with_writer(io::stderr)
+            .with_writer(writer)
             .with_target(false)
             .with_max_level(level)
-            // It would report a closed standard error there, and panic.
+            // It would write them straight to standard error.
             .log_internal_errors(false);
         match self.log_format {
             Format::Text => log.init(),
             Format::Json => log.json().flatten_event(true).with_span_list(false).init(),
+        }
+        // So would the usual hook, and a worker that panicked would then not start again.
+        panic::set_hook(Box::new(|panic| tracing::error!(error = panic.to_string(), "a panic")));
+        Log(Some(guard))
+    }
+}
+
+/// Dropping it writes the last lines.
+pub(super) struct Log(Option<WorkerGuard>);
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        // On another thread: if the queue is full, the guard prints to standard output, which may
+        // be the same stalled pipe.
+        let (done, wait) = mpsc::channel::<()>();
+        let guard = self.0.take();
+        thread::Builder::new().spawn(move || drop((guard, done))).ok();
+        wait.recv_timeout(FLUSH_TIMEOUT).ok();
+    }
+}
+
+/// A report that is dropped raises the count too, so one gets through once the reader is back.
+async fn report_losses(counter: ErrorCounter) {
+    let mut reported = 0;
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let total = counter.dropped_lines();
+        if std::mem::replace(&mut reported, total) != total {
+            tracing::error!(total, "dropped log lines, since standard error was not read in time");
         }
     }
 }
