@@ -103,8 +103,8 @@ impl Desk {
 
     pub(crate) fn serve(&self, file: &str) -> Serving {
         let mut child = self.spawn(&format!("serve {file} --listen 127.0.0.1:0"));
-        let mut line = String::new();
-        BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut line).unwrap();
+        let mut lines = BufReader::new(child.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
+        let line = lines.find(|line| line.contains("serving at")).unwrap();
         let url = line.split_whitespace().find(|word| word.starts_with("ws://")).expect(&line);
         Serving { target: format!("--server {url} --provider apps.pub --allow-simulated"), child }
     }

@@ -18,6 +18,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
+use super::validity::Validity;
 use super::{Shared, metrics};
 
 /// The longest request head.
@@ -58,8 +59,7 @@ fn respond(
 ) -> Response {
     match request.uri().path() {
         "/healthz" => text(StatusCode::OK, "ok\n"),
-        "/readyz" => readiness(shared, shared.ready_workers())
-            .map_or_else(Denial::response, |()| text(StatusCode::OK, "ready\n")),
+        "/readyz" => readiness(shared),
         "/metrics" => {
             let response = text(StatusCode::OK, metrics::render(shared));
             with_header(response, CONTENT_TYPE, metrics::CONTENT_TYPE)
@@ -91,13 +91,25 @@ fn admit(request: &Request<Incoming>, shared: &Shared) -> Result<OwnedSemaphoreP
     if !shared.tokens.admit(request.headers().get(AUTHORIZATION)) {
         return Err(Denial::Unauthorized);
     }
-    // A worker that is not ready may be waiting for the key that this connection brings.
-    readiness(shared, shared.living_workers())?;
+    // A server that is not ready may be waiting for the key that this connection brings. And a
+    // client should see for itself that the dictionary is out of date, rather than retry.
+    availability(shared, shared.living_workers())?;
     shared.places.clone().try_acquire_owned().map_err(|_| Denial::Full)
 }
 
 /// A full server is ready, or an overload would take every replica out of its balancer at once.
-fn readiness(shared: &Shared, workers: usize) -> Result<(), Denial> {
+fn readiness(shared: &Shared) -> Response {
+    if let Err(denial) = availability(shared, shared.ready_workers()) {
+        return denial.response();
+    }
+    match Validity::of(shared.dictionary().info()) {
+        Validity::Valid | Validity::ExpiresSoon(_) => text(StatusCode::OK, "ready\n"),
+        Validity::Expired(_) => unavailable("the dictionary has expired\n"),
+        Validity::FutureDated(_) => unavailable("the dictionary is dated in the future\n"),
+    }
+}
+
+fn availability(shared: &Shared, workers: usize) -> Result<(), Denial> {
     if shared.is_draining() {
         return Err(Denial::Draining);
     }
@@ -115,17 +127,20 @@ impl Denial {
     }
 
     fn response(self) -> Response {
-        let why = match self {
+        match self {
             Self::Unauthorized => {
                 let response = text(StatusCode::UNAUTHORIZED, "a valid bearer token is needed\n");
-                return with_header(response, WWW_AUTHENTICATE, "Bearer");
+                with_header(response, WWW_AUTHENTICATE, "Bearer")
             }
-            Self::Draining => "shutting down\n",
-            Self::NotReady => "no trusted application is ready\n",
-            Self::Full => "busy: too many connections\n",
-        };
-        with_header(text(StatusCode::SERVICE_UNAVAILABLE, why), RETRY_AFTER, "1")
+            Self::Draining => unavailable("shutting down\n"),
+            Self::NotReady => unavailable("no trusted application is ready\n"),
+            Self::Full => unavailable("busy: too many connections\n"),
+        }
     }
+}
+
+fn unavailable(why: &'static str) -> Response {
+    with_header(text(StatusCode::SERVICE_UNAVAILABLE, why), RETRY_AFTER, "1")
 }
 
 fn text(status: StatusCode, body: impl Into<Bytes>) -> Response {

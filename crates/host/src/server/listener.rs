@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
-use super::{Shared, connection, http};
+use super::{Shared, connection, http, validity};
 
 /// Room for a crowd that connects at once, as it does after a restart.
 const BACKLOG: i32 = 4096;
@@ -39,6 +39,7 @@ pub(super) async fn run(listener: TcpListener, shared: Arc<Shared>, running: one
     tokio::select! {
         () = accept(listener, &shared) => {}
         () = drained(&shared) => {}
+        () = validity::monitor(&shared) => {}
     }
     drop(running);
 }

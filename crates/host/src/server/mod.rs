@@ -14,6 +14,7 @@ mod reload;
 mod socket;
 mod supervisor;
 mod update;
+mod validity;
 mod watcher;
 mod worker;
 

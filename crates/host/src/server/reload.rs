@@ -1,5 +1,6 @@
 //! Which dictionary may take the place of the one in service, and how the workers move to it.
 
+use std::cmp::Ordering;
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 
@@ -8,6 +9,7 @@ use circlegame_ta::Fault;
 
 use super::access::Providers;
 use super::update::{Goal, Order};
+use super::validity::{Validity, is_future};
 use super::watcher::POLL;
 use super::{Shared, causes};
 use crate::dictionary::{open_regular, read_header};
@@ -59,6 +61,20 @@ pub enum ReloadError {
     /// It is secret, and was still waiting for its key when another came, or the server stopped.
     #[error("its key had not been released when it was withdrawn")]
     NoKey,
+    /// Its build time is over an hour ahead of this machine's clock. In service, it would make
+    /// every correctly dated build look older.
+    #[error(
+        "it is dated in the future, at {0}, over an hour ahead of this machine: check this \
+         machine's clock and the builder's"
+    )]
+    FutureDated(UnixTime),
+    /// It is another build with the version and the build time of the one in service, so it may
+    /// be the older of the two.
+    #[error(
+        "it may be older: another build of version {0} from the same second is in service, so \
+         give it a higher version"
+    )]
+    SameVersion(u64),
 }
 
 /// Asked now and then while a load waits for its key: whether to give it up.
@@ -74,9 +90,16 @@ pub(super) enum Change {
 pub(super) struct Reloader<'a> {
     pub(super) shared: &'a Shared,
     pub(super) providers: &'a Providers,
+    /// The first dictionary, if it was dated in the future when the server started.
+    future_dated: Option<DictionaryInfo>,
 }
 
-impl Reloader<'_> {
+impl<'a> Reloader<'a> {
+    pub(super) fn new(shared: &'a Shared, providers: &'a Providers) -> Self {
+        let future_dated = Some(shared.dictionary().info().clone()).filter(is_future_dated);
+        Self { shared, providers, future_dated }
+    }
+
     /// Judges the header first, so that a file which will be refused takes no memory.
     pub(super) fn load_file(
         &self,
@@ -111,7 +134,8 @@ impl Reloader<'_> {
         match outcome {
             Ok(Change::Switched) => {
                 metrics.reloads.inc();
-                tracing::info!(version, entries, "switched to a new dictionary");
+                let expires_at = dictionary.info().expires_at().map(tracing::field::display);
+                tracing::info!(version, entries, expires_at, "switched to a new dictionary");
             }
             Ok(Change::None) => tracing::info!(version, "the dictionary is unchanged"),
             Err(error) => {
@@ -132,12 +156,28 @@ impl Reloader<'_> {
             Err(ReloadError::WrongName { offered: new.name().into(), serving: old.name().into() })
         } else if place(new) != place(&old) {
             Err(ReloadError::WrongShard)
-        } else if (new.version(), new.built_at()) < (old.version(), old.built_at()) {
-            Err(ReloadError::Older { offered: new.version(), serving: old.version() })
-        } else if let Some(expiry) = new.expires_at().filter(|expiry| *expiry <= UnixTime::now()) {
-            Err(ReloadError::Expired(expiry))
         } else {
-            Ok(())
+            self.judge_order(new, &old)?;
+            match Validity::of(new) {
+                Validity::Valid | Validity::ExpiresSoon(_) => Ok(()),
+                Validity::Expired(expiry) => Err(ReloadError::Expired(expiry)),
+                Validity::FutureDated(built_at) => Err(ReloadError::FutureDated(built_at)),
+            }
+        }
+    }
+
+    fn judge_order(&self, new: &DictionaryInfo, old: &DictionaryInfo) -> Result<(), ReloadError> {
+        // Clients refuse such a build, so its version binds nobody. Only the first one is excused,
+        // or a clock that is set back would allow a rollback from any other.
+        let is_void = |first: &DictionaryInfo| is_same(first, old) && is_future_dated(first);
+        if is_same(new, old) || self.future_dated.as_ref().is_some_and(is_void) {
+            return Ok(());
+        }
+        let (offered, serving) = (new.version(), old.version());
+        match (offered, new.built_at()).cmp(&(serving, old.built_at())) {
+            Ordering::Less => Err(ReloadError::Older { offered, serving }),
+            Ordering::Equal => Err(ReloadError::SameVersion(serving)),
+            Ordering::Greater => Ok(()),
         }
     }
 
@@ -191,7 +231,9 @@ impl ReloadError {
         "wrong_name",
         "wrong_shard",
         "older",
+        "same_version",
         "expired",
+        "future_dated",
         "refused",
         "no_worker",
         "no_key",
@@ -206,7 +248,9 @@ impl ReloadError {
             Self::WrongName { .. } => "wrong_name",
             Self::WrongShard => "wrong_shard",
             Self::Older { .. } => "older",
+            Self::SameVersion(_) => "same_version",
             Self::Expired(_) => "expired",
+            Self::FutureDated(_) => "future_dated",
             Self::Refused(_) => "refused",
             Self::NoWorker => "no_worker",
             Self::NoKey => "no_key",
@@ -217,6 +261,10 @@ impl ReloadError {
 /// What a file's header says, with its body unread.
 pub(super) fn peek(path: &Path) -> Result<DictionaryInfo, OpenError> {
     Ok(read_header(open_regular(path)?)?.0)
+}
+
+fn is_future_dated(info: &DictionaryInfo) -> bool {
+    is_future(info.built_at(), UnixTime::now())
 }
 
 pub(super) fn is_same(one: &DictionaryInfo, other: &DictionaryInfo) -> bool {

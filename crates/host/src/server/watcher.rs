@@ -8,10 +8,12 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TryRecvError};
 use std::time::{Duration, Instant, SystemTime};
 
+use circlegame_core::UnixTime;
 use tokio::sync::oneshot;
 
 use super::access::{Providers, SigningKey};
 use super::reload::{ReloadError, Reloader, is_same, peek};
+use super::validity::is_future;
 use super::{Shared, causes};
 use crate::{Dictionary, HostError, OpenError};
 
@@ -34,7 +36,7 @@ pub(super) fn start(
     let (requests, inbox) = mpsc::channel();
     let file = path.map(Watched::new);
     let thread = std::thread::Builder::new().name("watcher".into());
-    let run = move || run(&Reloader { shared: &shared, providers: &providers }, file, inbox);
+    let run = move || run(&Reloader::new(&shared, &providers), file, inbox);
     thread.spawn(run).map_err(HostError::Thread)?;
     Ok(requests)
 }
@@ -110,6 +112,8 @@ struct Watched {
     /// The keys at the last reload. A new one may let in a file that was refused.
     keys: Option<Vec<SigningKey>>,
     retry_at: Option<Instant>,
+    /// Its build time, if it was refused for that. This machine's clock may be the wrong one.
+    future_date: Option<UnixTime>,
 }
 
 impl Watched {
@@ -117,7 +121,7 @@ impl Watched {
     /// replaced while the server started.
     fn new(path: PathBuf) -> Self {
         let stamp = Stamp::of(&path);
-        Self { path, seen: stamp, tried: stamp, keys: None, retry_at: None }
+        Self { path, seen: stamp, tried: stamp, keys: None, retry_at: None, future_date: None }
     }
 
     fn poll(&mut self, reloader: &Reloader<'_>, inbox: &mut Inbox<'_>) {
@@ -126,7 +130,7 @@ impl Watched {
         if is_being_written || reloader.shared.living_workers() == 0 {
             return;
         }
-        if stamp != self.tried || self.retry_at.is_some_and(|moment| moment <= Instant::now()) {
+        if stamp != self.tried || self.is_retry_due() {
             return self.reload(reloader, inbox);
         }
         let keys = reloader.providers.read().ok();
@@ -139,6 +143,11 @@ impl Watched {
         }
     }
 
+    fn is_retry_due(&self) -> bool {
+        self.retry_at.is_some_and(|moment| moment <= Instant::now())
+            || self.future_date.is_some_and(|built_at| !is_future(built_at, UnixTime::now()))
+    }
+
     fn reload(&mut self, reloader: &Reloader<'_>, inbox: &mut Inbox<'_>) {
         // Before reading, so that a change meanwhile leads to another reload.
         (self.tried, self.keys) = (Stamp::of(&self.path), reloader.providers.read().ok());
@@ -146,6 +155,10 @@ impl Watched {
         let may_pass =
             matches!(outcome, Err(ReloadError::Open(OpenError::Io(_)) | ReloadError::NoWorker));
         self.retry_at = may_pass.then(|| Instant::now() + RETRY);
+        self.future_date = match outcome {
+            Err(ReloadError::FutureDated(built_at)) => Some(built_at),
+            _ => None,
+        };
         reloader.record(&outcome);
     }
 }

@@ -1,6 +1,7 @@
 //! The server, as operators run it.
 
 mod access;
+mod dates;
 mod drain;
 mod overload;
 mod process;
