@@ -6,6 +6,7 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
+use circlegame_core::Engine;
 use circlegame_oblivious::{Line, classify, wipe};
 use circlegame_protocol::channel::Channel;
 use circlegame_protocol::frame::{FrameType, MAX_QUERIES, Target};
@@ -17,6 +18,10 @@ use crate::load::Keyed;
 use crate::oram::Lookups;
 use crate::sessions::Sessions;
 use crate::tickets::Ticket;
+
+/// What clients are told to put in a frame for `oram-paper`. Other clients wait for a whole frame,
+/// and a full one would take that engine seconds.
+const MAX_PAPER_QUERIES: usize = 256;
 
 pub(crate) enum Service {
     Carousel(Box<Carousel>),
@@ -35,6 +40,7 @@ macro_rules! any {
 impl Service {
     pub(crate) fn description(&self) -> Description {
         let Keyed { header, engine, .. } = self.dictionary();
+        let most = if *engine == Engine::ORAM_PAPER { MAX_PAPER_QUERIES } else { MAX_QUERIES };
         Description {
             header: header.bytes().to_vec(),
             engine: *engine,
@@ -42,7 +48,7 @@ impl Service {
                 Self::Carousel(carousel) => carousel.is_oblivious(),
                 Self::Oram(_) => true,
             },
-            max_queries: self.capacity().min(MAX_QUERIES) as u16,
+            max_queries: self.capacity().min(most) as u16,
         }
     }
 

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use circlegame_core::Engine;
 use circlegame_protocol::ChannelKey;
 use circlegame_protocol::frame::RequestId;
 use circlegame_protocol::message::Reason;
 use circlegame_ta::Fault;
 use circlegame_ta::boundary::{Next, SessionId};
+use circlegame_ta::orders::has_trees;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{OwnedSemaphorePermit, oneshot, watch};
 
@@ -67,13 +69,26 @@ pub(super) struct Batcher {
     /// As it was last published.
     standing: Standing,
     next_chore: Instant,
+    /// The engine's room when it was last idle.
+    capacity: u32,
 }
 
 impl Batcher {
     pub(super) fn new(pump: Pump, updater: Updater) -> Self {
         let (sessions, outboxes, openings, errands, queue, standing) = Default::default();
         let next_chore = Instant::now();
-        Self { pump, updater, sessions, outboxes, openings, errands, queue, standing, next_chore }
+        Self {
+            pump,
+            updater,
+            sessions,
+            outboxes,
+            openings,
+            errands,
+            queue,
+            standing,
+            next_chore,
+            capacity: 0,
+        }
     }
 
     /// Serves until the inbox closes, or the instance dies.
@@ -102,7 +117,7 @@ impl Batcher {
             self.publish_change(state);
             // An engine that admits at any point of a cycle would otherwise never fall idle.
             if !self.updater.is_due() {
-                self.admit()?;
+                self.admit(recipe.engine)?;
             }
             deliver(&self.outboxes, self.pump.advance()?);
             self.do_chores(state)?;
@@ -216,7 +231,7 @@ impl Batcher {
     }
 
     fn close(&mut self, seat: SeatId) -> Result<(), HostError> {
-        self.queue.forget(seat);
+        self.queue.remove(seat);
         let Some(session) = self.sessions.remove(&seat) else {
             self.openings.retain(|opening| opening.seat != seat);
             return Ok(());
@@ -226,9 +241,14 @@ impl Batcher {
     }
 
     /// Admits frames while the batch has room.
-    fn admit(&mut self) -> Result<(), HostError> {
+    fn admit(&mut self, engine: Engine) -> Result<(), HostError> {
         loop {
             let (room, is_idle) = (self.pump.status().room, self.is_idle());
+            if is_idle {
+                self.capacity = room;
+            } else if self.capacity.saturating_sub(room) >= enough_in_flight(engine) {
+                return Ok(());
+            }
             // What an empty batch has no room for can never be admitted, so let it be refused.
             let is_due = |frame: &mut Frame| u32::from(frame.envelope.count) <= room || is_idle;
             // Its claim goes here, before any reply can prompt the client's next frame.
@@ -244,6 +264,19 @@ impl Batcher {
                 }
             }
         }
+    }
+}
+
+/// With this many queries in flight, more would make the engine little faster, and a newcomer wait
+/// longer. No engine can reorder or drop what it has taken. So the rest wait in the queue, where
+/// they take turns, and where those of a client that leaves are dropped.
+fn enough_in_flight(engine: Engine) -> u32 {
+    match engine {
+        // It looks queries up one after another.
+        _ if has_trees(engine) => 64,
+        // Its cycle grows in step with the batch.
+        Engine::PAGED => 4000,
+        _ => u32::MAX,
     }
 }
 

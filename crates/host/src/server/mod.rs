@@ -5,6 +5,7 @@ mod access;
 mod batcher;
 mod builder;
 mod connection;
+mod frame_limit;
 mod http;
 mod listener;
 mod metrics;

@@ -1,6 +1,6 @@
 //! How clients share a worker: who gets into its queue, and who leaves it first.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,7 +18,7 @@ pub(super) struct Frame {
     pub(super) seat: SeatId,
     pub(super) envelope: Envelope,
     pub(super) bytes: Box<[u8]>,
-    pub(super) _claim: Claim,
+    pub(super) claim: Claim,
 }
 
 /// The room in one worker's queue, counted in queries.
@@ -77,14 +77,26 @@ impl Drop for Claim {
     }
 }
 
-/// The waiting frames. Clients take turns, and each one's frames keep their order, as their nonces
-/// must.
+/// The waiting frames, under fair queueing by their cost: a small frame passes other clients' large
+/// ones, but not for ever. Each client's frames keep their order, as their nonces must.
 #[derive(Default)]
 pub(super) struct Queue {
-    /// No list is empty.
-    frames: HashMap<SeatId, VecDeque<Frame>>,
+    /// Each client's turn and frames. No list is empty.
+    frames: HashMap<SeatId, (Turn, VecDeque<Frame>)>,
     /// The keys of `frames`.
-    turns: VecDeque<SeatId>,
+    turns: BTreeMap<Turn, SeatId>,
+    /// Virtual time, in queries. Each frame that leaves moves it towards that frame's finish, by
+    /// one waiting client's share of the way. So it passes no frame, and reaches each in the end.
+    clock: u64,
+    turns_given: u64,
+}
+
+/// A client's place in the queue. The least goes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn {
+    /// The virtual time at which its first frame would be done.
+    finish: u64,
+    number: u64,
 }
 
 impl Queue {
@@ -93,31 +105,37 @@ impl Queue {
     }
 
     pub(super) fn push(&mut self, frame: Frame) {
-        let frames = self.frames.entry(frame.seat).or_default();
-        if frames.is_empty() {
-            self.turns.push_back(frame.seat);
+        match self.frames.get_mut(&frame.seat) {
+            Some((_, frames)) => frames.push_back(frame),
+            None => self.schedule([frame].into()),
         }
-        frames.push_back(frame);
     }
 
     /// The frame whose turn it is. If it is not due it keeps its turn, so that small frames cannot
     /// starve a large one.
     pub(super) fn pop_if(&mut self, is_due: impl FnOnce(&mut Frame) -> bool) -> Option<Frame> {
-        let frames = self.frames.get_mut(self.turns.front()?)?;
-        let frame = frames.pop_front_if(is_due)?;
-        self.turns.pop_front();
-        if frames.is_empty() {
-            self.frames.remove(&frame.seat);
-        } else {
-            self.turns.push_back(frame.seat);
-        }
+        let (turn, seat) = self.turns.first_key_value()?;
+        let frame = self.frames.get_mut(seat)?.1.pop_front_if(is_due)?;
+        self.clock += turn.finish.saturating_sub(self.clock).div_ceil(self.turns.len() as u64);
+        let rest = self.remove(frame.seat)?;
+        self.schedule(rest);
         Some(frame)
     }
 
-    pub(super) fn forget(&mut self, seat: SeatId) {
-        if self.frames.remove(&seat).is_some() {
-            self.turns.retain(|other| *other != seat);
-        }
+    /// Takes out all of a client's frames.
+    pub(super) fn remove(&mut self, seat: SeatId) -> Option<VecDeque<Frame>> {
+        let (turn, frames) = self.frames.remove(&seat)?;
+        self.turns.remove(&turn);
+        Some(frames)
+    }
+
+    /// Gives a turn to the frames of a client that has none.
+    fn schedule(&mut self, frames: VecDeque<Frame>) {
+        let Some(first) = frames.front() else { return };
+        let turn = Turn { finish: self.clock + first.claim.cost as u64, number: self.turns_given };
+        self.turns_given += 1;
+        self.turns.insert(turn, first.seat);
+        self.frames.insert(first.seat, (turn, frames));
     }
 }
 
@@ -126,6 +144,12 @@ mod tests {
     use circlegame_protocol::frame::{FrameType, RequestId};
 
     use super::*;
+
+    fn frame(room: &Arc<Room>, seat: u64, count: u16, nonce: u64) -> Frame {
+        let envelope = Envelope { kind: FrameType::Queries, request: RequestId(0), count, nonce };
+        let claim = room.share().claim(count).unwrap();
+        Frame { seat: SeatId(seat), envelope, bytes: [].into(), claim }
+    }
 
     #[test]
     fn greedy_clients_get_equal_parts_and_leave_room() {
@@ -150,16 +174,37 @@ mod tests {
     fn clients_take_turns_and_one_that_leaves_frees_its_room() {
         let (room, mut queue) = (Room::new(0, 0), Queue::default());
         for (nonce, seat) in (0..).zip([1, 1, 1, 2, 3, 3, 2]) {
-            let envelope =
-                Envelope { kind: FrameType::Queries, request: RequestId(0), count: 1, nonce };
-            let _claim = room.share().claim(1).unwrap();
-            queue.push(Frame { seat: SeatId(seat), envelope, bytes: [].into(), _claim });
+            queue.push(frame(&room, seat, 1, nonce));
         }
-        queue.forget(SeatId(3));
+        queue.remove(SeatId(3));
         assert_eq!(room.taken(), 5 * LEAST_FRAME_COST);
         assert!(queue.pop_if(|_| false).is_none());
         let order = std::iter::from_fn(|| Some(queue.pop_if(|_| true)?.envelope.nonce));
         assert_eq!(order.collect::<Vec<_>>(), [0, 3, 1, 6, 2]);
         assert!(queue.is_empty());
+    }
+
+    #[test]
+    fn a_small_frame_passes_a_crowd_of_large_ones() {
+        let (room, mut queue) = (Room::new(1 << 20, 0), Queue::default());
+        (0..200).for_each(|n| queue.push(frame(&room, 1 + n % 50, 4000, n)));
+        while queue.pop_if(|_| true).is_some() {
+            queue.push(frame(&room, 0, 1, 0));
+            let ahead = std::iter::from_fn(|| queue.pop_if(|_| true).filter(|f| f.seat.0 != 0));
+            assert!(ahead.count() <= 2);
+        }
+    }
+
+    #[test]
+    fn small_frames_and_new_clients_starve_no_large_frame() {
+        for (count, seats) in [(1, 1), (1, u64::MAX), (3000, u64::MAX)] {
+            let (room, mut queue) = (Room::new(1 << 20, 0), Queue::default());
+            queue.push(frame(&room, 0, 4000, 0));
+            let passed = (0..1000).map_while(|n| {
+                queue.push(frame(&room, 1 + n % seats, count, n));
+                queue.pop_if(|_| true).filter(|frame| frame.seat.0 != 0)
+            });
+            assert!(passed.map(|frame| frame.claim.cost).sum::<usize>() <= 2 * 4000);
+        }
     }
 }

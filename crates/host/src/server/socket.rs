@@ -1,4 +1,4 @@
-//! A WebSocket whose buffers and writes are bounded.
+//! A WebSocket whose buffers, writes and tiny frames are bounded.
 
 use std::time::Duration;
 
@@ -9,10 +9,13 @@ use hyper::body::Bytes;
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
 use tokio::io::AsyncWriteExt;
+use tokio::task::coop::consume_budget;
 use tokio::time::timeout;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{Error, Message};
+
+use super::frame_limit::{self, FrameLimit};
 
 const BUFFER_LEN: usize = 16 << 10;
 
@@ -36,7 +39,7 @@ impl From<Reason> for End {
 }
 
 pub(super) struct Socket {
-    stream: WebSocketStream<TokioIo<Upgraded>>,
+    stream: WebSocketStream<FrameLimit<TokioIo<Upgraded>>>,
     write_timeout: Duration,
 }
 
@@ -48,14 +51,16 @@ impl Socket {
             .max_write_buffer_size(1 << 20)
             .max_frame_size(Some(MAX_FRAME_LEN))
             .max_message_size(Some(MAX_FRAME_LEN));
-        let stream =
-            WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, Some(config));
+        let limited = FrameLimit::new(TokioIo::new(upgraded));
+        let stream = WebSocketStream::from_raw_socket(limited, Role::Server, Some(config));
         Self { stream: stream.await, write_timeout }
     }
 
     /// The next message, of at most `max_len` bytes. It is safe to cancel.
     pub(super) async fn receive(&mut self, max_len: usize) -> Result<Bytes, End> {
         loop {
+            // One read can bring hundreds of messages, and Tokio counts only reads towards a turn.
+            consume_budget().await;
             match self.stream.next().await {
                 Some(Ok(Message::Binary(bytes))) if bytes.len() <= max_len => return Ok(bytes),
                 Some(Ok(Message::Binary(_)) | Err(Error::Capacity(_))) => {
@@ -65,6 +70,9 @@ impl Socket {
                 Some(Ok(Message::Ping(_))) => self.send([]).await?,
                 Some(Ok(Message::Pong(_))) => {}
                 Some(Ok(Message::Text(_) | Message::Frame(_))) => {
+                    return Err(Reason::BAD_MESSAGE.into());
+                }
+                Some(Err(Error::Io(error))) if error.kind() == frame_limit::EXCEEDED => {
                     return Err(Reason::BAD_MESSAGE.into());
                 }
                 Some(Ok(Message::Close(_)) | Err(_)) | None => return Err(End::Gone),
@@ -92,8 +100,9 @@ impl Socket {
     pub(super) async fn close(mut self) {
         let close = async {
             SinkExt::close(&mut self.stream).await.ok();
-            self.stream.get_mut().shutdown().await?;
-            tokio::io::copy(self.stream.get_mut(), &mut tokio::io::sink()).await
+            let raw = &mut self.stream.get_mut().inner;
+            raw.shutdown().await?;
+            tokio::io::copy(raw, &mut tokio::io::sink()).await
         };
         timeout(LINGER, close).await.ok();
     }

@@ -121,9 +121,9 @@ impl Seat<'_> {
 
     /// Queues a frame for the next batch.
     pub(super) fn submit(&self, envelope: Envelope, frame: &[u8]) -> Result<(), Reason> {
-        let _claim = self.share.claim(envelope.count).ok_or(Reason::BUSY)?;
+        let claim = self.share.claim(envelope.count).ok_or(Reason::BUSY)?;
         // A copy, since a small frame would otherwise keep a whole read buffer alive.
-        self.send(Command::Frame(Frame { seat: self.id, envelope, bytes: frame.into(), _claim }))
+        self.send(Command::Frame(Frame { seat: self.id, envelope, bytes: frame.into(), claim }))
     }
 
     /// Waits for a reply, and takes all that there are. It is safe to cancel.

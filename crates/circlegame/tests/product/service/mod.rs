@@ -3,6 +3,7 @@
 mod access;
 mod dates;
 mod drain;
+mod fairness;
 mod overload;
 mod process;
 mod reload;

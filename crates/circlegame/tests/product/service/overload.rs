@@ -137,11 +137,7 @@ async fn clients_that_never_read_are_dropped_while_others_are_served() {
     let server = server.bind(ANY_PORT).await.unwrap();
     let client = Client::connect(server.url(), policy()).await.unwrap();
 
-    let (mut pinger, Asker(mut asker, mut session)) =
-        (Asker::new(&server).await.0, Asker::new(&server).await);
-    let pings = tokio::spawn(async move {
-        while pinger.0.send(Message::Ping(vec![0; 125].into())).await.is_ok() {}
-    });
+    let Asker(mut asker, mut session) = Asker::new(&server).await;
     let frames = tokio::spawn(async move {
         let queries = items(0..4000);
         let mut frame = || Message::binary(session.ask(&queries, UnixTime::now()).unwrap().1);
@@ -149,9 +145,9 @@ async fn clients_that_never_read_are_dropped_while_others_are_served() {
     });
     eventually(async || {
         assert!(client.query(&item(0)).await.unwrap().is_listed());
-        pings.is_finished() && frames.is_finished()
+        frames.is_finished()
     })
     .await;
-    assert_eq!(tally(&server, "timeouts", "write").await, 2);
+    assert_eq!(tally(&server, "timeouts", "write").await, 1);
     eventually(async || metric(&server, "connections").await == 1).await;
 }

@@ -1,11 +1,12 @@
 //! A back end that misbehaves on demand.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use circlegame::backend::{Backend, BackendError, Fault, Instance};
 use circlegame::{Dictionary, Evidence, Server, ServerBuilder, Sim};
+use circlegame_protocol::frame::Envelope;
 use circlegame_ta::boundary::{Call, HEAD_LEN, Outcome, decode_head, encode_head};
 
 use crate::support::{builder, dictionary};
@@ -18,7 +19,7 @@ struct Rigged(Arc<Switches>);
 pub(crate) struct Switches {
     /// Holds up each cycle.
     pub(crate) stalled: AtomicBool,
-    /// Draws out each step of a cycle.
+    /// Draws out each step of a cycle, or of an ORAM's look-ups.
     pub(crate) slow: AtomicBool,
     /// Kills the instance at its next cycle, and lets no other start.
     pub(crate) broken: AtomicBool,
@@ -28,6 +29,8 @@ pub(crate) struct Switches {
     pub(crate) refuse_switch: AtomicBool,
     pub(crate) cycles: AtomicUsize,
     pub(crate) attestations: AtomicUsize,
+    /// The number of queries in each frame that an instance was given.
+    pub(crate) admitted: Mutex<Vec<u16>>,
 }
 
 struct RiggedInstance {
@@ -73,6 +76,12 @@ impl Instance for RiggedInstance {
                 if switches.broken.load(SeqCst) {
                     return Err("broken".into());
                 }
+            }
+            Call::Walk if switches.slow.load(SeqCst) => {
+                std::thread::sleep(Duration::from_millis(30));
+            }
+            Call::Admit(_) => {
+                switches.admitted.lock().unwrap().push(Envelope::peek(parts[1])?.count)
             }
             Call::Load(..) if switches.refuse_load.swap(false, SeqCst) => return Ok(&self.refusal),
             Call::Switch if switches.refuse_switch.swap(false, SeqCst) => return Ok(&self.refusal),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use circlegame::session::{Connecting, Session};
-use circlegame::{Error, Reason, Server, Unavailable, UnixTime};
+use circlegame::{Error, Policy, Reason, Server, Unavailable, UnixTime};
 use futures_util::{SinkExt, StreamExt};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -86,8 +86,12 @@ impl Raw {
     }
 
     pub(crate) async fn session(server: &impl Located) -> (Self, Session) {
+        Self::session_under(server, policy()).await
+    }
+
+    pub(crate) async fn session_under(server: &impl Located, policy: Policy) -> (Self, Session) {
         let (mut raw, now) = (Self::dial(server).await, UnixTime::now());
-        let (connecting, hello) = Connecting::new(policy());
+        let (connecting, hello) = Connecting::new(policy);
         raw.send(hello).await;
         let (attested, greeting) = connecting.attest(&raw.next().await, now, &[1; 96]).unwrap();
         raw.send(greeting).await;
