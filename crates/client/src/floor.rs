@@ -2,9 +2,6 @@
 
 use crate::{DictionaryInfo, UnixTime};
 
-/// How far a dictionary's date may lie ahead of a clock, in seconds, and still count as right.
-const MAX_CLOCK_SKEW: u64 = 3600;
-
 /// The least versions that are accepted.
 ///
 /// A client cannot tell whether its clock is slow or a builder's is fast. So a dictionary from the
@@ -33,5 +30,5 @@ impl Floor {
 }
 
 pub(crate) fn is_from_future(dictionary: &DictionaryInfo, now: UnixTime) -> bool {
-    dictionary.built_at().0.saturating_sub(now.0) > MAX_CLOCK_SKEW
+    dictionary.built_at().is_future(now)
 }

@@ -9,7 +9,7 @@ use circlegame_ta::Fault;
 
 use super::access::Providers;
 use super::update::{Goal, Order};
-use super::validity::{Validity, is_future};
+use super::validity::Validity;
 use super::watcher::POLL;
 use super::{Shared, causes};
 use crate::dictionary::{open_regular, read_header};
@@ -264,7 +264,7 @@ pub(super) fn peek(path: &Path) -> Result<DictionaryInfo, OpenError> {
 }
 
 fn is_future_dated(info: &DictionaryInfo) -> bool {
-    is_future(info.built_at(), UnixTime::now())
+    info.built_at().is_future(UnixTime::now())
 }
 
 pub(super) fn is_same(one: &DictionaryInfo, other: &DictionaryInfo) -> bool {

@@ -10,9 +10,6 @@ use super::watcher::POLL;
 const HOUR: u64 = 60 * 60;
 const DAY: u64 = 24 * HOUR;
 
-/// How far a builder's clock may be ahead of this machine's, in seconds.
-const MAX_CLOCK_SKEW: u64 = HOUR;
-
 /// An expiry is near in the last quarter of a dictionary's life, but for no longer than this.
 const LONGEST_NOTICE: u64 = 7 * DAY;
 
@@ -36,16 +33,11 @@ impl Validity {
             |expiry: UnixTime| expiry.0.saturating_sub(built_at.0).div_ceil(4).min(LONGEST_NOTICE);
         match expires_at {
             Some(expiry) if expiry <= now => Self::Expired(expiry),
-            _ if is_future(built_at, now) => Self::FutureDated(built_at),
+            _ if built_at.is_future(now) => Self::FutureDated(built_at),
             Some(expiry) if expiry.0 - now.0 <= notice(expiry) => Self::ExpiresSoon(expiry),
             _ => Self::Valid,
         }
     }
-}
-
-/// Whether a build time is further ahead than clocks may differ.
-pub(super) fn is_future(built_at: UnixTime, now: UnixTime) -> bool {
-    built_at.0.saturating_sub(now.0) > MAX_CLOCK_SKEW
 }
 
 /// Logs what is wrong with the dates of the dictionary in service. It polls, since a timer would

@@ -13,7 +13,6 @@ use tokio::sync::oneshot;
 
 use super::access::{Providers, SigningKey};
 use super::reload::{ReloadError, Reloader, is_same, peek};
-use super::validity::is_future;
 use super::{Shared, causes};
 use crate::{Dictionary, HostError, OpenError};
 
@@ -145,7 +144,7 @@ impl Watched {
 
     fn is_retry_due(&self) -> bool {
         self.retry_at.is_some_and(|moment| moment <= Instant::now())
-            || self.future_date.is_some_and(|built_at| !is_future(built_at, UnixTime::now()))
+            || self.future_date.is_some_and(|built_at| !built_at.is_future(UnixTime::now()))
     }
 
     fn reload(&mut self, reloader: &Reloader<'_>, inbox: &mut Inbox<'_>) {

@@ -281,7 +281,9 @@ pub(super) fn are_domains<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
 fn type_column(labels: &[Label], sample: &[Vec<&str>], known: &mut Labels) -> Option<usize> {
     let mut best = None;
     for (index, label) in labels.iter().enumerate() {
-        if !matches!(label, Label::Type | Label::Unknown | Label::Value | Label::Name) {
+        // In a lone record, a note of one word shows nothing.
+        let is_free_text = matches!(label, Label::Note | Label::Context) && sample.len() < 2;
+        if is_free_text || matches!(label, Label::Kind(_) | Label::Network) {
             continue;
         }
         let cells = sample

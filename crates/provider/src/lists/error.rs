@@ -57,6 +57,8 @@ pub(super) enum Cause {
          and a list of passwords needs --kind text"
     )]
     AllRejected(u64, RowError),
+    #[error("it has no entry, only titles or prose; a list of passwords needs --kind text")]
+    OnlyText,
     #[error("it has no entry (line {0}: {1})")]
     OtherKinds(u64, RowError),
     #[error(

@@ -96,18 +96,17 @@ impl Form {
 
     /// Whether it is an entry wherever it stands.
     pub(super) fn is_plain_entry(self) -> bool {
-        match self {
-            Self::Name { top, is_defanged } => is_defanged && top != Top::File,
-            form => form == Self::Hash,
-        }
+        self == Self::Hash || self.is_defanged()
+    }
+
+    pub(super) fn is_defanged(self) -> bool {
+        matches!(self, Self::Name { top, is_defanged: true } if top != Top::File)
     }
 
     /// Whether it is more likely a domain than anything else.
     pub(super) fn is_domain(self) -> bool {
-        match self {
-            Self::Name { top: Top::Domain | Top::SometimesFile, .. } => true,
-            form => form != Self::Hash && form.is_plain_entry(),
-        }
+        self.is_defanged()
+            || matches!(self, Self::Name { top: Top::Domain | Top::SometimesFile, .. })
     }
 
     pub(super) fn is_file(self) -> bool {

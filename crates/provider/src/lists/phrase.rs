@@ -96,10 +96,6 @@ pub(super) fn values(text: &str, outer: Label) -> Vec<Value<'_>> {
     {
         only.label = Label::Lookalike;
     }
-    // Whoever defangs a name leaves only the harmless ones whole, such as the one that it mimics.
-    if values.iter().any(|value| value.form.is_domain() && value.form.is_plain_entry()) {
-        values.iter_mut().for_each(|value| value.is_in_prose |= !value.form.is_plain_entry());
-    }
     values
 }
 

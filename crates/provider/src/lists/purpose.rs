@@ -27,10 +27,9 @@ pub(super) fn of(head: &[Line<'_>]) -> Option<Purpose> {
         let text = &text[..text.floor_char_boundary(MAX_LEN)];
         let has_hash = has_hex_run(text) && !is_comment(text);
         let forms: Vec<_> = values(text, Label::Unknown).iter().map(|value| value.form).collect();
-        let is_defanged = |form: &Form| form.is_domain() && form.is_plain_entry();
         if checksums::is_of_file(bare(text))
             || has_hash && forms.iter().any(|form| form.is_file())
-            || forms.iter().any(is_defanged)
+            || forms.iter().any(|form| form.is_defanged())
         {
             return Some(Purpose::Files).filter(|_| !names_passwords || !labels_passwords);
         }

@@ -29,6 +29,7 @@ pub(super) struct Sink<'a> {
     /// Set while the entries belong to something that a later row may cancel.
     cancellable: Option<Version>,
     first_rejected: Option<(u64, RowError)>,
+    has_titles: bool,
     /// The lines with data since the last footer, and the last of them.
     rows: u64,
     last_line: u64,
@@ -54,6 +55,7 @@ impl<'a> Sink<'a> {
             each,
             cancellable: None,
             first_rejected: None,
+            has_titles: false,
             rows: 0,
             last_line: 0,
             has_count_on_top: false,
@@ -73,6 +75,7 @@ impl<'a> Sink<'a> {
             self.trail.add(line, text.len(), &outcome);
             self.is_understood |= !matches!(outcome, Outcome::Rejected(_));
         }
+        self.has_titles |= matches!(outcome, Outcome::Skipped(Skip::Title));
         let mut purpose = None;
         match &outcome {
             Outcome::Accepted(identifier) if is_entry && is_empty_content(identifier) => {
@@ -154,6 +157,7 @@ impl<'a> Sink<'a> {
             _ if self.is_understood || self.reader.is_for_queries() => Ok(()),
             Some((line, why)) if why.is_of_another_kind() => Err(Cause::OtherKinds(line, why)),
             Some((line, why)) => Err(Cause::AllRejected(line, why)),
+            None if self.has_titles => Err(Cause::OnlyText),
             None => Err(Cause::NoEntry),
         }
     }

@@ -50,6 +50,10 @@ fn every_format_reads_the_same_in_every_encoding_and_archive() {
             let wide = |order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect();
             for bytes in [text.clone().into_bytes(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)]
             {
+                if mark.is_empty() && bytes.contains(&0) {
+                    unpack(&bytes).fails_with("UTF-16 without a byte order mark");
+                    continue;
+                }
                 unpack(&bytes).gives(ALL);
                 PACKERS.iter().for_each(|pack| _ = unpack(&pack(&bytes)).gives(ALL));
             }
@@ -68,6 +72,30 @@ fn every_member_and_frame_is_read_but_for_a_readme() {
         [("README.txt", &*other), ("a/b.gz", &gzip(&list)), ("__MACOSX/c", &other), ("d", &list)];
     assert_eq!(unpack(&zip(&members)).gives(&ALL.repeat(2)).skipped, [Skip::File; 2]);
     unpack(&zip(&[("a", &list), ("b", b"<html>")])).fails_with("wrong.txt/b: it is an HTML");
+}
+
+#[test]
+fn a_readme_that_is_the_report_is_read() {
+    let (report, list) = (fill("# Samples\n\n- <md5>\n- <sha1>\n- <sha256>\n"), fill("<md5>\n"));
+    unpack(&zip(&[("README.md", report.as_bytes()), ("b", list.as_bytes())]))
+        .gives(&[ALL, &ALL[..1]].concat());
+}
+
+#[test]
+fn a_zip_whose_count_wrapped_is_refused() {
+    let list = fill(LIST).into_bytes();
+    let mut archive = zip(&[("a", &list), ("b", &list)]);
+    let end = archive.len() - 22;
+    (archive[end + 8], archive[end + 10]) = (1, 1);
+    unpack(&archive).fails_with("more members than its end record counts");
+}
+
+#[test]
+fn zstd_may_have_a_long_window() {
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    encoder.window_log(29).unwrap();
+    encoder.write_all(fill(LIST).as_bytes()).unwrap();
+    unpack(&encoder.finish().unwrap()).gives(ALL);
 }
 
 #[test]
@@ -106,6 +134,11 @@ fn what_is_no_list_is_named() {
 fn limits_refuse_even_what_never_ends() {
     let endless = Reader::new().read("list", io::repeat(b'a'), |_| Ok::<_, ListError>(()));
     assert!(endless.unwrap_err().to_string().contains("line 1 is longer than 1 MiB"));
+    for (start, format) in [("```\n", "Markdown"), ("- a: b\n", "YAML"), ("<ioc>\n", "XML")] {
+        let endless = io::Read::chain(start.as_bytes(), io::repeat(b'\n'));
+        let error = Reader::new().read("list", endless, |_| Ok::<_, ListError>(())).unwrap_err();
+        assert!(error.to_string().contains(&format!("{format} of more than 64 MiB")), "{error}");
+    }
     let nested = |layers| (0..layers).fold(fill(LIST).into_bytes(), |bytes, _| gzip(&bytes));
     unpack(&nested(4)).gives(ALL);
     unpack(&nested(5)).fails_with("more than 4 deep");

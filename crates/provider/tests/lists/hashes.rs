@@ -25,11 +25,11 @@ fn length_does_not_give_the_kind() {
     let ntlm = Reader::new().kind(Kind::NTLM);
     read_with(&ntlm, "NTLM\n<md5>\n<x40>")
         .gives_and_rejects(&["ntlm <md5>"], &[(3, "wrong length")]);
-    for list in ["NTLM\n<x32>", "imphash\n<x32>", "<md5>\n\nJA3 fingerprints:\n<x32>"] {
-        read(list).fails_with("give --kind");
-    }
+    read("NTLM\n<md5>").gives(&["ntlm <md5>"]);
+    read("<md5>\n\nJA3 fingerprints:\n<x32>").gives(&["md5 <md5>"]);
+    read_with(&Reader::new().kind(Kind::MD5), "imphash\n<md5>").gives(&["md5 <md5>"]);
     read("md5,imphash").fails_with("no entry");
-    read("<md5>\nImphash: <x32>").gives_and_rejects(&["md5 <md5>"], &[(2, "marked as")]);
+    read("<md5>\nImphash: <x32>").gives(&["md5 <md5>"]);
 }
 
 #[test]
@@ -76,10 +76,10 @@ fn checksum_tools_give_the_hash_and_not_the_name() {
 }
 
 #[test]
-fn a_shortened_hash_or_another_algorithm_is_rejected() {
+fn a_shortened_hash_is_rejected_and_another_algorithm_left_out() {
     let list = "MD5 <MD5> a\nSHA256  0A1B2C3D4E5F67890A1B2C3D4E5F6789... C:\\a\nSHA3-256(a)= <x64>\n\
                 Algorithm : RIPEMD160\nHash : <x40>";
-    let rejected = [(2, "widen the console"), (3, "marked as"), (5, "marked as")];
+    let rejected = [(2, "widen the console")];
     read(list).gives_and_rejects(&["md5 <md5>"], &rejected);
 }
 
@@ -97,6 +97,7 @@ fn clamav_is_read_by_its_first_field_whatever_its_name() {
         read_bytes(&Reader::new(), name, list.as_bytes()).fails_with("allow-list");
     }
     read_bytes(&Reader::new().format(Format::Hashes), "a.fp", list.as_bytes()).gives(ALL);
+    read_bytes(&Reader::new(), "a.imp", list.as_bytes()).fails_with("import hashes");
     read("4096:<x32>:Test\n").fails_with(".mdb");
     read("ClamAV-VDB:01 Jan 2026 00-00 +0000:1:1:90:<x32>:x").fails_with("sigtool --unpack");
 }
@@ -113,9 +114,9 @@ fn reports_have_titles_and_rows_of_three() {
         read(&format!("Droppers, first wave\n{row}\n\nThe second stage\n{row}")).gives(&thrice);
     }
     read("MD5: <md5>\nSHA-1 = <sha1>\nSHA256,<sha256>").gives(ALL);
-    let rejected = [(2, "not a hash"), (3, "not a hash"), (4, "--kind domain")];
+    let rejected = [(2, "a URL"), (3, "a URL")];
     read("<md5>\nhttp://a[.]example\na.example/x\na.example")
-        .gives_and_rejects(&[ALL[0]], &rejected);
+        .gives_and_rejects(&[ALL[0], "domain a.example"], &rejected);
 }
 
 #[test]
@@ -135,6 +136,28 @@ fn the_hashes_of_empty_content_are_left_out_but_can_be_asked_about() {
         read_with(&Reader::new().queries_for([Kind::MD5]), empty).unwrap().lines,
         [1, 2, 3, 4]
     );
+}
+
+#[test]
+fn the_hashes_of_a_lone_line_end_are_left_out() {
+    for content in ["\n", "\r\n", "\r"] {
+        for algorithm in [&ring::digest::SHA1_FOR_LEGACY_USE_ONLY, &ring::digest::SHA256] {
+            let hash = ring::digest::digest(algorithm, content.as_bytes());
+            let list = format!("<md5>\n{}\n", base16ct::lower::encode_string(hash.as_ref()));
+            assert_eq!(read(&list).gives(&[ALL[0]]).skipped, [Skip::EmptyContent]);
+        }
+    }
+}
+
+#[test]
+fn a_byte_that_is_no_utf8_is_a_space_beside_a_hash_and_a_fault_within_a_name() {
+    let bytes = |list: &str| {
+        fill(list).bytes().map(|byte| if byte == b'~' { 0xa0 } else { byte }).collect::<Vec<_>>()
+    };
+    read_bytes(&Reader::new(), "list", &bytes("<md5>~\n~<sha1>\n<sha256>~a.exe\n")).gives(ALL);
+    read_bytes(&Reader::new(), "list", &bytes("a.example~\n")).gives(&["domain a.example"]);
+    read_bytes(&Reader::new(), "list", &bytes("a.example\nb~cher.example\n"))
+        .fails_with("not UTF-8");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use circlegame_core::Kind;
 use circlegame_provider::lists::{Reader, Skip};
 
-use crate::support::{ALL, Expect, read, read_with};
+use crate::support::{ALL, Expect, lenient, read, read_with};
 
 const EVENT: &str = r#"{"Event": {"info": "<x32>", "Attribute": [
     {"value": "<MD5>", "type": "md5", "to_ids": false, "ShadowAttribute": [{"type": "md5", "value": "<x32>"}]},
@@ -62,19 +62,18 @@ fn a_pattern_gives_file_hashes_and_names() {
 
 #[test]
 fn a_pattern_that_a_list_cannot_say_is_rejected() {
-    let seen = read(&bundle(&[
+    let patterns = bundle(&[
         "[file:hashes.MD5 != '<x32>']",
         "[file:hashes.MD5 NOT IN ('<x32>')]",
-        "[domain-name:value='x.example' AND domain-name:resolves_to_refs[*].value='192.0.2.1']",
+        "[domain-name:value='x.example'] AND [process:name='a']",
         "[file:hashes.MD5='<x32>'] FOLLOWEDBY [process:name='a']",
         "[domain-name:value='x.example/path']",
         "[file:hashes.MD5='<x32>",
         "[file:hashes.MD5='<md5>']",
-    ]));
-    let more = "asks for more";
-    let rejected =
-        [(1, more), (2, more), (3, more), (4, more), (5, "not a domain"), (6, "not valid")];
-    seen.gives_and_rejects(&[ALL[0]], &rejected);
+    ]);
+    read(&patterns).fails_with("line 4: it matches a hash only together with");
+    let rejected = [(3, "only together"), (4, "only together"), (5, "a URL"), (6, "not valid")];
+    read_with(&lenient(), &patterns).gives_and_rejects(&[ALL[0]], &rejected);
 }
 
 #[test]
@@ -99,8 +98,8 @@ fn cut_foreign_or_outsized_json_fails() {
     read(r#"{"query_status": "no_api_key"}"#).fails_with("no entry");
     read(&format!(r#"{{"other": {}"#, "[".repeat(100_000))).fails_with("more than 64 deep");
     let long = "a".repeat((1 << 20) + 1);
-    read(&format!(r#"{{"list": ["{long}"]}}"#)).fails_with("longer than 1 MiB");
-    // An attachment is never held, and so may have any size.
+    read(&format!(r#"{{"list": ["{long} "]}}"#)).fails_with("longer than 1 MiB");
+    // An attachment may be longer.
     read(&format!(r#"{{"Attribute": [{{"data": "{long}", "type": "md5", "value": "<md5>"}}]}}"#))
         .gives(&[ALL[0]]);
 }

@@ -5,5 +5,8 @@ mod hashes;
 mod json;
 mod names;
 mod passwords;
+mod records;
+mod reports;
+mod saving;
 mod support;
 mod tables;

@@ -26,15 +26,23 @@ fn a_list_may_be_bare_defanged_or_made_of_rules() {
     )
     .gives(THREE);
     let rules = read("[Adblock Plus]\n! Title\n||a.example^\n*._b.example\n.bücher.example");
-    assert_eq!(rules.gives(THREE).skipped, [Skip::Subdomains; 3]);
+    assert_eq!(rules.lists(THREE).skipped[1..], [Skip::Subdomains; 3]);
 }
 
 #[test]
 fn what_is_less_than_a_domain_is_rejected() {
     let list = "a.example\nhttp://x[.]example\nx.example/path\n192.0.2.1\n@@||x.example^\n\
                 x.example##.banner\n||x.example^$third-party\n+15555550100";
-    let (url, rule) = ("not a domain", "rule");
-    let rejected = [(2, url), (3, url), (4, url), (5, rule), (6, rule), (7, rule), (8, url)];
+    let (url, rule) = ("a URL", "rule");
+    let rejected = [
+        (2, url),
+        (3, url),
+        (4, "an IP address"),
+        (5, rule),
+        (6, rule),
+        (7, rule),
+        (8, "not a hash or a domain"),
+    ];
     read(list).gives_and_rejects(&THREE[..1], &rejected);
 }
 
@@ -43,4 +51,69 @@ fn hashes_far_below_the_domains_are_not_lost() {
     let list = format!("{}<md5>", "a.example\n".repeat(300));
     assert_eq!(read(&list).unwrap().accepted[300].kind(), Kind::MD5);
     assert_eq!(read_with(&Reader::new().kind(Kind::DOMAIN), &list).unwrap().rejected[0].0, 301);
+}
+
+const TWO: &[&str] = &["domain a.example", "domain b.example"];
+
+#[test]
+fn a_name_may_be_defanged_in_any_way() {
+    for mark in ["[.]", "(.)", "{.}", "[dot]", "(DOT)", " [.] ", "[ . ]", "[.", ".]"] {
+        read(&format!("a{mark}example\nb{mark}example:443\n")).gives(TWO);
+    }
+}
+
+#[test]
+fn a_name_with_invalid_punycode_is_taken_as_it_is() {
+    read("XN--a.example\n").gives(&["domain xn--a.example"]);
+}
+
+#[test]
+fn a_files_name_is_no_domain() {
+    for files in [
+        "\nFile names:\nrun.com\nx.zip\nx.pl",
+        "x.exe\nx.zip\nx.sh",
+        "\nDropped files\n\nx.zip\nx.one",
+    ] {
+        read(&format!("a.example\nb.example\n{files}\n")).lists(TWO);
+    }
+    read("x.exe\ny.dll\nz.zip\n").fails_with("a file's name");
+    read("a.example\nb.example\nc.zip\n").lists(&[TWO, &["domain c.zip"]].concat());
+    read("<md5>\n\nDomains:\nc.zip\n").lists(&["md5 <md5>", "domain c.zip"]);
+    read("<md5>\ncom.bad.app\nx[.]exe\n").lists(&["md5 <md5>"]);
+}
+
+#[test]
+fn passwords_are_no_domains() {
+    read("qwerty\nkiss.me\n123456\ntiger1\nhello.world\nabc123\nshadow\nmaster\n")
+        .fails_with("--kind text");
+}
+
+#[test]
+fn a_list_of_urls_or_addresses_is_refused_as_that() {
+    read("https://a.example/x\nhxxp://b[.]example\n").fails_with("a URL");
+    read("192.0.2.1\n2001:db8::1\n198.51.100.0/24\n").fails_with("an IP address");
+}
+
+#[test]
+fn a_cancelled_rule_is_left_out_wherever_it_stands() {
+    let rules = "||x.example^$badfilter\n||a.example^\n||x.example^\n||y.example^\n@@||y.example^\n\
+                 |b.example^$important\n@@||b.example^\n||z.example^$important\n||Z.example^$important,badfilter\n";
+    read(rules).lists(TWO);
+}
+
+#[test]
+fn resolvers_block_some_names_and_forward_others() {
+    for list in [
+        "address=/a.example/b.example/0.0.0.0\nserver=/x.example/192.0.2.53\n",
+        "local=/a.example/\nserver=/.b.example/\nserver=/x.example/#\n",
+        "server:\n  local-zone: \"a.example.\" always_nxdomain\n  local-zone: x.example transparent\n  \
+         local-data: \"b.example. IN A 0.0.0.0\"\n",
+        "zone \"a.example\" { type master; file \"null.zone\"; };\nzone \"b.example\" { type master; };\n",
+        "$TTL 1h\n$ORIGIN rpz.test.\n@ IN SOA ns.test. me.test. (\n 1 ; serial\n 2 3 4 5 )\n IN NS ns.test.\n\
+         a.example.rpz.test. 60 IN CNAME .\n*.x.example CNAME .\nx.example CNAME rpz-passthru.\n\
+         32.1.2.0.192.rpz-ip CNAME .\nns.example.rpz-nsdname CNAME .\n$ORIGIN example.rpz.test.\nb A 0.0.0.0\n",
+        "a.example CNAME .\n*.b.example CNAME *.\n",
+    ] {
+        read(list).lists(TWO);
+    }
 }

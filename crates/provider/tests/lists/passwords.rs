@@ -5,17 +5,18 @@ use std::fs;
 use circlegame_core::{Identifier, Kind};
 use circlegame_provider::lists::{Format, Reader, Skip};
 
-use crate::support::{Expect, fill, read, read_bytes, read_path, read_with};
+use crate::support::{Expect, fill, lenient, read, read_bytes, read_path, read_with};
 
 #[test]
 fn one_file_has_counts_padding_marks_and_strays() {
     let list =
         "\u{feff}<SHA1>:1,352\r\n<x40>:0\r\n<x32>:7\r\n\u{feff}<sha1>:2\r\n<x40>:\r\n<x40>:3";
     let rejected = [(3, "wrong length for sha1"), (5, "count")];
-    let seen =
-        read(list).gives_and_rejects(&["sha1 <sha1>", "sha1 <sha1>", "sha1 <x40>"], &rejected);
+    read(list).fails_with("line 5: its count is missing");
+    let seen = read_with(&lenient(), list)
+        .gives_and_rejects(&["sha1 <sha1>", "sha1 <sha1>", "sha1 <x40>"], &rejected);
     assert_eq!(seen.skipped, [Skip::Withdrawn]);
-    read_with(&Reader::new().min_count(1352), list).gives_and_rejects(&["sha1 <sha1>"], &rejected);
+    read_with(&lenient().min_count(1352), list).gives_and_rejects(&["sha1 <sha1>"], &rejected);
     read("<MD5>:4").gives(&["ntlm <md5>"]);
     read_with(&Reader::new().kind(Kind::MD5), "<MD5>:4").gives(&["md5 <md5>"]);
     read_with(&Reader::new().min_count(2), "<sha1>").fails_with("no counts");
@@ -94,4 +95,32 @@ fn a_query_has_the_only_kind_that_fits() {
     }
     read_with(&Reader::new().queries_for([Kind::MD5, Kind::TEXT]), "md5,a\n<md5>,b")
         .fails_with("--kind");
+}
+
+#[test]
+fn a_sorted_download_must_reach_from_the_first_hash_to_the_last() {
+    let rows: Vec<_> =
+        (0..1000).map(|n| format!("{:016X}{:024}:1\n", u64::MAX / 1000 * n, 0)).collect();
+    assert_eq!(read(&rows.concat()).unwrap().accepted.len(), 1000);
+    for part in
+        [rows[..900].concat(), rows[100..].concat(), rows[..400].concat() + &rows[500..].concat()]
+    {
+        read(&part).fails_with("--allow-gaps");
+        assert_eq!(read_with(&Reader::new().allow_gaps(), &part).unwrap().accepted.len(), 900);
+    }
+    // Sorted by count, the most common passwords are a list of their own.
+    read(&rows[..900].iter().rev().cloned().collect::<String>()).unwrap();
+}
+
+#[test]
+fn a_stray_cr_is_part_of_a_password_unless_all_lines_end_so() {
+    let text = Reader::new().kind(Kind::TEXT);
+    read_with(&text, "a\nb\rc\nd\r\n").gives(&["text a", "text b\rc", "text d"]);
+    read_with(&text, "a\rb\r").gives(&["text a", "text b"]);
+}
+
+#[test]
+fn binary_data_is_no_list_of_passwords() {
+    let noise: Vec<_> = (0..4000_u32).map(|n| (n * n / 7 + n) as u8).collect();
+    read_bytes(&Reader::new().kind(Kind::TEXT), "list", &noise).fails_with("no text");
 }

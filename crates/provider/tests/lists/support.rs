@@ -1,9 +1,10 @@
 //! Lists are written with `<md5>`, `<sha1>` and `<sha256>` for hashes that are entries, and with
 //! `<x32>`, `<x40>` and `<x64>` for those that must not be.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use circlegame_core::{Identifier, Kind};
+use circlegame_core::{Identifier, Kind, Purpose};
 use circlegame_provider::lists::{ListError, Outcome, Reader, Row, Skip};
 
 pub(crate) const ALL: &[&str] = &["md5 <md5>", "sha1 <sha1>", "sha256 <sha256>"];
@@ -23,6 +24,7 @@ pub(crate) fn fill(text: &str) -> String {
 pub(crate) struct Seen {
     pub(crate) accepted: Vec<Identifier>,
     pub(crate) lines: Vec<u64>,
+    pub(crate) purposes: Vec<Option<Purpose>>,
     pub(crate) rejected: Vec<(u64, String)>,
     pub(crate) skipped: Vec<Skip>,
 }
@@ -47,6 +49,10 @@ pub(crate) fn read_path(reader: &Reader, path: &Path) -> Reading {
     reader.read_path(path, |row| seen.add(row)).map(|()| seen)
 }
 
+pub(crate) fn lenient() -> Reader {
+    Reader::new().skip_bad_rows()
+}
+
 pub(crate) fn filtered(filter: &str) -> Reader {
     Reader::new().filter(filter.parse().unwrap())
 }
@@ -57,6 +63,7 @@ impl Seen {
             Outcome::Accepted(identifier) => {
                 self.accepted.push(identifier);
                 self.lines.push(row.line);
+                self.purposes.push(row.purpose);
             }
             Outcome::Rejected(why) => self.rejected.push((row.line, why.to_string())),
             Outcome::Skipped(why) => self.skipped.push(why),
@@ -73,10 +80,18 @@ pub(crate) trait Expect: Sized {
 
     fn fails_with(self, cause: &str);
 
+    /// Exactly these entries in any order, whatever was rejected with a warning.
+    fn lists(self, entries: &[&str]) -> Seen;
+
     #[track_caller]
     fn gives(self, entries: &[&str]) -> Seen {
         self.gives_and_rejects(entries, &[])
     }
+}
+
+fn digest(entry: &str) -> [u8; 16] {
+    let (kind, value) = entry.split_once(' ').unwrap();
+    *Identifier::parse(Kind::named(kind).unwrap(), &fill(value)).unwrap().digest()
 }
 
 impl Expect for Reading {
@@ -89,13 +104,22 @@ impl Expect for Reading {
             "{seen:?}"
         );
         for (found, entry) in seen.accepted.iter().zip(entries) {
-            let (kind, value) = entry.split_once(' ').unwrap();
-            let expected = Identifier::parse(Kind::named(kind).unwrap(), &fill(value)).unwrap();
-            assert_eq!(found.digest(), expected.digest(), "{entry} in {seen:?}");
+            assert_eq!(*found.digest(), digest(entry), "{entry} in {seen:?}");
         }
         for ((line, message), (expected, part)) in seen.rejected.iter().zip(rejected) {
             assert!(line == expected && message.contains(part), "{seen:?}");
         }
+        seen
+    }
+
+    #[track_caller]
+    fn lists(self, entries: &[&str]) -> Seen {
+        let seen = self.unwrap();
+        let found: BTreeSet<_> = seen.accepted.iter().map(|entry| *entry.digest()).collect();
+        let missing: Vec<_> =
+            entries.iter().filter(|entry| !found.contains(&digest(entry))).collect();
+        assert!(missing.is_empty(), "{missing:?} not in {seen:?}");
+        assert_eq!(found.len(), entries.len(), "{seen:?}");
         seen
     }
 

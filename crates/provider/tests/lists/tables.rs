@@ -3,7 +3,7 @@
 use circlegame_core::Kind;
 use circlegame_provider::lists::{Filter, Format, Reader, Skip};
 
-use crate::support::{ALL, Expect, fill, filtered, read, read_bytes, read_with};
+use crate::support::{ALL, Expect, fill, filtered, lenient, read, read_bytes, read_with};
 
 const BANNER: &str = "################\r\n# A feed, made up #\r\n################\r\n#\r\n";
 
@@ -54,7 +54,7 @@ fn threatfox_says_in_each_row_what_its_value_is() {
         ]
         .join("\n");
         let seen = read(&feed).gives(&[ALL[0], ALL[2], "domain c.example"]);
-        assert_eq!(seen.skipped, [Skip::OtherType; 2]);
+        assert_eq!(seen.skipped, [Skip::UrlOrAddress; 2]);
         read_with(&filtered("ioc_type=md5_hash|sha256_hash"), &feed).gives(&[ALL[0], ALL[2]]);
         read_with(
             &filtered("confidence_level>50").filter("ioc_type!=domain".parse().unwrap()),
@@ -71,7 +71,7 @@ fn urlhaus_has_no_kind_of_ours() {
     let feed = format!(
         "{BANNER}# id,dateadded,url,tags,urlhaus_link\r\n\"1\",\"2026\",\"http://192.0.2.1:81/<x32>\",\"a,b\",\"https://a.example/1\""
     );
-    read(&feed).fails_with("pick one with --column");
+    assert_eq!(read(&feed).gives(&[]).skipped, [Skip::UrlOrAddress]);
     read_with(&Reader::new().column("url").kind(Kind::DOMAIN), &feed).fails_with("a URL");
 }
 
@@ -91,12 +91,13 @@ fn nsrl_has_upper_case_and_names_in_any_encoding() {
 fn androzoo_needs_a_threshold_and_has_a_stray_comma() {
     let list = "sha256,pkg_name,vercode,vt_detection,markets\n<SHA256>,a.b,c,1,9,play\n\
                 <x64>,a.b,c,70,0,play\n<x64>,a.c,1,,play\n<x64>,a.d,1,many,play";
-    let seen = read_with(&filtered("vt_detection>=4"), list)
+    read_with(&filtered("vt_detection>=4"), list).fails_with("--skip-bad-rows");
+    let seen = read_with(&filtered("vt_detection>=4").skip_bad_rows(), list)
         .gives_and_rejects(&[ALL[2]], &[(5, "--where")]);
     assert_eq!(seen.skipped, [Skip::Filtered; 2]);
     assert_eq!(read(list).unwrap().lines, [2, 3, 4, 5]);
     // With no known place for the comma, the imphash could pass as the MD5.
-    read("note,imphash,md5\na,<x32>,<md5>\na,b,<x32>,<md5>")
+    read_with(&lenient(), "note,imphash,md5\na,<x32>,<md5>\na,b,<x32>,<md5>")
         .gives_and_rejects(&[ALL[0]], &[(3, "more fields")]);
 }
 
@@ -137,7 +138,8 @@ fn a_later_header_moves_the_columns() {
 #[test]
 fn a_stray_quote_loses_no_later_row() {
     let list = "name,md5\n\"a,<x32>\nb,<md5>\n\"c\",<md5>";
-    read(list).gives_and_rejects(&[ALL[0]; 2], &[(2, "never closes")]);
+    read(list).fails_with("line 2: it has a quote that never closes");
+    read_with(&lenient(), list).gives_and_rejects(&[ALL[0]; 2], &[(2, "never closes")]);
 }
 
 #[test]
@@ -146,7 +148,7 @@ fn a_doubtful_column_must_be_picked() {
     read(list).fails_with("column 2 of the header on line 1");
     read_with(&Reader::new().column("SHA-256"), list).gives(&[ALL[2]]);
     read("ja3_md5,seen\n<x32>,1").fails_with("--column");
-    read("a.exe,<md5>\nb.exe,<md5>").fails_with("--column");
+    read("a.exe,<md5>\nb.exe,<md5>").gives(&[ALL[0]; 2]);
     read_with(&Reader::new().column("2"), "a.exe,<md5>\nb.exe,<md5>").gives(&[ALL[0]; 2]);
     read_with(&Reader::new().column("2"), "Datei;Prüfsumme\na.exe;<md5>").gives(&[ALL[0]]);
     read_with(&Reader::new().column("prüfsumme"), "Datei;PRÜFSUMME\na.exe;<md5>").gives(&[ALL[0]]);
@@ -156,9 +158,9 @@ fn a_doubtful_column_must_be_picked() {
 }
 
 #[test]
-fn other_columns_are_read_when_there_is_no_hash_or_on_request() {
+fn domains_and_hashes_are_read_unasked_and_passwords_on_request() {
     read("rank,Domain\n1,a.example").gives(&["domain a.example"]);
-    read("domain,md5\na.example,<md5>").gives(&[ALL[0]]);
+    read("domain,md5\na.example,<md5>").gives(&["domain a.example", ALL[0]]);
     read("hash,type\n<md5>,exe\n<sha1>,dll").gives(&ALL[..2]);
     read("Type,Indicator\nFileHash-MD5,<md5>\nimphash,<x32>\nhostname,a.example")
         .gives(&[ALL[0], "domain a.example"]);
@@ -204,4 +206,60 @@ fn a_table_of_domains_above_one_of_hashes_is_read_too() {
 fn a_row_without_its_value_is_no_header() {
     read("sha256,source,note\n<sha256>,x.example,ok\n,host,pending\n<SHA256>,vendor.example,ok\n")
         .gives(&["sha256 <sha256>", "sha256 <sha256>"]);
+}
+
+#[test]
+fn a_type_column_may_have_any_name() {
+    let rows = "sha256,<sha256>,x\nHostname,a.example,x\nurl,b.example,x\nurl,http://x.example/,x\n\
+                Mutex,<x32>,x\nfile name,x.zip,x\nimphash,<x32>,x\npackage,x.example,x\n";
+    for header in [
+        "Art,Wert,Notiz\n",
+        "Indicator,Value,Note\n",
+        "kind,content,comment\n",
+        "Indicator_type,Data,Note\n",
+        "",
+    ] {
+        read(&format!("{header}{rows}")).lists(&[ALL[2], "domain a.example", "domain b.example"]);
+    }
+}
+
+#[test]
+fn a_cell_may_hold_several_values() {
+    for cell in [
+        "\"<md5>,<sha1>, <sha256>\"",
+        "<md5> <sha1> <sha256>",
+        "\"<md5>\n<sha1>\n<sha256>\"",
+        "<md5>/<sha1>|<sha256>",
+        "MD5=<md5>;IMPHASH=<x32>;SHA1=<sha1>;SHA256=<sha256>",
+    ] {
+        read(&format!("hashes,note\n{cell},x\n")).gives(ALL);
+    }
+    read("domain,note\na.example; b[.]example,x\n")
+        .lists(&["domain a.example", "domain b.example"]);
+}
+
+#[test]
+fn every_column_with_a_files_hash_is_read() {
+    read("Hash,Loader Hash,Stage two,Name,Certificate,Comment\n<md5>,<sha1>,<sha256>,<x32>,<x40>,<x64>\n").gives(ALL);
+    read("md5,sha256\n<md5>,<sha1>\n").gives(&ALL[..2]);
+}
+
+#[test]
+fn a_row_whose_entry_is_in_the_wrong_column_fails() {
+    let table = "md5,comment\n<md5>,a\n,<x32>\n";
+    read(table).fails_with("line 3: it holds an entry, but not in the columns that are read");
+    read_with(&lenient(), table).gives_and_rejects(&ALL[..1], &[(3, "not in the columns")]);
+}
+
+#[test]
+fn a_revoked_row_is_left_out() {
+    read("md5,status,revoked\n<md5>,active,no\n<x32>,False positive,no\n<x32>,active,TRUE\n")
+        .gives(&ALL[..1]);
+}
+
+#[test]
+fn the_text_around_a_table_is_read_too() {
+    let report = "C2: a[.]example\n\nname,md5,imphash\na.exe,<md5>,<x32>\n\nLater:\n- <sha1>\n\n\
+                  type;value\nsha256;<sha256>\nmutex;<x32>\n";
+    read(report).gives(&["domain a.example", ALL[0], ALL[1], ALL[2]]);
 }

@@ -80,9 +80,9 @@ impl<'a> Rule<'a> {
 
     fn of_filter(text: &'a str) -> Option<Self> {
         let rule = text.strip_prefix("@@").unwrap_or(text);
-        let Some(anchored) =
-            rule.strip_prefix('|').filter(|rest| !rest.contains(char::is_whitespace))
-        else {
+        let Some(anchored) = rule.strip_prefix('|').filter(|rest| {
+            !rest.contains(char::is_whitespace) && rest.contains(char::is_alphanumeric)
+        }) else {
             // `example.org##.banner` hides part of a page.
             let hides_part = text.split_once('#').is_some_and(|(sites, rest)| {
                 !sites.contains(char::is_whitespace)

@@ -1,9 +1,8 @@
 //! The flags that say how to read lists, and the reading for `build`.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use circlegame::lists::{Filter, Format, Reader, Row};
 use circlegame::{Identifier, Kind, Purpose};
 use clap::ValueEnum;
@@ -144,7 +143,10 @@ pub(crate) fn read(
     each: impl FnMut(Row<'_>) -> Result<()>,
 ) -> Result<()> {
     match is_stdin(path) {
-        true => reader.read(&input_name(path), io::stdin().lock(), each),
+        true => {
+            let input = options::stdin().context("cannot read standard input")?;
+            reader.read(&input_name(path), input, each)
+        }
         false => reader.read_path(path, each),
     }
 }

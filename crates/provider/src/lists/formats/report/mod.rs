@@ -74,8 +74,7 @@ impl Report {
                     && rest.split(';').filter(|field| is_hash(bare(field))).count() < 2 =>
             {
                 let fields = rest.split(';').map(|field| Value::alone(bare(field), outer));
-                let names =
-                    fields.filter(|value| value.form.is_domain() && value.form.is_plain_entry());
+                let names = fields.filter(|value| value.form.is_defanged());
                 [Value::alone(hex, outer)].into_iter().chain(names).collect()
             }
             Some(Shape::Named) if outer != Label::Hash => {
@@ -104,6 +103,7 @@ impl Report {
             return sink.reject(line, Flaw::SeveralHashes);
         }
         self.section.settle(text, &mut found);
+        spare_mimicked(&mut found);
         // Among queries, a name that stands alone is asked about however unusual it is.
         if let [only] = &mut found[..]
             && sink.reader.is_for_queries()
@@ -245,6 +245,16 @@ fn without_file_name(mut found: Vec<Value<'_>>, outer: Label) -> Vec<Value<'_>> 
         found.extend(rest);
     }
     found
+}
+
+/// Whoever defangs a name leaves only the harmless ones whole, such as the one that it mimics.
+fn spare_mimicked(found: &mut [Value<'_>]) {
+    if found.iter().any(|value| value.form.is_defanged()) {
+        let whole = found
+            .iter_mut()
+            .filter(|value| matches!(value.form, Form::Name { is_defanged: false, .. }));
+        whole.for_each(|value| value.label = Label::Context);
+    }
 }
 
 /// One of each length can only be the three hashes of one file.

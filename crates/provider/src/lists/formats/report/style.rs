@@ -59,7 +59,7 @@ impl Style {
                 && Label::of_prose(texts[at - 1]).takes_entries()
         });
         let has_bullets = texts.iter().any(|text| text.starts_with("- ") || text.starts_with("* "));
-        let is_defanged = firsts.iter().any(|form| form.is_domain() && form.is_plain_entry());
+        let is_defanged = firsts.iter().any(|form| form.is_defanged());
         let hashes = texts.iter().filter(|text| has_hex_run(text)).count();
         let pairs = texts
             .iter()

@@ -16,7 +16,7 @@ use crate::lists::judge::plain_entries;
 use crate::lists::label::Label;
 use crate::lists::lines::{Line, MAX_LINE_LEN};
 use crate::lists::sink::Sink;
-use crate::lists::words::{bare, has_odd_quote, is_comment, is_hash, is_missing};
+use crate::lists::words::{has_odd_quote, is_comment, is_hash, is_missing};
 use crate::lists::{Reader, Skip};
 
 /// How to read the rows below one header.
@@ -68,8 +68,10 @@ impl Table {
             self.take_header(line, &record, sink)?;
             record.clear();
             is_taken = false;
+        } else if is_first && !record.is_open() && is_blank(reader, &record) {
+            record.clear();
         } else if is_first && self.is_other_text(reader, line, &record) {
-            self.is_interrupted |= !bare(&line.text()).is_empty();
+            self.is_interrupted = true;
             record.clear();
             is_taken = false;
         } else if record.bytes().len() + record.len() > MAX_LINE_LEN + 1 {
@@ -117,25 +119,18 @@ impl Table {
 
     /// Whether the line is a heading, prose or a list of its own. A spreadsheet pads those too.
     fn is_other_text(&self, reader: &Reader, line: Line<'_>, record: &Record) -> bool {
-        let is_apart = self.is_interrupted || line.follows_blank;
-        let is_first_only = record.filled() <= 1 && !record.get(0).is_empty();
-        match record.filled() {
-            0 => !record.is_open(),
-            _ if reader.picks() || record.is_open() => false,
-            _ if is_first_only => {
-                let is_value =
-                    Form::of(record.get(0)).is_indicator() || Form::of(record.get(0)).is_file();
-                let is_short = record.len() < self.width;
-                if is_value {
-                    is_apart && (is_short || !self.columns.has_value(&record.cells()))
-                } else {
-                    is_apart
-                        || !plain_entries(record.get(0), Label::Unknown).is_empty() && is_short
-                        || Label::of_plain(record.get(0)).is_some()
-                        || record.get(0).ends_with(':')
-                }
-            }
-            _ => self.is_interrupted && record.len() != self.width,
+        let (is_apart, is_short) =
+            (self.is_interrupted || line.follows_blank, record.len() < self.width);
+        let first = record.get(0);
+        if reader.picks() || record.is_open() {
+            false
+        } else if record.filled() > 1 || first.is_empty() {
+            self.is_interrupted && record.len() != self.width
+        } else if Form::of(first).is_indicator() || Form::of(first).is_file() {
+            is_apart && (is_short || !self.columns.has_value(&record.cells()))
+        } else {
+            let is_heading = Label::of_plain(first).is_some() || first.ends_with(':');
+            is_apart || is_heading || is_short && !plain_entries(first, Label::Unknown).is_empty()
         }
     }
 
@@ -254,4 +249,12 @@ impl Table {
             None => record.iter().skip(self.width).all(str::is_empty),
         }
     }
+}
+
+/// A rule below the header is as good as blank, but a password may be all dashes.
+fn is_blank(reader: &Reader, record: &Record) -> bool {
+    let is_rule = |cell: &str| {
+        !reader.is_for_text() && cell.len() > 2 && cell.chars().all(|c| "-=:+ ".contains(c))
+    };
+    record.iter().all(|cell| cell.is_empty() || is_rule(cell))
 }

@@ -1,6 +1,6 @@
 //! MISP's events, and the manifest of a feed of them.
 
-use circlegame_core::Purpose;
+use circlegame_core::{Kind, Purpose};
 
 use super::{Map, Node};
 use crate::lists::error::{Cause, Flaw};
@@ -106,13 +106,12 @@ fn attribute(map: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), Cause> 
         Some(("filename", second)) => (sink.labels.of(second), last),
         Some((sort, _)) => (sink.labels.of(sort), first),
         // Its value is its name and its MD5.
-        None if sort == "malware-sample" && value.contains('|') => (Label::Hash, last),
+        None if sort == "malware-sample" && value.contains('|') => (Label::Kind(Kind::MD5), last),
         None => (sink.labels.of(sort), value),
     };
     let relation = map.text("object_relation");
     let is_other = match sink.labels.of(relation) {
-        Label::Harmless => true,
-        Label::Lookalike => true,
+        Label::Harmless | Label::Lookalike => true,
         _ if label.is_hash() => scope.skips_hashes,
         _ => is_among(&fold(relation), HOSTING) || map.text("category") == "Targeting data",
     };

@@ -7,7 +7,7 @@ use crate::lists::form::Form;
 use crate::lists::label::Label;
 use crate::lists::phrase::Value;
 use crate::lists::sink::Sink;
-use crate::lists::words::{bare, hex_len, is_among, is_true};
+use crate::lists::words::{bare, hex_len, is_among, is_hash, is_true};
 use crate::lists::{Outcome, Skip};
 
 /// Keys of MISP that lead to what an event only refers to.
@@ -144,9 +144,11 @@ fn read_keys(map: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), Cause> 
 }
 
 fn plan<'a>(map: &'a Map, scope: Scope, sink: &mut Sink<'_>) -> (Columns, Vec<&'a str>) {
-    let names: Vec<_> = texts(map)
-        .map(|(key, ..)| if Form::of(key) == Form::Hash { "note" } else { key })
-        .collect();
+    // The name of a record that has more within it is that of a threat.
+    let is_nested = map.fields.iter().any(|(_, node)| node.text().is_none());
+    let mut is_note = |key| is_hash(key) || is_nested && sink.labels.of(key) == Label::Name;
+    let names: Vec<_> =
+        texts(map).map(|(key, ..)| if is_note(key) { "note" } else { key }).collect();
     let sample = [texts(map).map(|(.., text)| bare(text)).collect()];
     let mut columns = Columns::plan(sink.reader, &names, &sample, &[], &mut sink.labels);
     columns.inherit(scope.label);

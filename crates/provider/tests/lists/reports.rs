@@ -1,0 +1,85 @@
+//! Reports in text and in Markdown.
+
+use circlegame_core::Purpose;
+
+use crate::support::{ALL, Expect, lenient, read, read_with};
+
+const EVERY: &[&str] = &[ALL[0], ALL[1], ALL[2], "domain a.example", "domain b.example"];
+
+#[test]
+fn a_text_report_gives_its_entries_and_not_its_prose() {
+    read(
+        "2026-03-04 (WEDNESDAY): A LOADER\n\nREFERENCES:\n\n- https://x.example/<x64>\n- x.example\n\n\
+         We thank our friends at y.example, z.example and elsewhere.\n\nFILES:\n\n\
+         - SHA256 hash: <sha256>\n- File name: <x32>\n- Location: C:\\Users\\<x32>\\x.zip\n- Mutex: <x32>\n\
+         1. x.zip (<md5>)\n\u{2022} It drops <sha1>, whose imphash is <x32>.\n\nTRAFFIC:\n\n\
+         - 192.0.2[.]1 port 443 - a[.]example - GET /x.php\n- 192.0.2.2:80 - b.example\n\
+         - hxxps://x[.]example/x\n- me@x[.]example\n\nTRAFFIC TO LEGITIMATE SITES:\n\n- port 443 - x.example\n",
+    )
+    .lists(EVERY);
+}
+
+#[test]
+fn a_name_that_is_mimicked_is_not_listed() {
+    read("Domains:\na[.]example - x.example\nb.example (x.example)\n").lists(&EVERY[3..]);
+}
+
+#[test]
+fn markdown_gives_its_tables_lists_and_code() {
+    read(
+        "# A loader\n\nSee [x.example](https://x.example), or www.y.example for more.\n\n## Samples\n\n\
+         | File | MD5 | Imphash | Note |\n|:--|--|--|--|\n| x.zip | `<md5>` | <x32> | Calls **a[.]example** |\n\n\
+         * [<sha1>](https://x.example/<x64>)\n* ~~<x40>~~\n\n| Key | Value |\n|-|-|\n| SHA-256 | <sha256> |\n| JA3 | <x32> |\n\n\
+         ## Certificates\n\n### SHA-1\n\n<x40>\n\n<x40>\n\n## File names\n\n```\nx.zip\n```\n\n## Servers\n\n    b.example\n\n\
+         <!-- <x64> -->\n## References\n\n- x.example\n",
+    )
+    .lists(EVERY);
+}
+
+#[test]
+fn rows_keep_their_lines_in_markdown() {
+    let seen = read("# T\n\n```\n<md5>\n\n<sha1>\n```\n\n| sha256 |\n| -- |\n| <sha256> |\n");
+    assert_eq!(seen.gives(ALL).lines, [4, 6, 11]);
+}
+
+#[test]
+fn a_heading_keeps_out_only_what_it_surely_means() {
+    read("Imphashes:\n<x32>\n<x32>\n\n<sha256>\n").gives(&ALL[2..]);
+    read("Samples signed with a stolen certificate:\n<sha1>\n").gives(&ALL[1..2]);
+    read("False positives:\n<x32>\n\n<md5>\n").gives(&ALL[..1]);
+    for report in [
+        "Imphashes:\n<x32>\n\n<x32>\n",
+        "MD5  Imphash\n<x32>  <x32>\n",
+        "The stolen certificate:\n<x40>\n",
+    ] {
+        read(report).fails_with("--skip-bad-rows");
+    }
+}
+
+#[test]
+fn a_row_that_holds_an_entry_is_read_or_fails_and_any_other_is_a_warning() {
+    let list = "<md5>\n<x64>.bin\n";
+    read(list).fails_with("line 2: a hash is joined to other text");
+    read_with(&lenient(), list).gives_and_rejects(&ALL[..1], &[(2, "joined")]);
+    let rejected = [(2, "32 hex digits"), (3, "a URL"), (4, "an IP address")];
+    read("<md5>\n0a1b2c3d4e5f67890a1b2c3d4e5f678\nhxxp://x[.]example/<x32>\n192.0.2[.]1\n")
+        .gives_and_rejects(&ALL[..1], &rejected);
+}
+
+#[test]
+fn a_list_shows_its_purpose_unless_its_hashes_are_bare() {
+    for (list, purpose) in [
+        ("<sha1>\n", None),
+        ("# This file has one hash\nsha1,count\n<sha1>,3\n", None),
+        ("<sha1>  -\n", None),
+        ("<sha1>:3\n", Some(Purpose::Passwords)),
+        ("user,password hash\na,<sha1>\n", Some(Purpose::Passwords)),
+        ("<sha1>  a\n", Some(Purpose::Files)),
+        ("<sha1>:68:Test\n", Some(Purpose::Files)),
+        ("sha1,file_name\n<sha1>,a\n", Some(Purpose::Files)),
+        ("# Malware of the day\n<sha1>\n", Some(Purpose::Files)),
+        (r#"{"Attribute": [{"type": "sha1", "value": "<sha1>"}]}"#, Some(Purpose::Files)),
+    ] {
+        assert_eq!(read(list).gives(&ALL[1..2]).purposes, [purpose], "{list}");
+    }
+}
