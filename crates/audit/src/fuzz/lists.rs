@@ -20,6 +20,7 @@ pub(super) fn run(input: &[u8]) {
         6 => Reader::new().column("2").column("1"),
         7 => Reader::new().filter("score>=4".parse().unwrap()),
         8 => Reader::new().queries_for([Kind::MD5, Kind::NTLM, Kind::DOMAIN]),
+        9 => Reader::new().skip_bad_rows(),
         _ => Reader::new(),
     };
     let rows = read(&reader, list);
@@ -64,6 +65,17 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
         format!("ioc_value;ioc_type;pkg_name\n{sha1};sha1_hash;\nevil[.]example;domain;a;b\n"),
         format!("{}:1,352\r\n{}:0", &sha1[5..], &sha256[..35]),
         "! a\n127.0.0.1 localhost a.example # b\n||b.example^\n*.bücher.example.\n".into(),
+        format!(
+            "# T\n\n## Imphash\n\n| Type | Value |\n|--|--|\n| md5 | `{md5}` |\n\n- ~~a[.]example~~ [b](c)\n```\n{sha1}\n```"
+        ),
+        format!("- name: a\n  hashes: [{md5}]\n  c2:\n    - a.example:1\n"),
+        format!(
+            r#"<ioc><definition><Indicator operator="AND"><IndicatorItem condition="is"><Context search="FileItem/Md5sum"/>
+            <Content>{md5}</Content></IndicatorItem></Indicator></definition></ioc>"#
+        ),
+        "$ORIGIN z.\n@ SOA a. b. (\n1 )\n*.a.example CNAME .\nb.example 1 IN CNAME rpz-passthru.\n"
+            .into(),
+        "address=/a.example/#\nlocal-zone: \"b.example\" static\n||c.example^$badfilter\n".into(),
         "#name? 12\n$HEX[00ff]\t3\n".into(),
         format!(
             r#"{{"Event":{{"Object":[{{"Attribute":[{{"type":"filename|md5","value":"a|{md5}"}}],"name":"file"}}]}}}}"#
@@ -89,5 +101,5 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
             .collect()
     };
     let lists = texts.map(String::into_bytes).into_iter().chain(archives.map(bytes));
-    lists.flat_map(|list| (0..10).map(move |setting| [&[setting], &list[..]].concat())).collect()
+    lists.flat_map(|list| (0..11).map(move |setting| [&[setting], &list[..]].concat())).collect()
 }

@@ -1,30 +1,72 @@
-//! Real public lists, which are not ours to ship.
+//! Real public lists, which are not ours to ship, and small ones with known answers.
 //!
-//! `CIRCLEGAME_LISTS` names a folder with the lists and `EXPECTED.tsv`, whose columns are a file,
-//! a kind, its distinct entries, and three samples.
+//! `CIRCLEGAME_SAMPLES` names a folder of folders. Each has lists and their `EXPECTED.tsv`.
 
 use std::fs::read_to_string;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
 use crate::support::Desk;
 
-#[test]
-#[ignore = "needs CIRCLEGAME_LISTS"]
-fn every_list_builds_with_no_flag_to_its_counts() {
-    let folder = PathBuf::from(std::env::var_os("CIRCLEGAME_LISTS").expect("CIRCLEGAME_LISTS"));
-    let expected = read_to_string(folder.join("EXPECTED.tsv")).unwrap();
-    let rows: Vec<Vec<_>> = expected.lines().skip(1).map(|row| row.split('\t').collect()).collect();
+fn expected(name: &str) -> (PathBuf, Vec<Vec<String>>) {
+    let folder =
+        Path::new(&std::env::var_os("CIRCLEGAME_SAMPLES").expect("CIRCLEGAME_SAMPLES")).join(name);
+    let text = read_to_string(folder.join("EXPECTED.tsv")).unwrap();
+    let rows: Vec<_> =
+        text.lines().skip(1).map(|row| row.split('\t').map(String::from).collect()).collect();
     assert!(!rows.is_empty());
+    (folder, rows)
+}
+
+/// The columns are a file, whether to read or refuse it, its counts, its members, some that are
+/// none, and the words of the refusal.
+#[test]
+#[ignore = "needs CIRCLEGAME_SAMPLES"]
+fn every_small_list_is_read_or_refused_for_its_cause() {
+    let (folder, rows) = expected("faults/small");
+    for row in rows {
+        let [file, outcome, kinds, members, others, cause] = &row[..] else { panic!("{row:?}") };
+        let desk = Desk::new();
+        let mut build = desk.command("build --key apps.key --output d --json");
+        let built = build.arg(folder.join(file)).output().unwrap();
+        if !built.status.success() {
+            let message = String::from_utf8_lossy(&built.stderr);
+            assert!(outcome != "read" && message.contains(cause), "{file}: {message}");
+            continue;
+        }
+        let report: Value = serde_json::from_slice(&built.stdout).unwrap();
+        assert_ne!(outcome, "refuse", "{file}");
+        assert_eq!(report["kinds"], kinds.parse::<Value>().unwrap(), "{file}");
+        for (items, is_listed) in [(members, true), (others, false)] {
+            for item in items.split_whitespace() {
+                assert_eq!(
+                    desk.run(&format!("query {item} --dictionary d")).code == 1,
+                    is_listed,
+                    "{item}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs CIRCLEGAME_SAMPLES"]
+fn every_list_builds_with_no_flag_to_its_counts() {
+    ["lists", "faults/real"].into_iter().for_each(check_counts);
+}
+
+/// The columns are a file, a kind, its distinct entries, and three samples.
+fn check_counts(name: &str) {
+    let (folder, rows) = expected(name);
     for rows in rows.chunk_by(|one, next| one[0] == next[0]) {
-        let (desk, file) = (Desk::new(), rows[0][0]);
+        let (desk, file) = (Desk::new(), &rows[0][0]);
         let mut build = desk.command("build --key apps.key --output d --json");
         let built = build.arg(folder.join(file)).output().unwrap();
         assert!(built.status.success(), "{built:?}");
         let report: Value = serde_json::from_slice(&built.stdout).unwrap();
         let kinds: Map<_, _> =
-            rows.iter().map(|row| (row[1].into(), row[2].parse().unwrap())).collect();
+            rows.iter().map(|row| (row[1].clone(), row[2].parse().unwrap())).collect();
         assert_eq!(report["kinds"], Value::Object(kinds), "{file}");
 
         let server = desk.serve("d");
@@ -41,17 +83,13 @@ fn every_list_builds_with_no_flag_to_its_counts() {
             );
         }
 
-        // Read as queries, the list is all on itself, but for the rows that the build rejected.
+        // Read as queries, the list is all on itself.
         let mut query = desk.command("query --dictionary d --file");
         let results = query.arg(folder.join(file)).output().unwrap().stdout;
         let results = String::from_utf8(results).unwrap();
         let count = |word| results.lines().filter(|line| line.ends_with(word)).count() as u64;
-        let [entries, duplicates, rejected] =
-            ["entries", "duplicates", "rejected"].map(|name| report[name].as_u64().unwrap());
-        assert_eq!(
-            [": listed", ": error", ": clear"].map(count),
-            [entries + duplicates, rejected, 0],
-            "{file}"
-        );
+        let [entries, duplicates] =
+            ["entries", "duplicates"].map(|name| report[name].as_u64().unwrap());
+        assert_eq!([": listed", ": clear"].map(count), [entries + duplicates, 0], "{file}");
     }
 }

@@ -31,7 +31,8 @@ impl Sink<'_> {
                 Flaw::InProse.into()
             }
             Label::Network | Label::Value
-                if found.iter().any(is_elsewhere) && !self.reader.is_for_queries() =>
+                if found.iter().any(is_elsewhere)
+                    && (label == Label::Network || !self.reader.is_for_queries()) =>
             {
                 Outcome::Skipped(Skip::UrlOrAddress)
             }

@@ -14,7 +14,7 @@ fn the_report_has_counts_lines_and_plurals() {
         built.stdout.contains(": 1 entry in") && built.stdout.contains("(1 duplicate, 1 rejected)")
     );
     for message in [
-        "note: left out 1 title (list, line 1)",
+        "note: left out 1 title or line of prose (list, line 1)",
         "warning: left out 1 hash of empty content (list, line 3)",
         "list, line 4: a duplicate of list, line 2",
         "warning: list, line 5: not a hash",
@@ -60,6 +60,23 @@ fn a_doubtful_list_leaves_the_old_dictionary() {
         assert_eq!(desk.read("d"), before);
     }
     build(&desk, hex(1), "ranges --allow-gaps").exits(0);
+}
+
+#[test]
+fn a_row_that_would_lose_its_entry_fails_unless_it_may_be_skipped() {
+    let (desk, table) = (Desk::new(), format!("sha256,note\n{},a\n,{}\n", hex(1), hex(2)));
+    build(&desk, &table, "").fails_with("line 3: it holds an entry");
+    assert_eq!(build(&desk, &table, "--skip-bad-rows --json").exits(0).json()[0]["rejected"], 1);
+    build(&desk, "type,value\nurl,https://a.example/\n", "").fails_with("only URLs");
+}
+
+#[test]
+fn a_list_gives_its_purpose_to_the_dictionary_unless_the_user_does() {
+    let (desk, list) = (Desk::new(), format!("{:040x}  a.exe\n", 1));
+    build(&desk, &list, "").exits(0);
+    desk.pipe("password --dictionary d", "hunter2").fails_with("files");
+    build(&desk, &list, "--purpose any").exits(0);
+    desk.pipe("password --dictionary d", "hunter2").exits(0);
 }
 
 #[test]

@@ -216,14 +216,21 @@ impl Report {
                     !is_one_word && (line.number <= self.style.title_end || self.style.is_report)
                 }
                 false => {
-                    !self.style.is_list || !sink.is_understood || line.follows_blank && !is_one_word
+                    is_bullet(text)
+                        || !self.style.is_list
+                        || !sink.is_understood
+                        || line.follows_blank && !is_one_word
                 }
             }
     }
 }
 
+fn is_bullet(text: &str) -> bool {
+    text.strip_prefix(['-', '*', '•']).is_some_and(|rest| rest.starts_with(' '))
+}
+
 fn is_heading(line: Line<'_>, text: &str, sink: &Sink<'_>) -> bool {
-    let is_bullet = text.starts_with(['-', '*', '•']) && text.chars().nth(1) == Some(' ');
+    let is_bullet = is_bullet(text);
     let is_field = text.split_once(": ").is_some_and(|(name, _)| Label::of_plain(name).is_some());
     let is_placed = (line.follows_blank || !sink.is_understood)
         && !is_bullet
