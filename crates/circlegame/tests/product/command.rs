@@ -41,7 +41,7 @@ fn build_counts_what_it_reads_and_inspect_agrees() {
     let desk = Desk::new();
     desk.write("a", format!("# title\r\n\r\n{MD5}\r\n{}\r\nnonsense\r\n", MD5.to_uppercase()));
     let build = "build a - --key apps.key --output d --fpr-bits 14 --expires 2999-01-01 --json";
-    let built = desk.pipe(build, &format!("{}\n{}", hex(1), "b".repeat(40))).exits(0);
+    let built = desk.pipe(build, &format!("{}\n{}\n", hex(1), "b".repeat(40))).exits(0);
     assert!(built.stderr.contains("a, line 5"), "{built:?}");
     let (kinds, bytes) = (json!({"md5": 1, "sha1": 1, "sha256": 1}), desk.read("d").len());
     let counts =

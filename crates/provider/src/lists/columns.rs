@@ -12,8 +12,12 @@ use super::{Outcome, Reader, Skip};
 
 /// Columns that are true for a record that no longer stands, and the states that say the same.
 const WITHDRAWN: &str = "revoked isrevoked deleted isdeleted withdrawn retracted cancelled canceled \
-    falsepositive isfalsepositive benign whitelisted allowlisted expired";
-const STATES: &str = "status state verdict";
+    falsepositive isfalsepositive fp benign legitimate clean cleanfile harmless allow removed whitelisted allowlisted expired";
+const STATES: &str = "status state action verdict classification disposition label malwarefamily family \
+    detection detectionname esetdetectionname";
+
+/// Columns that are false for such a record.
+const STANDING: &str = "malicious ismalicious isactive";
 
 /// The most of a cell that is looked at to tell what its column holds.
 const MAX_SAMPLE_LEN: usize = 256;
@@ -25,13 +29,15 @@ pub(super) struct Columns {
     strays: Vec<Column>,
     /// The column that gives each record's type.
     type_column: Option<usize>,
-    /// Columns that may say that a record no longer stands, and whether they do so by being true.
-    states: Vec<(usize, bool)>,
+    /// Columns that may say that a record no longer stands, each with its test.
+    states: Vec<(usize, Withdraws)>,
     /// Columns of notes and names, where an entry has strayed if the record has no other.
     notes: Vec<usize>,
     /// A column of hashes that may or may not be meant.
     pub(super) unclear: Option<usize>,
 }
+
+type Withdraws = fn(&str) -> bool;
 
 #[derive(Clone, Copy)]
 struct Column {
@@ -60,10 +66,13 @@ impl Columns {
             }
         };
         let mut plan = Self { type_column, ..Self::default() };
-        for (index, name) in names.iter().map(|name| fold(name)).enumerate() {
-            if is_among(&name, WITHDRAWN) || is_among(&name, STATES) {
-                plan.states.push((index, is_among(&name, WITHDRAWN)));
-            }
+        // A query is owed its answer, and a condition is the user's own word on which rows count.
+        if !reader.is_for_queries() && reader.filters.is_empty() {
+            plan.states = names
+                .iter()
+                .enumerate()
+                .filter_map(|(index, name)| Some((index, withdraws(&fold(name))?)))
+                .collect();
         }
         if !picked.is_empty() {
             plan.entries = picked.iter().map(|index| column(*index).picked(reader)).collect();
@@ -84,6 +93,15 @@ impl Columns {
         let is_open = |column: &Column| matches!(column.label, Label::Unknown | Label::Name);
         if type_column.is_some() && !entries.iter().any(|column| column.is_typed) {
             let is_value = |form: Form| form.is_indicator() || matches!(form, Form::Name { .. });
+            // VirusTotal's objects have a type, and their hash or name as their ID.
+            let mut sorts = sample.iter().map(|row| plan.type_of(row, known));
+            let has_ids = !sample.is_empty()
+                && sorts.all(|sort| matches!(sort, Some(Label::Kind(_) | Label::File)));
+            let is_open = |column: &Column| {
+                is_open(column)
+                    || column.label == Label::File
+                    || has_ids && is_among(names[column.index], "id")
+            };
             let open = others.iter().enumerate().rev().filter(|(_, column)| is_open(column));
             let best = open
                 .map(|(at, column)| (at, has(column, is_value)))
@@ -121,8 +139,9 @@ impl Columns {
             .filter(|column| matches!(column.label, Label::Note | Label::Name))
             .map(|column| column.index)
             .collect();
-        others
-            .retain(|column| matches!(column.label, Label::Unknown | Label::File | Label::Unclear));
+        others.retain(|column| {
+            matches!(column.label, Label::Unknown | Label::File | Label::Unclear | Label::Context)
+        });
         entries.sort_by_key(|column| column.index);
         (plan.entries, plan.strays) = (wanted(reader, entries), others);
         plan
@@ -166,7 +185,7 @@ impl Columns {
     }
 
     pub(super) fn has_strays(&self) -> bool {
-        !self.strays.is_empty()
+        self.strays.iter().any(|column| column.label != Label::Context)
     }
 
     pub(super) fn is_typed(&self) -> bool {
@@ -175,15 +194,13 @@ impl Columns {
 
     /// The label that the record's type gives to its values.
     pub(super) fn type_of(&self, cells: &[&str], known: &mut Labels) -> Option<Label> {
-        Some(known.of(cells.get(self.type_column?)?))
+        Some(known.of_type(cells.get(self.type_column?)?))
     }
 
     pub(super) fn is_withdrawn(&self, cells: &[&str]) -> bool {
-        self.states.iter().any(|(index, is_flag)| {
-            cells.get(*index).is_some_and(|cell| {
-                if *is_flag { is_true(cell) } else { is_among(&fold(cell), WITHDRAWN) }
-            })
-        })
+        self.states
+            .iter()
+            .any(|(index, withdraws)| cells.get(*index).is_some_and(|cell| withdraws(cell)))
     }
 
     /// Whether a record has something like an entry where one should be.
@@ -228,7 +245,10 @@ impl Columns {
                 text = text.rsplit('|').next().unwrap_or(text);
             }
             has_value |= match column.label_for(sort) {
-                Label::Harmless => skip(sink, column, Skip::Withdrawn)?,
+                Label::Harmless if !sink.reader.is_for_queries() => {
+                    skip(sink, column, Skip::Withdrawn)?
+                }
+                Label::Harmless => sink.cell(line(column.index), text, Label::Value)?,
                 Label::Lookalike | Label::Other => skip(sink, column, Skip::OtherType)?,
                 label if label.takes_entries() || label == Label::File => {
                     sink.cell(line(column.index), text, label)?
@@ -268,6 +288,15 @@ impl Column {
     }
 }
 
+fn withdraws(name: &str) -> Option<Withdraws> {
+    let tests: [(&str, Withdraws); 3] = [
+        (WITHDRAWN, is_true),
+        (STANDING, |cell| is_among(cell, "false 0 no")),
+        (STATES, |cell| cell.len() < 20 && is_among(&fold(cell), WITHDRAWN)),
+    ];
+    tests.into_iter().find(|(names, _)| is_among(name, names)).map(|(_, test)| test)
+}
+
 /// Whether a list of values is one of domains, so that an unusual name among them is one too.
 pub(super) fn are_domains<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
     let forms: Vec<_> = cells.take(200).filter_map(|cell| forms(cell).next()).collect();
@@ -298,7 +327,10 @@ fn type_column(labels: &[Label], sample: &[Vec<&str>], known: &mut Labels) -> Op
                 _ => 1,
             })
             .collect();
-        let is_shown = 2 * weights.len() > sample.len() && weights.iter().any(|weight| *weight > 1);
+        // A table of keys and values has many keys that we do not know.
+        let has_keys = index == 0 && labels.len() == 2 && sample.len() > 1 && weights.contains(&3);
+        let is_shown = has_keys
+            || 2 * weights.len() > sample.len() && weights.iter().any(|weight| *weight > 1);
         let score = (weights.iter().sum::<usize>(), *label == Label::Type);
         if (*label == Label::Type || is_shown) && best.is_none_or(|(other, _)| score > other) {
             best = Some((score, index));

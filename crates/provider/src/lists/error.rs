@@ -220,7 +220,7 @@ pub(super) enum Flaw {
     NotComparable,
     #[error("it matches a hash only together with another observation")]
     ConditionalHash,
-    #[error("it holds a hash, but its pattern or its dates are not valid STIX")]
+    #[error("it holds an entry, but its pattern or its dates are not valid STIX")]
     BadIndicator,
 }
 

@@ -19,8 +19,14 @@ const EXTENSIONS: &str = "exe dll sys scr ocx cpl drv efi msi msp msc msix appx 
     ico mp3 mp4 wav avi rar tar gz tgz bz2 xz ace arj iso img vhd vhdx dmg pkg deb rpm apk dex ipa \
     elf ko dylib plist kext pyc pyd rb lua au3 ahk swf eml msg pdb pem crt pfx url yar yara sqlite enc \
     locked encrypted out lock pid sock scpt war";
-const OFTEN_EXTENSIONS: &str = "zip mov sh py so md cab java";
-const SOMETIMES_EXTENSIONS: &str = "app one pl pm ps pub rs run cc ai ms mobi cat map data";
+pub(super) const OFTEN_EXTENSIONS: &str = "zip mov sh py so md cab java";
+const SOMETIMES_EXTENSIONS: &str = "app one pl ps pub run";
+
+/// Top-level domains that no package's name is likely to end in.
+const COMMON_TOPS: &str = "xyz top info biz site online club shop icu vip buzz";
+
+/// Names of software that reports mention.
+const FRAMEWORKS: &str = "asp.net vb.net ado.net system.io system.net";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Form {
@@ -135,9 +141,15 @@ impl Top {
         }
         let is_reversed =
             rest.split_once('.').is_some_and(|(first, _)| is_among(first, "com org net"));
-        Some(if is_among(top, "com net org") || !top.is_ascii() {
+        Some(if is_among(name, FRAMEWORKS) {
+            Self::Unknown
+        } else if is_among(top, "com net org") || !top.is_ascii() {
             Self::Domain
-        } else if is_reversed && top.len() > 2 && !is_among(top, UNDELEGATED) {
+        } else if is_reversed
+            && top.len() > 2
+            && !is_among(top, UNDELEGATED)
+            && !is_among(top, COMMON_TOPS)
+        {
             Self::Unknown
         } else if is_among(top, OFTEN_EXTENSIONS) {
             Self::OftenFile

@@ -14,8 +14,8 @@ use super::words::{
     strip_prefix_in_any_case, trim,
 };
 
-/// Researchers often publish their report as a readme. One with fewer entries gives examples.
-const MIN_README_ENTRIES: usize = 3;
+/// Researchers often publish their report as a readme. One with fewer hashes gives examples.
+const MIN_README_HASHES: usize = 3;
 
 pub(super) enum Layout<'a> {
     /// Lines, perhaps with a table among them.
@@ -36,11 +36,15 @@ pub(super) enum Layout<'a> {
 
 pub(super) fn guess<'a>(lines: &Lines<'_>, sink: &Sink<'a>) -> Result<Layout<'a>, Cause> {
     let (reader, head) = (sink.reader, lines.head());
-    let entries =
-        || head.iter().map(|line| plain_entries(&line.text(), Label::Unknown).len()).sum::<usize>();
+    let is_report = || {
+        let texts: Vec<_> = head.iter().map(Line::text).collect();
+        let entries: Vec<_> =
+            texts.iter().flat_map(|text| plain_entries(text, Label::Unknown)).collect();
+        entries.len() >= MIN_README_HASHES || entries.iter().any(|entry| entry.form.is_defanged())
+    };
     if sink.collection.is_packed
         && is_readme(sink.file)
-        && (reader.is_for_text() || reader.picks() || entries() < MIN_README_ENTRIES)
+        && (reader.is_for_text() || reader.picks() || !is_report())
     {
         return Ok(Layout::Readme);
     }
@@ -77,7 +81,7 @@ fn by_contents<'a>(
         && reader.format != Some(Format::Passwords)
     {
         return Err(Cause::Foreign(
-            "an HTML or XML page, perhaps from a failed download, and no list",
+            "an HTML or XML page, as a failed download leaves; of XML, only OpenIOC, STIX 1 and MISP are read",
         ));
     }
     let format = match reader.format {
@@ -91,7 +95,7 @@ fn by_contents<'a>(
         None if 2 * number(rows, pwned::fits) > number(rows, has_hex_run) => Some(Format::Pwned),
         None => None,
     };
-    let style = || Style::of(reader, head, rows);
+    let style = || Style::of(reader, rows);
     let is_markdown = || is_named_markdown || markdown::fits(start);
     Ok(match format {
         Some(Format::Passwords) => Layout::Passwords,

@@ -3,12 +3,12 @@
 use circlegame_core::{IdentifierError, Kind};
 
 use super::error::{Cause, Flaw};
-use super::form::{Form, Top, name_within};
+use super::form::{Form, OFTEN_EXTENSIONS, Top, name_within};
 use super::identify::parse;
 use super::label::Label;
 use super::phrase::{Value, values};
 use super::sink::Sink;
-use super::words::{bare, has_hex_run, is_hash, is_missing};
+use super::words::{bare, has_extension, has_hex_run, is_hash, is_missing};
 use super::{Format, Outcome, Reader, Skip};
 
 impl Sink<'_> {
@@ -20,6 +20,15 @@ impl Sink<'_> {
             return self.value(line, Value { text, form: Form::Hash, label, is_in_prose: false });
         } else if is_missing(text) {
             return Ok(false);
+        }
+        // A narrow column wraps a long hash.
+        if label == Label::Kind(Kind::SHA256)
+            && text.len() < 80
+            && let joined = text.replace(char::is_whitespace, "")
+            && joined.len() == 64
+            && is_hash(&joined)
+        {
+            return self.value(line, Value::alone(&joined, label));
         }
         let found = values(text, label);
         if self.values(line, &found)? {
@@ -45,7 +54,10 @@ impl Sink<'_> {
     /// Reads a field that was not meant for entries, in case it plainly holds some.
     pub(super) fn stray(&mut self, line: u64, text: &str, label: Label) -> Result<bool, Cause> {
         let mut found = plain_entries(text, label);
-        found.retain(|value| self.reader.may_ask(value.form));
+        // A reference or a user may be named by a hash, but nobody defangs one.
+        found.retain(|value| {
+            self.reader.may_ask(value.form) && (label != Label::Context || value.form != Form::Hash)
+        });
         self.values(line, &found)
     }
 
@@ -68,6 +80,11 @@ impl Sink<'_> {
                     Verdict::None => return Ok(false),
                     Verdict::Other(outcome) => self.put(line, value.text.as_bytes(), outcome)?,
                 }
+            }
+            Form::Joined
+                if value.label == Label::DOMAIN && has_extension(value.text, OFTEN_EXTENSIONS) =>
+            {
+                self.name(line, value.text)?;
             }
             Form::Hex | Form::Shortened if value.label.is_hash() => {
                 let why = self.reader.fault(value.text, Some(&value), value.label);
@@ -134,7 +151,7 @@ impl Reader {
         };
         match label {
             Label::Lookalike | Label::Other => Outcome::Skipped(Skip::OtherType),
-            Label::Harmless => Outcome::Skipped(Skip::Withdrawn),
+            Label::Harmless if !self.is_for_queries() => Outcome::Skipped(Skip::Withdrawn),
             Label::Unclear => Flaw::Unclear.into(),
             _ if self.format == Some(Format::Domains) => Flaw::NotAsked.into(),
             Label::Kind(Kind::NTLM) => self.marked(Kind::NTLM, text),
@@ -153,12 +170,16 @@ impl Reader {
         let verdict = match (value.label, top) {
             (_, Top::File) => Verdict::None,
             (_, Top::OftenFile) if is_of_files => Verdict::None,
+            (Label::File | Label::Other, Top::Unknown) => Verdict::None,
+            (Label::Other, Top::SometimesFile) => Verdict::None,
             _ if value.is_in_prose && !is_defanged => Verdict::None,
-            (Label::Harmless, _) => Verdict::Other(Outcome::Skipped(Skip::Withdrawn)),
+            (Label::Harmless, _) if !self.is_for_queries() => {
+                Verdict::Other(Outcome::Skipped(Skip::Withdrawn))
+            }
             _ if is_defanged => Verdict::Entry,
             (Label::DOMAIN, _) => Verdict::Entry,
             (_, Top::Unknown) => Verdict::None,
-            (_, Top::SometimesFile) if is_of_files => Verdict::None,
+            (_, Top::SometimesFile) if is_of_files => Verdict::Other(Flaw::MaybeFile.into()),
             (Label::Other | Label::Context | Label::Lookalike, _) => {
                 Verdict::Other(Flaw::NotAccused.into())
             }

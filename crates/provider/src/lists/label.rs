@@ -58,7 +58,7 @@ impl Label {
         let text = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_LEN))..];
         let senses = Senses::of(text);
         let label = match senses.has_unknown {
-            true => Self::of_sentence(&senses.in_sentence()),
+            true => Self::of_sentence(senses),
             false => Self::of_senses(&senses),
         };
         // As in `MD5  Imphash`, which heads both.
@@ -88,50 +88,81 @@ impl Label {
 
     fn of_senses(senses: &Senses) -> Self {
         let has = |sense| senses.has(sense);
-        let last = senses.iter().next_back().filter(|_| !senses.ends_unknown);
+        let (first, last) =
+            (senses.iter().next(), senses.iter().next_back().filter(|_| !senses.ends_unknown));
         let hash = Self::of_hashes(senses);
+        let is_of_servers = has(Sense::Domain) || has(Sense::Network);
         match last {
             Some(Sense::Type) => Self::Type,
-            Some(Sense::Value) if senses.iter().next() == Some(Sense::Type) => Self::Type,
+            Some(Sense::Value) if first == Some(Sense::Type) => Self::Type,
             _ if has(Sense::Harmless) => Self::Harmless,
-            _ if has(Sense::Lookalike) || has(Sense::Certificate) => Self::Lookalike,
-            Some(Sense::Token) => Self::Other,
+            _ if first == Some(Sense::Victim)
+                && !has(Sense::File)
+                && hash.is_none()
+                && last != Some(Sense::Network) =>
+            {
+                Self::Harmless
+            }
+            _ if has(Sense::Lookalike)
+                && (first != Some(Sense::File) || senses.iter().count() < 3) =>
+            {
+                Self::Lookalike
+            }
+            _ if has(Sense::Certificate)
+                && !has(Sense::File)
+                && (hash.is_some() || !is_of_servers) =>
+            {
+                Self::Lookalike
+            }
+            // A sample's ID is often its hash.
+            Some(Sense::Token) if first != Some(Sense::File) => Self::Other,
             Some(Sense::Measure) if !matches!(hash, Some(Self::Kind(_))) => Self::Context,
             _ if hash.is_some() && has(Sense::Parent) => Self::Unclear,
             _ if hash.is_some_and(Self::is_hash) && has(Sense::Domain) => Self::Value,
             _ if let Some(hash) = hash => hash,
             Some(Sense::Note) => Self::Note,
             Some(Sense::FileName) => Self::Other,
-            _ if has(Sense::Context) => Self::Context,
+            _ if has(Sense::Context) || has(Sense::Victim) => Self::Context,
             _ if has(Sense::Domain) && !has(Sense::Network) && !senses.has_unknown => Self::DOMAIN,
-            _ if has(Sense::Domain) || has(Sense::Network) => Self::Network,
-            _ if has(Sense::FileName) || has(Sense::Token) || has(Sense::Password) => Self::Other,
-            _ if has(Sense::File) && has(Sense::Name) => Self::Other,
+            _ if is_of_servers => Self::Network,
+            _ if has(Sense::FileName) || has(Sense::File) && has(Sense::Name) => Self::Other,
             _ if has(Sense::File) => Self::File,
+            Some(Sense::Password) => Self::Other,
+            _ if has(Sense::Token) && last.is_some() => Self::Other,
             _ if has(Sense::Note) => Self::Note,
-            _ if has(Sense::Value) && !senses.ends_unknown => Self::Value,
+            _ if has(Sense::Value) && last.is_some() => Self::Value,
             _ if has(Sense::Name) => Self::Name,
             _ => Self::Unknown,
         }
     }
 
     /// The first noun is the subject: "Domains that spoof legitimate sites" lists domains.
-    fn of_sentence(senses: &Senses) -> Self {
+    fn of_sentence(senses: Senses) -> Self {
+        let opening = senses.iter().next().filter(|_| !senses.starts_unknown);
+        let ends_in_token = senses.iter().next_back() == Some(Sense::Token) && !senses.ends_unknown;
+        let senses = senses.in_sentence();
         let has = |sense| senses.has(sense);
+        let opening = opening.filter(|sense| has(*sense));
         let is_of_files = has(Sense::File) || has(Sense::Value);
         let subject = senses.iter().find_map(|sense| match sense {
             Sense::Domain | Sense::Network => Some(Self::Network),
-            Sense::Harmless | Sense::Context => Some(Self::Context),
-            Sense::FileName | Sense::Token => Some(Self::Other),
+            Sense::Harmless | Sense::Victim | Sense::Context => Some(Self::Context),
+            Sense::FileName => Some(Self::Other),
+            Sense::Token if !is_of_files => Some(Self::Other),
             Sense::File => Some(Self::File),
             _ => None,
         });
-        match (subject, Self::of_hashes(senses)) {
-            _ if has(Sense::Lookalike) && !is_of_files => Self::Lookalike,
+        match (subject, Self::of_hashes(&senses)) {
+            _ if opening == Some(Sense::Harmless) => Self::Harmless,
+            _ if (has(Sense::Lookalike) || opening == Some(Sense::Certificate)) && !is_of_files => {
+                Self::Lookalike
+            }
             (Some(Self::Network), _) if !has(Sense::Certificate) => Self::Network,
-            _ if has(Sense::Lookalike) || has(Sense::Certificate) && !is_of_files => Self::Unclear,
+            _ if has(Sense::Lookalike) && opening != Some(Sense::File) => Self::Unclear,
+            _ if has(Sense::Certificate) && !is_of_files => Self::Unclear,
             (_, Some(Self::Kind(Kind::NTLM))) => Self::Unclear,
             (_, Some(hash)) => hash,
+            (None, None) if ends_in_token => Self::Other,
             (subject, None) => subject.unwrap_or(Self::Unknown),
         }
     }
@@ -165,6 +196,20 @@ impl Labels {
     pub(super) fn of_plain(&mut self, name: &str) -> Option<Label> {
         let (label, is_plain) = self.look_up(name);
         is_plain.then_some(label)
+    }
+
+    /// For a row's type or a list's key, which may instead name a threat, as "password stealer" does.
+    pub(super) fn of_type(&mut self, name: &str) -> Label {
+        match self.look_up(name) {
+            (label, true)
+            | (label @ (Label::Kind(_) | Label::Hash | Label::Lookalike | Label::Network), _) => {
+                label
+            }
+            (label @ (Label::Other | Label::Harmless), _) if Label::of_prose(name) == label => {
+                label
+            }
+            _ => Label::Unknown,
+        }
     }
 
     fn look_up(&mut self, name: &str) -> (Label, bool) {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::form::Form;
+use super::form::{Form, Top};
 use super::label::Label;
 use super::tokens::{Token, tokens};
 use super::words::is_among;
@@ -41,21 +41,30 @@ pub(super) fn values(text: &str, outer: Label) -> Vec<Value<'_>> {
     let mut values = Vec::<Value<'_>>::new();
     let mut lead: Option<Lead> = None;
     let (mut label, mut is_in_prose, mut field_start) = (outer, false, 0);
-    let mut has_entry = false;
+    let (mut has_entry, mut has_remark) = (false, false);
     for token in tokens(text) {
         let (at, word) = match token {
             Token::Word(at, word) => (at, word),
-            Token::Break('#') if has_entry => break,
+            Token::Break('#') if has_entry => {
+                let start = text.rfind('#').map_or(0, |at| at + 1);
+                (lead, has_remark) =
+                    (Some(Lead { range: start..text.len(), words: 1, is_set_apart: true }), true);
+                break;
+            }
             Token::Break(mark) => {
                 lead.iter_mut().for_each(|lead| lead.is_set_apart = true);
                 is_in_prose |= mark == '(' && has_entry;
+                has_remark |= has_entry && "(-–#".contains(mark);
                 field_start = values.len();
                 continue;
             }
         };
         let (form, end) = (Form::of(word), at + word.len());
         let is_neutral = form == Form::Number || is_among(word, NEUTRAL);
-        if is_neutral || form == Form::Word {
+        // As YARA's `pe.imphash`.
+        let is_member = form == Form::Name { top: Top::Unknown, is_defanged: false }
+            && Label::of(word) == Label::Lookalike;
+        if is_neutral || is_member || form == Form::Word {
             match lead.as_mut().filter(|lead| !lead.is_set_apart) {
                 Some(lead) => {
                     (lead.range.end, lead.words) = (end, lead.words + usize::from(!is_neutral))
@@ -89,12 +98,14 @@ pub(super) fn values(text: &str, outer: Label) -> Vec<Value<'_>> {
         has_entry |= form == Form::Hash || form.is_domain();
         values.push(Value { text: word, form, label, is_in_prose });
     }
-    if let (Some(lead), [only]) = (lead, &mut values[..])
-        && only.form == Form::Hash
-        && Label::of_plain(&text[lead.range]) == Some(Label::Lookalike)
-        && !only.label.is_hash()
+    // A remark may label the value before it, as in `… (imphash)`.
+    if let (Some(lead), [.., last]) = (lead.filter(|_| has_remark), &mut values[..])
+        && let Some(label @ (Label::Lookalike | Label::Harmless)) =
+            Label::of_plain(&text[lead.range])
+        && (label == Label::Harmless
+            || last.form == Form::Hash && !matches!(last.label, Label::Kind(_)))
     {
-        only.label = Label::Lookalike;
+        last.label = label;
     }
     values
 }

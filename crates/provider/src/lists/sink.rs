@@ -155,6 +155,8 @@ impl<'a> Sink<'a> {
     pub(super) fn finish(self) -> Result<(), Cause> {
         match self.first_rejected {
             _ if self.is_understood || self.reader.is_for_queries() => Ok(()),
+            // The rows have had their warnings, and other files may have entries.
+            Some((_, why)) if why.is_of_another_kind() && self.collection.is_packed => Ok(()),
             Some((line, why)) if why.is_of_another_kind() => Err(Cause::OtherKinds(line, why)),
             Some((line, why)) => Err(Cause::AllRejected(line, why)),
             None if self.has_titles => Err(Cause::OnlyText),

@@ -114,8 +114,10 @@ fn trim(word: &str) -> (usize, &str) {
     let is_shortened = word.ends_with("...") && hex_len(word) + 3 == word.len();
     let is_emphasised = word.starts_with('_') && word.trim_end_matches('.').ends_with('_');
     let is_mark = |c: char, marks: &str| marks.contains(c) || c == '_' && is_emphasised;
-    let end = word.trim_end_matches(|c| !is_shortened && is_mark(c, "*~+.!?。"));
+    let end = word.trim_end_matches(|c| !is_shortened && is_mark(c, "*~+-–—.!?。"));
     let core = end.trim_start_matches(|c| is_mark(c, "*~+-•·–—"));
-    let core = core.strip_prefix("0x").filter(|hex| is_hash(hex)).unwrap_or(core);
+    // With 40 digits, that is the address of a wallet.
+    let core =
+        core.strip_prefix("0x").filter(|hex| is_hash(hex) && hex.len() != 40).unwrap_or(core);
     (end.len() - core.len(), core)
 }

@@ -26,6 +26,9 @@ pub(super) enum Sense {
     Name,
     Note,
     Harmless,
+    Victim,
+    /// It overrules a word that would otherwise excuse a value, as in "trojanized legitimate files".
+    Malicious,
     /// Something that a report mentions and does not accuse.
     Context,
     /// Something that is neither a name nor a hash.
@@ -51,12 +54,12 @@ const WORDS: &[(Sense, &str)] = &[
     (Sense::Hash, "hash checksum digest sum sha sha2"),
     (
         Sense::Lookalike,
-        "imphash importhash gimphash impfuzzy authentihash richpe richheader richhash pehash \
+        "imphash importhash gimphash impfuzzy authentihash richpe richpeheader richheader icon? richhash pehash \
          telfhash vhash cdhash dhash symhash permhash ja3 ja4 jarm hassh thumbprint favicon \
          pesection elfsection machosection sectionhash sectionmd5 sectionsha1 sectionsha256 \
          urlhash emailhash keyhash bodyhash commithash transactionhash",
     ),
-    (Sense::Certificate, "certificate x509 cert? signer? issuer? sslfingerprint tlsfingerprint"),
+    (Sense::Certificate, "certificate x509 cert? signer? issuer? fingerprint? ssl? tls?"),
     (Sense::Parent, "parent"),
     (
         Sense::File,
@@ -64,16 +67,16 @@ const WORDS: &[(Sense, &str)] = &[
          document doc script signed",
     ),
     (Sense::FileName, "filename filepath path? folder? directory? directories? pdb"),
-    (Sense::Domain, "domain domainname subdomain host hostname fqdn"),
+    (Sense::Domain, "domain domainname emaildomain maildomain subdomain host hostname fqdn"),
     (
         Sense::Network,
         "url uri ip ipv4 ipv6 address addr cidr port c2 cnc commandandcontrol commandcontrol server \
-         website site dns network infrastructure distribution onion",
+         website site dns network infrastructure distribution delivery hosting traffic onion",
     ),
     (
         Sense::Value,
         "ioc indicator observable value data artifact artefact entry entries item list blocklist \
-         blacklist denylist",
+         blacklist denylist deny?",
     ),
     (Sense::Type, "type kind category class algorithm algo"),
     (Sense::Name, "name title app application family signature"),
@@ -81,23 +84,31 @@ const WORDS: &[(Sense, &str)] = &[
     (
         Sense::Harmless,
         "benign harmless legitimate legit whitelist whitelisted allowlist falsepositive knowngood \
-         notmalicious victim revoked withdrawn retracted allow? allowed? exception? exclude? \
-         excluded? exclusion? ignore? clean? whois? fuzzylist",
+         notmalicious revoked withdrawn retracted allow? allowed? exception? exclude? \
+         excluded? exclusion? ignore? clean? whois? trusted? safe? removed? deleted? expired? fuzzylist",
+    ),
+    (Sense::Victim, "victim"),
+    (
+        Sense::Malicious,
+        "malicious compromised trojanized trojanised backdoored infected fake phishing spoofed",
     ),
     (
         Sense::Context,
         "reference ref see thanks credit blog author reporter homepage acknowledgement link? \
          source? report? research? contact? via? from? more? target? targeted? impersonated \
-         spoofed nameserver registrar registrant email? mail? subject? package? pkg? market? \
+         nameserver registrar registrant email? mail? subject? package? pkg? market? \
          vendor? user? username? agent? process? service? registry? detection? schema? xmlns",
     ),
     (Sense::Measure, "date? time? timestamp? seen? created? updated? size? count? score? version?"),
-    (Sense::Token, "mutex mutant key? id? uuid guid serial token? seed? wallet nonce? commit?"),
+    (
+        Sense::Token,
+        "mutex mutant key? id? uuid guid serial? token? seed? nonce? commit? yara? rc4key aeskey xorkey encryptionkey decryptionkey hexstring",
+    ),
     (Sense::Password, "password passwd pwd pwned credential"),
     (
         Sense::Filler,
-        "a an the of for and or to in hex simple compromise malicious malware known associated \
-         related observed other additional ssl tls code signing fingerprint number first last \
+        "a an the of for and or to in hex simple compromise malware known associated \
+         related observed other additional code signing number first last \
          dst src windows android",
     ),
 ];
@@ -117,6 +128,7 @@ const MAX_COMPOUND_LEN: usize = 32;
 pub(super) struct Senses {
     known: Vec<(Sense, bool)>,
     pub(super) has_unknown: bool,
+    pub(super) starts_unknown: bool,
     pub(super) ends_unknown: bool,
 }
 
@@ -133,12 +145,28 @@ impl Senses {
                 Some((len, sense)) => (len, Some(vec![sense])),
                 None => (1, compound(word)),
             };
+            senses.starts_unknown |=
+                found.is_none() && senses.iter().all(|sense| sense == Sense::Filler);
             senses.ends_unknown = found.is_none();
             senses.has_unknown |= found.is_none();
             senses.known.extend(found.unwrap_or_else(|| algorithm_within(word)));
             rest = &rest[len..];
         }
-        senses.known.retain(|(sense, _)| *sense != Sense::Filler);
+        let is_malicious = senses.has(Sense::Malicious);
+        let is_void = |sense| {
+            is_malicious
+                && matches!(
+                    sense,
+                    Sense::Harmless
+                        | Sense::Victim
+                        | Sense::Context
+                        | Sense::Password
+                        | Sense::Token
+                )
+        };
+        senses.known.retain(|(sense, _)| {
+            !matches!(sense, Sense::Filler | Sense::Malicious) && !is_void(*sense)
+        });
         senses
     }
 

@@ -112,6 +112,9 @@ fn resolvers_block_some_names_and_forward_others() {
         "$TTL 1h\n$ORIGIN rpz.test.\n@ IN SOA ns.test. me.test. (\n 1 ; serial\n 2 3 4 5 )\n IN NS ns.test.\n\
          a.example.rpz.test. 60 IN CNAME .\n*.x.example CNAME .\nx.example CNAME rpz-passthru.\n\
          32.1.2.0.192.rpz-ip CNAME .\nns.example.rpz-nsdname CNAME .\n$ORIGIN example.rpz.test.\nb A 0.0.0.0\n",
+        "@ SOA ns. me. 1 2 3 4 5\n$ORIGIN rpz.test.\na.example CNAME .\nb.example CNAME .\n",
+        "domain=x.example\naddress=/a.example/#\n192.0.2.1 b.example ; not x.example\n",
+        "||a.example^$doc\n||b.example\n/ad.js$script,domain=x.example|y.example\n@@||*.a.example^\n",
         "a.example CNAME .\n*.b.example CNAME *.\n",
     ] {
         read(list).lists(TWO);

@@ -18,6 +18,8 @@ fn json_may_be_an_array_records_or_lines() {
             "phishing": ["a.example"], "whitelist": ["x.example"], "references": ["x.example"]}"#,
         r#"{"<md5>": {"family": "x"}, "c2": {"type": "domain", "values": ["a.example"]}}"#,
         r#"[{"md5": "<md5>", "domain": "a.example"}, {"md5": "<x32>", "domains": ["x.example"], "revoked": true}]"#,
+        r#"{"data": [{"type": "file", "id": "<md5>"}, {"type": "domain", "id": "a.example"}, {"type": "job", "id": "<x32>"}]}"#,
+        r#"{"Event": {"md5": "<md5>", "payload": ["+.a.example"], "nameservers": [{"host": "x.example"}]}}"#,
         r#"{"1": [{"ioc_value": "<md5>", "ioc_type": "md5_hash", "threat_type": "payload", "malware": "win.x", "reference": "https://x.example/<x64>/"}],
             "2": [{"ioc_value": "a.example", "ioc_type": "domain", "threat_type": "botnet_cc", "tags": "x.example"}],
             "3": [{"ioc_value": "192.0.2.1:443", "ioc_type": "ip:port", "threat_type": "botnet_cc", "last_seen_utc": null}]}"#,
@@ -110,6 +112,17 @@ fn a_later_version_withdraws_an_indicator_or_renews_it() {
 }
 
 #[test]
+fn a_name_is_read_beside_its_address_or_its_port() {
+    for pattern in [
+        "[domain-name:value = 'a.example' AND domain-name:resolves_to_refs[*].value = '192.0.2.1']",
+        "[network-traffic:dst_ref.value = 'a.example' AND network-traffic:dst_port = 443]",
+        "[domain-name:value = 'a.example' OR domain-name:value LIKE '%.x.example']",
+    ] {
+        read(&format!(r#"{{"type": "indicator", "pattern": "{pattern}"}}"#)).gives(&BOTH[1..]);
+    }
+}
+
+#[test]
 fn a_taxii_collection_needs_its_last_page() {
     let page =
         |more| format!(r#"{{"more": {more}, "objects": [{}]}}"#, indicator(1, 1, "<md5>", ""));
@@ -144,7 +157,10 @@ fn a_misp_object_has_parts_that_are_no_entries() {
         ),
         object("victim", &[attribute("domain", "domain", "x.example")]),
     ];
-    read(&format!(r#"{{"Event": {{"Object": [{}]}}}}"#, objects.join(","))).gives(BOTH);
+    let objects = objects.join(",");
+    for list in [r#"{"Event": {"Object": [%]}}"#, r#"{"info": "", "Object": [%]}"#, "[%]"] {
+        read(&list.replace('%', &objects)).gives(BOTH);
+    }
 }
 
 #[test]

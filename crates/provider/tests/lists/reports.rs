@@ -83,3 +83,43 @@ fn a_list_shows_its_purpose_unless_its_hashes_are_bare() {
         assert_eq!(read(list).gives(&ALL[1..2]).purposes, [purpose], "{list}");
     }
 }
+
+#[test]
+fn a_threats_name_keeps_nothing_out() {
+    for name in [
+        "Wallet stealer",
+        "Password stealer",
+        "Key logger",
+        "Files from the victim's host",
+        "Trojanized legitimate tools",
+    ] {
+        read(&format!("{name}:\n<md5>\n")).gives(&ALL[..1]);
+        read(&format!("indicator,category\n<md5>,{name}\n")).gives(&ALL[..1]);
+        read(&format!(r#"{{"{name}": ["<md5>"]}}"#)).gives(&ALL[..1]);
+    }
+    read("Mutexes:\nGlobal\\x\nStage two\n<sha256>\n<md5>\n").lists(&[ALL[2], ALL[0]]);
+    read("x.zip <sha256>- the loader\n").gives(&ALL[2..]);
+}
+
+#[test]
+fn a_comment_in_a_list_cancels_no_row() {
+    for comment in [
+        "Report false positives to us",
+        "Whitelisted: 0",
+        "Keys",
+        "Certificates",
+        "Payloads",
+        "MD5",
+    ] {
+        read(&format!("# {comment}\na.example\nb.example\n")).gives(&EVERY[3..]);
+        read(&format!("# {comment}\n<md5>\n")).gives(&ALL[..1]);
+    }
+}
+
+#[test]
+fn a_remark_or_a_key_beside_a_value_may_keep_it_out() {
+    read("<md5> - loader\n<x32> - imphash\n<x64> (benign)\nx[.]example # false positive\n")
+        .lists(&ALL[..1]);
+    read("| Item | Value |\n|--|--|\n| MD5 | <md5> |\n| Imphash | <x32> |\n| Build | 6 |\n| Language | VB.NET |\n| Packer | none |\n").lists(&ALL[..1]);
+    read("== Samples\n\n|===\n|SHA-1|Filename\n|<sha1>|x.zip\n|===\n\n== Certificates\n\n|===\n|Company|Fingerprint|Valid on|Lost on\n|X|<x40>|1|2\n|===\n").lists(&ALL[1..2]);
+}

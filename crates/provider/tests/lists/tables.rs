@@ -263,3 +263,15 @@ fn the_text_around_a_table_is_read_too() {
                   type;value\nsha256;<sha256>\nmutex;<x32>\n";
     read(report).gives(&["domain a.example", ALL[0], ALL[1], ALL[2]]);
 }
+
+#[test]
+fn a_row_of_words_is_no_new_header() {
+    read("Tactic,Step,Indicator\nx,y,<md5>\nEvading,Buying domains,Using many accounts\nx,y,<sha1>\n").lists(&ALL[..2]);
+}
+
+#[test]
+fn a_query_or_a_condition_overrules_a_rows_status() {
+    let table = "md5,status\n<md5>,deleted\n";
+    read_with(&Reader::new().queries_for([Kind::MD5]), table).gives(&ALL[..1]);
+    read_with(&filtered("status=deleted"), table).gives(&ALL[..1]);
+}

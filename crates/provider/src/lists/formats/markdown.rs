@@ -31,11 +31,12 @@ pub(in crate::lists) fn fits(start: &str) -> bool {
 
 pub(in crate::lists) fn read(source: &str, style: Style, sink: &mut Sink<'_>) -> Result<(), Cause> {
     let mut document = Document {
-        text: Text::new(style, None),
+        text: Text::new(style.of_markdown(), None),
         line: String::new(),
         number: 1,
         follows_blank: false,
         span_start: 0,
+        linked_host: String::new(),
         excluding: None,
         rows: Vec::new(),
         is_in_code: false,
@@ -68,6 +69,7 @@ struct Document {
     follows_blank: bool,
     /// Where in the line the open link or deletion starts.
     span_start: usize,
+    linked_host: String,
     /// A heading that keeps out all that is below it, even under lesser headings.
     excluding: Option<(HeadingLevel, Section)>,
     /// The open table, with each row's line.
@@ -85,14 +87,13 @@ impl Document {
                 self.push(&without_tags(&html), sink)?
             }
             Event::SoftBreak | Event::HardBreak => self.end_line(sink)?,
-            Event::Start(Tag::Link { .. } | Tag::Image { .. } | Tag::Strikethrough) => {
-                self.span_start = self.line.len()
+            Event::Start(Tag::Strikethrough) => self.span_start = self.line.len(),
+            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                self.span_start = self.line.len();
+                self.linked_host = dest_url.split('/').nth(2).unwrap_or_default().to_lowercase();
             }
-            // A link's text may be a hash, but a bare name there is the site that it leads to.
-            Event::End(TagEnd::Link | TagEnd::Image)
-                if plain_entries(self.span(), Label::Unknown).is_empty()
-                    && !self.span().contains("://") =>
-            {
+            // A link's text may be a hash, or a name that it looks up elsewhere.
+            Event::End(TagEnd::Link | TagEnd::Image) if self.names_its_target() => {
                 self.line.truncate(self.line.len() - self.span().len());
                 self.line.push_str("hyperlink");
             }
@@ -139,6 +140,16 @@ impl Document {
         self.line.get(self.span_start..).unwrap_or_default()
     }
 
+    /// Whether the open link's text is a bare name, other than one that stands in a table and is
+    /// looked up at another site.
+    fn names_its_target(&self) -> bool {
+        let text = self.span();
+        let is_looked_up = !self.rows.is_empty()
+            && !self.linked_host.is_empty()
+            && !self.linked_host.ends_with(&text.to_lowercase());
+        !is_looked_up && !text.contains("://") && plain_entries(text, Label::Unknown).is_empty()
+    }
+
     fn push(&mut self, text: &str, sink: &mut Sink<'_>) -> Result<(), Cause> {
         for piece in text.split_inclusive('\n') {
             self.line.push_str(piece.trim_end_matches('\n'));
@@ -166,9 +177,11 @@ impl Document {
         }
         let section = self.text.report.section;
         self.text.line(line, sink)?;
-        // A sentence that names nothing does not take a heading's place.
-        if section.is_marked && self.text.report.section.label == Label::Unknown && !self.is_in_code
-        {
+        // Words that name nothing do not take a heading's place, unless it keeps values out.
+        let now = self.text.report.section.label;
+        let is_kept = now == Label::Unknown && section.label.takes_entries()
+            || (section.label, now) == (Label::Lookalike, Label::Unclear);
+        if section.is_marked && is_kept && !self.is_in_code {
             self.text.report.section = section;
         }
         Ok(())
@@ -176,7 +189,12 @@ impl Document {
 
     fn heading(&mut self, level: HeadingLevel, sink: &mut Sink<'_>) -> Result<(), Cause> {
         self.text.end_table()?;
-        let label = Label::of_prose(self.line.rsplit('\n').next().unwrap_or_default());
+        let label = Label::of_prose(
+            self.line
+                .split_once(": ")
+                .filter(|(name, _)| Label::of_plain(name) == Some(Label::Other))
+                .map_or(&self.line, |(_, value)| value),
+        );
         // A rule below a list makes a heading of its last entries.
         if values(&self.line, Label::Unknown).iter().any(|value| {
             value.form.is_plain_entry() || value.form.is_domain() && !value.is_in_prose

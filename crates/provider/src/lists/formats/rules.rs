@@ -2,7 +2,7 @@
 
 use crate::lists::Skip;
 use crate::lists::error::{Cause, Flaw};
-use crate::lists::form::{Form, is_address};
+use crate::lists::form::{Form, Top, is_address};
 use crate::lists::lines::Line;
 use crate::lists::pending::Version;
 use crate::lists::sink::Sink;
@@ -12,7 +12,7 @@ use crate::lists::words::{is_among, strip_prefix_in_any_case, trim};
 const LOCAL_NAMES: &str = "localhost localhost.localdomain local broadcasthost 0.0.0.0";
 
 /// The options with which an ad blocker's rule still blocks the whole name.
-const WHOLE_OPTIONS: &str = "important all badfilter";
+const WHOLE_OPTIONS: &str = "important all doc document dnsrewrite badfilter";
 
 /// The types of Unbound's zones that let queries through.
 const OPEN_ZONES: &str = "transparent typetransparent always_transparent inform nodefault noview";
@@ -42,6 +42,11 @@ pub(in crate::lists) fn fits(text: &str) -> bool {
     Rule::of(text).is_some()
 }
 
+/// Whether this is a rule of a DNS server, whose settings may stand around it.
+pub(super) fn is_of_resolver(text: &str) -> bool {
+    Rule::of_resolver(text).is_some()
+}
+
 impl<'a> Rule<'a> {
     pub(super) fn of(text: &'a str) -> Option<Self> {
         Self::of_hosts(text).or_else(|| Self::of_filter(text)).or_else(|| Self::of_resolver(text))
@@ -65,56 +70,67 @@ impl<'a> Rule<'a> {
 
     /// Reports also put names after an address, but with other words, or defanged.
     fn of_hosts(text: &'a str) -> Option<Self> {
-        let content = text.split_once('#').map_or(text, |(content, _)| content);
-        let (address, names) = content.split_once(is_separator)?;
+        let (address, names) = text.split_once(is_separator)?;
         if address != "0" && !is_address(address) {
             return None;
         }
+        let names = ["#", " ;", "\t;", " //"]
+            .iter()
+            .fold(names, |names, mark| names.split(mark).next().unwrap_or(names));
         let is_sink = is_among(address, "0 0.0.0.0 :: ::1 127.0.0.1");
-        let mut names_only = fields(names).map(|name| is_local(name) || Form::of(name).is_domain());
-        let has_names = names_only
+        let mut are_names = fields(names).map(|name| {
+            is_local(name) || matches!(Form::of(name), Form::Name { top, .. } if top != Top::File)
+        });
+        let has_names = are_names
             .next()
-            .is_some_and(|is_name| is_sink || is_name && names_only.all(|is_name| is_name));
+            .is_some_and(|is_name| is_sink || is_name && are_names.all(|is_name| is_name));
         has_names.then_some(Self::Hosts(names))
     }
 
     fn of_filter(text: &'a str) -> Option<Self> {
-        let rule = text.strip_prefix("@@").unwrap_or(text);
-        let Some(anchored) = rule.strip_prefix('|').filter(|rest| {
-            !rest.contains(char::is_whitespace) && rest.contains(char::is_alphanumeric)
-        }) else {
-            // `example.org##.banner` hides part of a page.
-            let hides_part = text.split_once('#').is_some_and(|(sites, rest)| {
-                !sites.contains(char::is_whitespace)
-                    && ["#", "@#", "?#", "$#", "%#"].iter().any(|mark| rest.starts_with(mark))
-            });
-            return (hides_part || rule.len() < text.len()).then_some(Self::Partial);
-        };
-        let (pattern, options) = anchored.split_once('$').unwrap_or((anchored, ""));
-        let name = pattern.strip_prefix('|').unwrap_or(pattern);
-        let is_whole =
-            options.split(',').all(|option| option.is_empty() || is_among(option, WHOLE_OPTIONS));
-        match name
-            .trim_end_matches('|')
-            .strip_suffix('^')
-            .filter(|name| is_whole && !name.contains(['/', ':']))
-        {
-            Some(bare) if !bare.trim_start_matches("*.").contains('*') => {
-                Some(Self::Filter(Filter {
-                    name: bare.trim_start_matches("*."),
-                    has_subdomains: name.len() < pattern.len(),
-                    is_exception: rule.len() < text.len(),
-                    options,
-                }))
-            }
-            // A row of a table starts with a bar too.
-            _ if pattern.trim_matches('|').contains('|')
-                || !rule.starts_with("||") && rule.ends_with('|') =>
-            {
-                None
-            }
-            _ => Some(Self::Partial),
+        let first = text.split(char::is_whitespace).next().unwrap_or(text);
+        let (rule, is_exception) =
+            first.strip_prefix("@@").map_or((first, false), |rule| (rule, true));
+        let (pattern, options) = rule.split_once('$').unwrap_or((rule, ""));
+        // `example.org##.banner` hides part of a page.
+        let hides_part = first.split_once('#').is_some_and(|(_, rest)| {
+            ["#", "@#", "?#", "$#", "%#"].iter().any(|mark| rest.starts_with(mark))
+        });
+        let name = pattern.trim_start_matches('|');
+        let bare = name.trim_end_matches('|').trim_end_matches('^');
+        // A row of a table starts with a bar too.
+        let is_anchored =
+            pattern.starts_with("||") && !bare.contains('|') || pattern.starts_with("|http");
+        let is_marked = is_exception
+            || is_anchored
+            || name.trim_end_matches('|').ends_with('^')
+            || options.contains("domain=");
+        if hides_part {
+            return Some(Self::Partial);
+        } else if !is_marked || !first.contains(char::is_alphanumeric) {
+            return None;
         }
+        let is_whole = options.split(',').all(|option| {
+            option.is_empty() || is_among(option.split('=').next().unwrap_or(option), WHOLE_OPTIONS)
+        });
+        // Without its `^`, a rule may be for the start of a name.
+        let is_name = match Form::of(bare) {
+            Form::Name { top, .. } => {
+                !bare.contains([':', '/'])
+                    && (bare.len() < name.len()
+                        || top != Top::Unknown && top != Top::File && !bare.ends_with('.'))
+            }
+            _ => false,
+        };
+        Some(match is_whole && is_name && !(is_exception && bare.starts_with(['*', '.'])) {
+            true => Self::Filter(Filter {
+                name: bare.trim_start_matches(['*', '.']),
+                has_subdomains: pattern.len() - name.len() != 1,
+                is_exception,
+                options,
+            }),
+            false => Self::Partial,
+        })
     }
 
     fn of_resolver(text: &'a str) -> Option<Self> {
@@ -142,7 +158,10 @@ impl<'a> Rule<'a> {
         } else if let Some(mut words) = words("local-data:") {
             words.next().map(Self::Name)
         } else {
-            words("zone \"").filter(|_| text.contains('{'))?.next().map(Self::Zones)
+            words("zone \"")
+                .filter(|_| text.contains('{'))?
+                .next()
+                .map(|name| if text.contains("forward") { Self::Open } else { Self::Zones(name) })
         }
     }
 }

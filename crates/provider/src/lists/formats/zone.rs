@@ -45,6 +45,10 @@ impl Zone {
         self.is_open = (was_open || text.contains('(')) && !text.contains(')');
         if let Some(origin) = text.strip_prefix("$origin") {
             self.origin = self.absolute(trim(origin));
+            // The zone's name may come after its SOA.
+            if trim(origin).ends_with('.') && self.apex.as_deref() == Some("") {
+                self.apex = Some(self.origin.clone());
+            }
             return Ok(());
         } else if was_open || trim(text).is_empty() || text.starts_with("$ttl") || is_comment(text)
         {

@@ -13,6 +13,7 @@ use crate::lists::label::Label;
 use crate::lists::lines::Line;
 use crate::lists::phrase::{Value, values};
 use crate::lists::sink::Sink;
+use crate::lists::vocabulary::{Sense, Senses};
 use crate::lists::words::{bare, has_hex_run, hex_len, is_hash};
 use crate::lists::{Format, Skip};
 use section::Last;
@@ -64,6 +65,8 @@ impl Report {
         }
         if let Some(rule) = Rule::of(text) {
             return rule.read(line, sink);
+        } else if self.style.has_settings && text.contains([':', '=', '{']) {
+            return sink.skip(line, Skip::OtherType);
         }
         let outer = self.section.outer(&self.style);
         let or_outer = |label| if self.section.excludes() { outer } else { label };
@@ -104,6 +107,10 @@ impl Report {
         }
         self.section.settle(text, &mut found);
         spare_mimicked(&mut found);
+        // An AsciiDoc heading names a threat, as in `== Trojan.Agent.Win`.
+        if text.starts_with("==") {
+            found.iter_mut().for_each(|value| value.is_in_prose = true);
+        }
         // Among queries, a name that stands alone is asked about however unusual it is.
         if let [only] = &mut found[..]
             && sink.reader.is_for_queries()
@@ -137,10 +144,18 @@ impl Report {
 
     /// A comment may be a heading, in a file that is Markdown in all but name.
     pub(super) fn comment(&mut self, text: &str, sink: &Sink<'_>) {
-        let label = match Label::of_plain(text) {
-            Some(Label::Context) if self.style.is_list => Label::Unknown,
-            None if self.style.is_list || !text.starts_with("# ") => Label::Unknown,
-            _ => Label::of_prose(text),
+        let senses = Senses::of(text).in_sentence();
+        let is_heading = !senses.has_unknown && !bare(text).contains(": ");
+        let label = match Label::of_prose(text) {
+            // In a list, comments name categories and counts. Few say that the rows are no entries.
+            label if self.style.is_list => {
+                let is_sure = label.takes_entries()
+                    || senses.has(Sense::FileName)
+                    || senses.has(Sense::Lookalike);
+                if is_heading && is_sure { label } else { Label::Unknown }
+            }
+            label if is_heading || text.starts_with("# ") => label,
+            _ => Label::Unknown,
         };
         self.section = Section::headed(label, sink.reader);
     }
@@ -180,6 +195,10 @@ impl Report {
         {
             return sink.skip(line, Skip::OtherType);
         } else if is_value || !self.is_title(line, text, sink) {
+            // It may yet be the heading of what follows.
+            if first.is_none() && line.follows_blank && !self.section.label.takes_entries() {
+                self.end_section();
+            }
             let label =
                 if reader.format == Some(Format::Hashes) { Label::Hash } else { Label::Unknown };
             return sink.reject(line, reader.fault(text, first, label));
@@ -191,7 +210,9 @@ impl Report {
                 label => label,
             };
             self.section = Section::headed(label, reader);
-        } else if text.contains(": ") {
+        } else if text.contains(": ")
+            || self.section.has_hash() && text.contains(char::is_alphabetic)
+        {
             self.section.add(Last::Other);
         }
         sink.skip(line, Skip::Title)
@@ -232,10 +253,10 @@ fn is_bullet(text: &str) -> bool {
 fn is_heading(line: Line<'_>, text: &str, sink: &Sink<'_>) -> bool {
     let is_bullet = is_bullet(text);
     let is_field = text.split_once(": ").is_some_and(|(name, _)| Label::of_plain(name).is_some());
-    let is_placed = (line.follows_blank || !sink.is_understood)
+    let is_placed = (line.follows_blank || !sink.is_understood || text.starts_with("=="))
         && !is_bullet
         && !is_field
-        && !text.ends_with('.');
+        && !text.ends_with(['.', ']']);
     text.contains(char::is_alphabetic)
         && (text.ends_with(':')
             || is_placed

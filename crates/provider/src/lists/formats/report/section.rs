@@ -58,6 +58,7 @@ impl Section {
             _ if is_of_hashes && reader.kind.is_some_and(|kind| kind != Kind::DOMAIN) => {
                 Label::Hash
             }
+            Label::File | Label::Context if reader.kind == Some(Kind::DOMAIN) => Label::Unknown,
             label => label,
         })
     }
@@ -66,11 +67,12 @@ impl Section {
         matches!(self.label, Label::Lookalike | Label::Harmless | Label::Unclear)
     }
 
+    pub(super) fn has_hash(&self) -> bool {
+        matches!(self.last, Some(Last::Hash(_)))
+    }
+
     pub(super) fn add(&mut self, last: Last) {
-        if matches!(self.last, Some(Last::Hash(_)))
-            && !matches!(last, Last::Hash(_))
-            && self.excludes()
-        {
+        if self.has_hash() && !matches!(last, Last::Hash(_)) && self.excludes() {
             self.end_block();
         }
         self.last = Some(last);
@@ -96,14 +98,18 @@ impl Section {
     pub(super) fn outer(&self, style: &Style) -> Label {
         match (self.label, self.last) {
             (Label::Unknown | Label::Value, Some(Last::File)) if style.has_files => Label::File,
-            (Label::Unknown | Label::Value | Label::Network, _) if style.is_names => Label::DOMAIN,
+            (Label::Unknown | Label::Value | Label::Network | Label::Hash | Label::Kind(_), _)
+                if style.is_names && self.label != Label::Kind(Kind::NTLM) =>
+            {
+                Label::DOMAIN
+            }
             (Label::Unknown | Label::Value, Some(Last::Domain)) => Label::Network,
             (label, _) => label,
         }
     }
 
     /// Takes back the heading's word on hashes that it is not likely to mean.
-    pub(super) fn settle(&self, text: &str, found: &mut [Value<'_>]) {
+    pub(super) fn settle(&mut self, text: &str, found: &mut [Value<'_>]) {
         let hashes = found.iter().filter(|value| value.form == Form::Hash).count();
         for value in
             found.iter_mut().filter(|value| value.form == Form::Hash && value.label == self.label)
@@ -115,6 +121,12 @@ impl Section {
                 {
                     Label::Unknown
                 }
+                // After other values, it more likely has a heading that we did not know as one.
+                Label::Other
+                    if value.text.len() > 32 && self.last.is_some() && !self.has_hash() =>
+                {
+                    Label::Unknown
+                }
                 Label::Lookalike if hashes > 1 => Label::Unclear,
                 Label::Unclear
                     if self.doubted_digits.is_some_and(|digits| digits != value.text.len()) =>
@@ -123,6 +135,11 @@ impl Section {
                 }
                 label => label,
             };
+        }
+        if self.label == Label::Other
+            && found.iter().any(|value| value.form == Form::Hash && value.label == Label::Unknown)
+        {
+            self.label = Label::Unknown;
         }
     }
 }

@@ -23,6 +23,8 @@ pub(in crate::lists) struct Style {
     pub(super) is_names: bool,
     /// Whether it has enough file names to expect more.
     pub(super) has_files: bool,
+    /// Whether it configures a DNS server, so that a name in a setting is no entry.
+    pub(super) has_settings: bool,
     /// One of Loki's comments may be a hash. If most rows have two, it is a table with no header.
     pub(super) has_pairs: bool,
     /// Whether it looks like a list of passwords.
@@ -32,12 +34,13 @@ pub(in crate::lists) struct Style {
 }
 
 impl Style {
-    pub(in crate::lists) fn of(reader: &Reader, head: &[Line<'_>], rows: &[Line<'_>]) -> Self {
+    pub(in crate::lists) fn of(reader: &Reader, rows: &[Line<'_>]) -> Self {
         let texts: Vec<_> = rows.iter().map(Line::text).collect();
         let texts: Vec<_> = texts.iter().map(|text| bare(text)).collect();
         let firsts: Vec<_> = texts.iter().map(|text| first_form(text)).collect();
         let number = |fits: fn(Form) -> bool| firsts.iter().filter(|form| fits(**form)).count();
-        let (names, files) = (number(Form::is_domain), number(Form::is_file));
+        let (names, files) =
+            (number(Form::is_domain), number(|form| form.is_file() && form != Form::Path));
         let values = number(|form| {
             form.is_indicator()
                 || form.is_file()
@@ -69,13 +72,20 @@ impl Style {
         let mut top = rows.iter().take(titles).zip(rows.iter().skip(1));
         let is_told = reader.kind == Some(Kind::DOMAIN) || reader.format == Some(Format::Domains);
         let words = words.count();
-        let is_commented_report =
-            head.iter().any(|line| line.bytes.starts_with(b"## ")) && has_bullets;
+        let unusual = if files == 0 && names > 0 {
+            number(|form| matches!(form, Form::Name { top: Top::OftenFile, .. }))
+        } else {
+            0
+        };
         Self {
-            is_list: 2 * (values + words) > rows.len() && !is_commented_report,
+            is_list: 2 * (values + words) > rows.len() && !has_bullets,
             is_report: has_bullets || is_headed && is_defanged,
-            is_names: is_told || 2 * names > rows.len(),
+            is_names: is_told || 2 * (names + unusual) > rows.len(),
             has_files: NAMES_FOR_A_STRAY * files > names,
+            has_settings: texts.iter().any(|text| rules::is_of_resolver(text))
+                && !has_bullets
+                && !is_defanged
+                && hashes == 0,
             has_pairs: pairs > 1 && 2 * pairs > hashes,
             is_mostly_words: words >= 3
                 && words > 2 * values
@@ -84,6 +94,11 @@ impl Style {
                 && !is_defanged,
             title_end: top.find(|(_, next)| next.follows_blank).map_or(0, |(line, _)| line.number),
         }
+    }
+
+    /// Markdown always has prose.
+    pub(in crate::lists::formats) fn of_markdown(self) -> Self {
+        Self { is_list: false, is_report: true, ..self }
     }
 }
 

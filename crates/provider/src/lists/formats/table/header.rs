@@ -113,8 +113,7 @@ impl Table {
             return None;
         }
         Self::plan(sink.reader, &header, line.number, separator, &[], &mut sink.labels)
-            .filter(|table| !table.columns.is_empty())
-            .map(Self::checked)
+            .map(Self::settled)
     }
 
     pub(in crate::lists) fn missing(reader: &Reader) -> Cause {
@@ -122,10 +121,19 @@ impl Table {
         if names.is_empty() { Cause::NoColumn } else { Cause::MissingColumn(names.join(" and ")) }
     }
 
-    pub(super) fn checked(self) -> Result<Self, Cause> {
+    fn checked(self) -> Result<Self, Cause> {
+        let table = self.settled()?;
+        if table.columns.is_empty() && !table.columns.has_strays() {
+            Err(Cause::NoColumn)
+        } else {
+            Ok(table)
+        }
+    }
+
+    /// Further down in a file, a table may well have no entries, as one of certificates does.
+    pub(super) fn settled(self) -> Result<Self, Cause> {
         match self.columns.unclear {
             Some(index) => Err(Cause::UnclearColumn(self.header_line, index + 1)),
-            None if self.columns.is_empty() && !self.columns.has_strays() => Err(Cause::NoColumn),
             None => Ok(self),
         }
     }
@@ -168,7 +176,8 @@ impl Table {
         let columns = Columns::plan(reader, &header.cells(), &sample, &picked, known);
         // Such as a table of imphashes, in which there is nothing to read unasked.
         let is_other = |at: usize| {
-            labels[at] == Label::Lookalike && rows.iter().any(|row| is_hash(row.get(at)))
+            labels[at] == Label::Lookalike
+                && (rows.is_empty() || rows.iter().any(|row| is_hash(row.get(at))))
         };
         let has_strays = sample.iter().any(|row| columns.has_value(row));
         if columns.is_empty()

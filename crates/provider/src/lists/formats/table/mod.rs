@@ -70,6 +70,7 @@ impl Table {
             is_taken = false;
         } else if is_first && !record.is_open() && is_blank(reader, &record) {
             record.clear();
+            is_taken = reader.picks();
         } else if is_first && self.is_other_text(reader, line, &record) {
             self.is_interrupted = true;
             record.clear();
@@ -129,7 +130,8 @@ impl Table {
         } else if Form::of(first).is_indicator() || Form::of(first).is_file() {
             is_apart && (is_short || !self.columns.has_value(&record.cells()))
         } else {
-            let is_heading = Label::of_plain(first).is_some() || first.ends_with(':');
+            let is_heading = Label::of_plain(first).is_some()
+                || first.ends_with([':', ']']) && !first.contains('.');
             is_apart || is_heading || is_short && !plain_entries(first, Label::Unknown).is_empty()
         }
     }
@@ -143,18 +145,23 @@ impl Table {
     ) -> Result<bool, Cause> {
         // Such a row only lacks its value, whatever its other fields say.
         let is_gap = self.columns.indices().all(|index| is_missing(record.get(index)));
-        if is_gap || record.filled() < self.width.min(2) || !header::may_be_header(record) {
+        let known = record.iter().filter(|name| sink.labels.of_plain(name).is_some()).count();
+        let is_apart = self.is_interrupted || line.follows_blank;
+        let is_named = 2 * known > record.filled() || known > 0 && is_apart || sink.reader.picks();
+        if is_gap
+            || !is_named
+            || record.filled() < self.width.min(2)
+            || !header::may_be_header(record)
+        {
             return Ok(false);
         }
         let table =
             Self::plan(sink.reader, record, line.number, self.separator, &[], &mut sink.labels);
-        let Some(table) = table.filter(|table| !table.columns.is_empty()) else { return Ok(false) };
+        let Some(table) = table.filter(|table| is_apart || !table.columns.is_empty()) else {
+            return Ok(false);
+        };
         // A row whose type is `md5`, and whose value is missing, names a kind as well.
-        if self.columns.is_typed()
-            && !table.columns.is_typed()
-            && !self.is_interrupted
-            && !line.follows_blank
-        {
+        if self.columns.is_typed() && !table.columns.is_typed() && !is_apart {
             return Ok(self
                 .columns
                 .indices()
@@ -162,7 +169,7 @@ impl Table {
         } else if is_comment(&line.text()) && record.filled() < self.width.min(4) {
             return Ok(false);
         }
-        *self = table.checked()?;
+        *self = table.settled()?;
         Ok(true)
     }
 

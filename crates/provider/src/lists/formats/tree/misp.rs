@@ -9,8 +9,8 @@ use crate::lists::sink::Sink;
 use crate::lists::words::{file_name, fold, is_among, is_true};
 use crate::lists::{Outcome, Skip};
 
-/// Objects that describe whom an attack is aimed at, or who reports it.
-const BYSTANDERS: &str = "victim organization legal-entity person employee target-system";
+/// Objects that describe whom an attack is aimed at, who reports it, or a certificate.
+const BYSTANDERS: &str = "victim organization legal-entity person employee target-system x509";
 
 /// The parts of an object that belong to its hosting, and not to the attacker.
 const HOSTING: &str = "nameserver nsrecord mxrecord soarecord whoisserver registrar";
@@ -32,25 +32,55 @@ enum Place {
 
 impl Scope {
     pub(super) fn starting_at(key: &str) -> Option<Self> {
-        let place = match key {
-            "Event" => Place::Event,
-            "Attribute" | "attribute" => Place::Attribute,
-            _ => return None,
-        };
-        Some(Self { place, skip_all: None, skips_hashes: false })
+        match key {
+            "Event" => Some(Self::at(Place::Event)),
+            "Attribute" | "attribute" => Some(Self::at(Place::Attribute)),
+            _ => None,
+        }
+    }
+
+    /// A search or a script may give an event, an object or an attribute with nothing around it.
+    pub(super) fn recognise(map: &Map) -> Option<Self> {
+        let has = |key| map.fields.iter().any(|(other, _)| other == key);
+        match has("Attribute") {
+            _ if has("object_relation") && has("value") => Some(Self::at(Place::Attribute)),
+            true if has("name") && !has("info") => Some(Self::at(Place::Object)),
+            is_event if has("info") && (is_event || has("Object")) => Some(Self::at(Place::Event)),
+            _ => None,
+        }
+    }
+
+    /// For an object that STIX carries.
+    pub(super) fn of_object(name: &str) -> Self {
+        Self::at(Place::Attribute).within(name)
+    }
+
+    /// Other records have a key named `Event` too.
+    pub(super) fn fits(self, map: &Map) -> bool {
+        self.place != Place::Event
+            || ["info", "uuid", "Attribute", "Object"].iter().any(|key| map.get(key).is_some())
     }
 
     pub(super) fn of_map(self, map: &Map) -> Self {
-        let is_object = self.place == Place::Object;
-        let name = if is_object { map.text("name") } else { "" };
-        let skip = match is_true(map.text("deleted")) {
-            true => Some(Skip::Withdrawn),
-            false => is_among(name, BYSTANDERS).then_some(Skip::OtherType),
+        let name = match (self.place, map.get("Object")) {
+            (Place::Object, _) => map.text("name"),
+            (Place::Attribute, Some(Node::Map(object))) => object.text("name"),
+            _ => "",
         };
-        // Objects for certificates and for a program's sections use the types of files' hashes.
-        let is_part = is_object && Label::of(name) == Label::Lookalike;
+        let deleted = is_true(map.text("deleted")).then_some(Skip::Withdrawn);
+        Self { skip_all: self.skip_all.or(deleted), ..self }.within(name)
+    }
+
+    fn at(place: Place) -> Self {
+        Self { place, skip_all: None, skips_hashes: false }
+    }
+
+    fn within(self, object: &str) -> Self {
+        let bystander = is_among(object, BYSTANDERS).then_some(Skip::OtherType);
+        // Objects for a program's sections, and for fingerprints, use the types of files' hashes.
+        let is_part = !object.is_empty() && Label::of(object) == Label::Lookalike;
         Self {
-            skip_all: self.skip_all.or(skip),
+            skip_all: self.skip_all.or(bystander),
             skips_hashes: self.skips_hashes || is_part,
             ..self
         }

@@ -202,7 +202,11 @@ impl Scope {
     fn of_map(self, map: &Map, sink: &mut Sink<'_>) -> Self {
         match self {
             Self::Records(_) if stix::fits(map) => Self::Stix,
-            Self::Records(scope) => Self::Records(scope.of_map(map, sink)),
+            Self::Records(scope) => match misp::Scope::recognise(map) {
+                Some(misp) => Self::Misp(misp.of_map(map)),
+                None => Self::Records(scope.of_map(map, sink)),
+            },
+            Self::Misp(scope) if !scope.fits(map) => Self::TOP.of_map(map, sink),
             Self::Misp(scope) => Self::Misp(scope.of_map(map)),
             Self::OpenIoc(scope) => Self::OpenIoc(scope.of_map(map)),
             Self::Stix | Self::Ignored => self,

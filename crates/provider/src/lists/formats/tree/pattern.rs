@@ -3,13 +3,22 @@
 use circlegame_core::Kind;
 
 use crate::lists::error::Flaw;
+use crate::lists::form::Form;
 use crate::lists::label::Label;
 use crate::lists::words::strip_prefix_in_any_case;
+
+/// What stands before `hashes` in the path of a file's hash.
+const FILES: [&str; 5] = ["file:", "artifact:", "image_ref.", "binary_ref.", "body_raw_ref."];
+
+const NAMES: [&str; 3] = ["domain-name:value", "hostname:value", "network-traffic:dst_ref.value"];
+
+/// The conditions that only say more about a name.
+const OF_NAME: [&str; 3] = ["resolves_to_refs", "dst_ref.type", "dst_port"];
 
 /// The hashes and names of which each, alone, matches the pattern.
 ///
 /// A hash stands for one file, so other conditions on that file add nothing, and it is taken. So is
-/// a name beside the address that it resolves to. Any other AND makes a value harmful only in
+/// a name beside its address or its port. Any other AND makes a value harmful only in
 /// company, which a list cannot say.
 pub(super) fn values(pattern: &str) -> Result<Vec<(Kind, &str)>, Flaw> {
     let tokens = tokens(pattern)?;
@@ -40,31 +49,43 @@ pub(super) fn values(pattern: &str) -> Result<Vec<(Kind, &str)>, Flaw> {
 fn observation<'a>(tokens: &[&'a str], found: &mut Vec<(Kind, &'a str)>) -> Result<(), Flaw> {
     let has_and = tokens.iter().any(|token| is(token, "AND"));
     let comparisons = tokens.split(|token| is(token, "AND") || is(token, "OR"));
-    let is_of_name =
-        |path: &&str| kind_at(path) == Some(Kind::DOMAIN) || path.contains("resolves_to_refs");
+    let is_of_name = |path: &&str| {
+        kind_at(path) == Some(Kind::DOMAIN) || OF_NAME.iter().any(|part| path.contains(part))
+    };
     let needs_more =
         has_and && !comparisons.clone().all(|words| words.first().is_some_and(is_of_name));
+    let (before, mut is_conditional) = (found.len(), false);
     for comparison in comparisons {
         let [path, operator, values @ ..] = comparison else { return Err(Flaw::BadPattern) };
         let Some(kind) = kind_at(path) else { continue };
         let is_equal = ["=", "==", "IN"].iter().any(|word| is(operator, word));
-        if kind == Kind::DOMAIN && (!is_equal || needs_more) {
-            return Err(Flaw::ConditionalName);
-        } else if !is_equal {
+        if !is_equal || kind == Kind::DOMAIN && needs_more {
+            is_conditional |= kind == Kind::DOMAIN;
             continue;
         } else if values.is_empty() {
             return Err(Flaw::BadPattern);
         }
-        found.extend(values.iter().map(|value| (kind, value.trim_matches('\''))));
+        let values = values.iter().map(|value| value.trim_matches('\''));
+        // A connection's destination is an address or a name.
+        found.extend(
+            values
+                .filter(|value| !path.contains("dst_ref") || Form::of(value) != Form::Address)
+                .map(|value| (kind, value)),
+        );
     }
-    Ok(())
+    if is_conditional && found.len() == before { Err(Flaw::ConditionalName) } else { Ok(()) }
 }
 
 fn kind_at(path: &str) -> Option<Kind> {
     let path = path.to_ascii_lowercase();
-    match path.strip_prefix("file:hashes.").map(|name| Label::of(name)) {
-        Some(Label::Kind(kind)) => Some(kind),
-        _ => matches!(&*path, "domain-name:value" | "hostname:value").then_some(Kind::DOMAIN),
+    match path.split_once("hashes.") {
+        Some((owner, name)) if FILES.iter().any(|file| owner.ends_with(file)) => {
+            match Label::of(name) {
+                Label::Kind(kind) => Some(kind),
+                _ => None,
+            }
+        }
+        _ => NAMES.contains(&&*path).then_some(Kind::DOMAIN),
     }
 }
 

@@ -10,8 +10,9 @@ use crate::lists::sink::Sink;
 use crate::lists::words::{bare, hex_len, is_among, is_hash, is_true};
 use crate::lists::{Outcome, Skip};
 
-/// Keys of MISP that lead to what an event only refers to.
-const UNREAD_KEYS: &str = "relatedevent shadowattribute galaxy matching_attributes";
+/// Keys that lead to what a record only refers to.
+const UNREAD_KEYS: &str = "relatedevent shadowattribute galaxy org orgc matching_attributes references \
+    external_references targets nameservers name_servers ns mx last_dns_records pe_info";
 
 #[derive(Clone, Copy)]
 pub(super) struct Scope {
@@ -28,7 +29,8 @@ impl Scope {
     }
 
     pub(super) fn of_list(self, items: &[Node]) -> Self {
-        let is_open = matches!(self.label, Label::Value | Label::Unknown | Label::Network);
+        let is_open =
+            matches!(self.label, Label::Value | Label::Unknown | Label::Network | Label::File);
         if is_open && are_domains(items.iter().filter_map(Node::text)) {
             Self { label: Label::DOMAIN, ..self }
         } else {
@@ -46,7 +48,7 @@ impl Scope {
     }
 
     pub(super) fn of_field(self, key: &str, sink: &mut Sink<'_>) -> super::Scope {
-        let label = match (sink.labels.of(key), self.sort) {
+        let label = match (sink.labels.of_type(key), self.sort) {
             _ if self.is_withdrawn || is_among(key, UNREAD_KEYS) => return super::Scope::Ignored,
             (Label::Value, Some(sort)) if sort != Label::Unknown => sort,
             // As in `{"domains": {"emotet": […]}}`.
@@ -62,6 +64,9 @@ impl Scope {
             (label, _) => label,
         };
         match label {
+            Label::Harmless if sink.reader.is_for_queries() => {
+                super::Scope::Records(Self::new(Label::Unknown))
+            }
             Label::Lookalike | Label::Harmless => super::Scope::Ignored,
             _ => super::Scope::Records(Self {
                 may_be_openioc: is_among(key, "ioc openioc"),
@@ -84,7 +89,7 @@ pub(super) fn read_text(
             && text.starts_with(|c: char| c.is_ascii_digit())
             && !text.contains(['.', ' ']);
     match scope.label {
-        Label::Note | Label::Context | Label::Other | Label::Type => Ok(()),
+        Label::Note | Label::Other | Label::Type => Ok(()),
         _ if is_other_hash && !sink.reader.is_for_queries() => {
             sink.put(line, text.as_bytes(), Outcome::Skipped(Skip::OtherType))
         }
@@ -131,11 +136,21 @@ fn read_keys(map: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), Cause> 
     for (key, node) in
         map.fields.iter().filter(|(key, _)| are_names || key.len() >= 32 || key.contains('['))
     {
-        let value = Value::alone(key, if are_names { Label::DOMAIN } else { scope.label });
-        let line = match node {
-            Node::Text(line, _) | Node::Map(Map { line, .. }) => *line,
-            Node::List(_) => map.line,
+        let (line, is_withdrawn, has_hash) = match node {
+            Node::Text(line, text) => (*line, false, is_hash(text)),
+            Node::Map(record) => {
+                let (columns, cells) = plan(record, scope, sink);
+                (record.line, columns.is_withdrawn(&cells), cells.iter().any(|cell| is_hash(cell)))
+            }
+            Node::List(_) => (map.line, false, false),
         };
+        let label = match are_names {
+            _ if is_withdrawn => Label::Harmless,
+            _ if has_hash => Label::File,
+            true => Label::DOMAIN,
+            false => scope.label,
+        };
+        let value = Value::alone(key, label);
         if are_names || value.form.is_plain_entry() {
             sink.value(line, value)?;
         }

@@ -3,7 +3,7 @@
 use circlegame_core::Purpose;
 use jiff::Timestamp;
 
-use super::{Map, Node, Scope, pattern};
+use super::{Map, Node, Scope, misp, pattern};
 use crate::lists::error::{Cause, Flaw};
 use crate::lists::judge::plain_entries;
 use crate::lists::label::Label;
@@ -17,7 +17,7 @@ pub(super) fn fits(map: &Map) -> bool {
     let has_id = !sort.is_empty()
         && map.text("id").strip_prefix(sort).is_some_and(|rest| rest.starts_with("--"));
     has_id
-        || is_among(sort, "bundle observed-data")
+        || is_among(sort, "bundle observed-data x509-certificate")
         || map.text("pattern").trim_start_matches(['(', ' ']).starts_with('[')
         || sort == "indicator" && map.get("pattern").is_some()
 }
@@ -35,7 +35,9 @@ pub(super) fn read(map: &Map, sink: &mut Sink<'_>) -> Result<(), Cause> {
         .into_iter()
         .filter_map(|key| map.get(key))
         .flat_map(Node::texts);
-    let is_benign = marks.into_iter().any(|mark| is_among(mark, "benign"));
+    let is_benign = marks
+        .into_iter()
+        .any(|mark| is_among(mark, "benign") || mark.contains("category=\"Targeting data"));
     let is_revoked = is_true(map.text("revoked"));
     if is_revoked || is_benign || matches!(end, Some(Ok(end)) if end <= Timestamp::now()) {
         // Its earlier versions may stand anywhere. No later one can undo a revocation.
@@ -53,6 +55,10 @@ pub(super) fn read(map: &Map, sink: &mut Sink<'_>) -> Result<(), Cause> {
     let entries = |sink: &mut Sink<'_>| match sort {
         _ if map.get("pattern").is_some() || sort == "indicator" => {
             indicator(map, matches!(end, Some(Err(_))), sink)
+        }
+        _ if map.text("x_misp_category") == "Targeting data" => Ok(()),
+        _ if let Some(attributes) = map.get("x_misp_attributes") => {
+            attributes.read(Scope::Misp(misp::Scope::of_object(map.text("x_misp_name"))), sink)
         }
         "file" => hashes(map, sink),
         "domain-name" | "hostname" => {
