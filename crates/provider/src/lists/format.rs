@@ -63,7 +63,9 @@ pub(super) fn read(input: &mut dyn Read, sink: &mut Sink<'_>) -> Result<Found, C
             return passwords::read_counted(&mut lines, sink).map(|()| Found::List);
         }
         Layout::Pwned(layout) => pwned::Layout::read(layout, &mut lines, sink)?,
-        Layout::Text(style, table) => text::read(&mut lines, style, table, sink)?,
+        Layout::Text(style, table) => {
+            text::read(&mut lines, style, table.map(|table| *table), sink)?
+        }
         Layout::Zone => zone::read(&mut lines, sink)?,
         Layout::Markdown(style) => markdown::read(&lines.whole("Markdown")?, style, sink)?,
         Layout::Yaml(or_report) => {

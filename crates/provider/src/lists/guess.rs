@@ -19,7 +19,7 @@ const MIN_README_HASHES: usize = 3;
 
 pub(super) enum Layout<'a> {
     /// Lines, perhaps with a table among them.
-    Text(Style, Option<Table>),
+    Text(Style, Option<Box<Table>>),
     Markdown(Style),
     Zone,
     Json,
@@ -106,12 +106,12 @@ fn by_contents<'a>(
         Some(Format::Xml) => Layout::Xml,
         Some(Format::Csv) => Layout::Text(
             style(),
-            Some(Table::find(reader, head)?.ok_or_else(|| Table::missing(reader))?),
+            Some(Table::find(reader, head)?.ok_or_else(|| Table::missing(reader))?.into()),
         ),
         Some(Format::Domains) | None if zone::fits(rows) => Layout::Zone,
         Some(Format::Hashes | Format::Domains) => Layout::Text(style(), None),
         Some(Format::Report) | None if is_markdown() => Layout::Markdown(style()),
-        Some(Format::Report) => Layout::Text(style(), Table::find(reader, head)?),
+        Some(Format::Report) => Layout::Text(style(), Table::find(reader, head)?.map(Box::new)),
         None => unmarked(head, rows, style(), sink)?,
     })
 }
@@ -149,7 +149,7 @@ fn unmarked<'a>(
             None if style.is_mostly_words && is_entries && reader.kind.is_none() => {
                 Err(Cause::MostlyWords)
             }
-            table => Ok(Layout::Text(style, table)),
+            table => Ok(Layout::Text(style, table.map(Box::new))),
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::lists::words::{is_among, strip_prefix_in_any_case, trim};
 const LOCAL_NAMES: &str = "localhost localhost.localdomain local broadcasthost 0.0.0.0";
 
 /// The options with which an ad blocker's rule still blocks the whole name.
-const WHOLE_OPTIONS: &str = "important all doc document dnsrewrite badfilter";
+const WHOLE_OPTIONS: &str = "important all doc document dnsrewrite reason badfilter";
 
 /// The types of Unbound's zones that let queries through.
 const OPEN_ZONES: &str = "transparent typetransparent always_transparent inform nodefault noview";
@@ -110,8 +110,11 @@ impl<'a> Rule<'a> {
         } else if !is_marked || !first.contains(char::is_alphanumeric) {
             return None;
         }
+        let blocks_pages = options.split(',').any(|option| is_among(option, "doc document"));
         let is_whole = options.split(',').all(|option| {
-            option.is_empty() || is_among(option.split('=').next().unwrap_or(option), WHOLE_OPTIONS)
+            option.is_empty()
+                || option == "popup" && blocks_pages
+                || is_among(option.split('=').next().unwrap_or(option), WHOLE_OPTIONS)
         });
         // Without its `^`, a rule may be for the start of a name.
         let is_name = match Form::of(bare) {

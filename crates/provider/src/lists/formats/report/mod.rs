@@ -1,5 +1,6 @@
 //! Lines that stand by themselves, from a plain list to a report with headings and prose.
 
+mod prose;
 mod section;
 mod style;
 
@@ -7,15 +8,14 @@ use circlegame_core::Identifier;
 
 use super::checksums::{self, Shape};
 use super::rules::{self, Rule};
+use crate::lists::Skip;
 use crate::lists::error::{Cause, Flaw};
 use crate::lists::form::{Form, Top};
 use crate::lists::label::Label;
 use crate::lists::lines::Line;
 use crate::lists::phrase::{Value, values};
 use crate::lists::sink::Sink;
-use crate::lists::vocabulary::{Sense, Senses};
-use crate::lists::words::{bare, has_hex_run, hex_len, is_hash};
-use crate::lists::{Format, Skip};
+use crate::lists::words::{bare, is_hash};
 use section::Last;
 pub(super) use section::Section;
 pub(in crate::lists) use style::Style;
@@ -142,125 +142,10 @@ impl Report {
         self.no_entry(line, text, &found, sink)
     }
 
-    /// A comment may be a heading, in a file that is Markdown in all but name.
-    pub(super) fn comment(&mut self, text: &str, sink: &Sink<'_>) {
-        let senses = Senses::of(text).in_sentence();
-        let is_heading = !senses.has_unknown && !bare(text).contains(": ");
-        let label = match Label::of_prose(text) {
-            // In a list, comments name categories and counts. Few say that the rows are no entries.
-            label if self.style.is_list => {
-                let is_sure = label.takes_entries()
-                    || senses.has(Sense::FileName)
-                    || senses.has(Sense::Lookalike);
-                if is_heading && is_sure { label } else { Label::Unknown }
-            }
-            label if is_heading || text.starts_with("# ") => label,
-            _ => Label::Unknown,
-        };
-        self.section = Section::headed(label, sink.reader);
-    }
-
     pub(super) fn title(&mut self, line: Line<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
         self.end_section();
         sink.skip(line, Skip::Title)
     }
-
-    /// A line with no entry is a heading, prose, or a row that should have had one.
-    fn no_entry(
-        &mut self,
-        line: Line<'_>,
-        text: &str,
-        found: &[Value<'_>],
-        sink: &mut Sink<'_>,
-    ) -> Result<(), Cause> {
-        let reader = sink.reader;
-        let is_expected = |value: &&Value<'_>| {
-            !matches!(
-                value.label,
-                Label::Other | Label::Context | Label::Lookalike | Label::Harmless
-            )
-        };
-        let first = found.first().filter(|value| !value.is_in_prose || value.form == Form::Hex);
-        let is_value = match first.map(|value| value.form) {
-            Some(Form::Name { .. } | Form::Path) => {
-                self.style.is_list && first.is_some_and(|value| text.len() <= value.text.len() + 2)
-            }
-            form => form.is_some(),
-        };
-        let is_labelled = first.is_some_and(|value| !is_expected(&value));
-        if is_labelled
-            || first.is_some_and(|value| value.form.is_file())
-                && !is_value
-                && !reader.is_for_queries()
-        {
-            return sink.skip(line, Skip::OtherType);
-        } else if is_value || !self.is_title(line, text, sink) {
-            // It may yet be the heading of what follows.
-            if first.is_none() && line.follows_blank && !self.section.label.takes_entries() {
-                self.end_section();
-            }
-            let label =
-                if reader.format == Some(Format::Hashes) { Label::Hash } else { Label::Unknown };
-            return sink.reject(line, reader.fault(text, first, label));
-        }
-        if is_heading(line, text, sink) {
-            let label = match Label::of_prose(text) {
-                // A title such as "From our blog" is about the whole list.
-                Label::Context if !text.ends_with(':') && !sink.is_understood => Label::Unknown,
-                label => label,
-            };
-            self.section = Section::headed(label, reader);
-        } else if text.contains(": ")
-            || self.section.has_hash() && text.contains(char::is_alphabetic)
-        {
-            self.section.add(Last::Other);
-        }
-        sink.skip(line, Skip::Title)
-    }
-
-    /// Whether a line with no value is a title or prose, and so no error. In a list it must say so
-    /// by its form, or stand where titles do: above the first entry, or after a blank line. Among
-    /// queries, only words that a blank line sets apart at the top stand so.
-    fn is_title(&self, line: Line<'_>, text: &str, sink: &Sink<'_>) -> bool {
-        let is_one_word = !text.contains(char::is_whitespace);
-        if is_one_word && (hex_len(text) == text.len() || has_hex_run(text)) {
-            return false;
-        }
-        let is_marked = text.ends_with(':')
-            || !text.contains(char::is_alphanumeric)
-            || text.starts_with('[') && text.ends_with(']')
-            || Label::of_plain(text)
-                .is_some_and(|label| label.takes_entries() || !sink.reader.is_for_queries());
-        is_marked
-            || match sink.reader.is_for_queries() {
-                true => {
-                    !is_one_word && (line.number <= self.style.title_end || self.style.is_report)
-                }
-                false => {
-                    is_bullet(text)
-                        || !self.style.is_list
-                        || !sink.is_understood
-                        || line.follows_blank && !is_one_word
-                }
-            }
-    }
-}
-
-fn is_bullet(text: &str) -> bool {
-    text.strip_prefix(['-', '*', '•']).is_some_and(|rest| rest.starts_with(' '))
-}
-
-fn is_heading(line: Line<'_>, text: &str, sink: &Sink<'_>) -> bool {
-    let is_bullet = is_bullet(text);
-    let is_field = text.split_once(": ").is_some_and(|(name, _)| Label::of_plain(name).is_some());
-    let is_placed = (line.follows_blank || !sink.is_understood || text.starts_with("=="))
-        && !is_bullet
-        && !is_field
-        && !text.ends_with(['.', ']']);
-    text.contains(char::is_alphabetic)
-        && (text.ends_with(':')
-            || is_placed
-            || !is_field && !is_bullet && Label::of_plain(text).is_some())
 }
 
 /// What follows a checksum is its file's name, unless it is labelled or defanged.

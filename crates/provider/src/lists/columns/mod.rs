@@ -1,0 +1,169 @@
+//! Which fields of a record hold entries. Tables and the records of JSON and YAML share this.
+
+mod plan;
+mod state;
+
+use super::error::Cause;
+use super::form::Form;
+use super::label::{Label, Labels};
+use super::sink::Sink;
+use super::words::is_missing;
+use super::{Outcome, Skip};
+pub(super) use plan::are_domains;
+use plan::forms;
+use state::Withdraws;
+
+#[derive(Default)]
+pub(super) struct Columns {
+    entries: Vec<Column>,
+    /// Columns that are not named for entries, and are read only for those that they plainly hold.
+    strays: Vec<Column>,
+    /// The column that gives each record's type.
+    type_column: Option<usize>,
+    /// Columns that may say that a record no longer stands, each with its test.
+    states: Vec<(usize, Withdraws)>,
+    /// Columns of notes and names, where an entry has strayed if the record has no other.
+    notes: Vec<usize>,
+    /// A column of hashes that may or may not be meant.
+    pub(super) unclear: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+struct Column {
+    index: usize,
+    label: Label,
+    is_typed: bool,
+}
+
+impl Columns {
+    /// Also reads the entries that notes plainly hold, as those of a report do.
+    pub(super) fn read_notes(&mut self) {
+        self.strays.extend(self.notes.drain(..).map(|index| Column {
+            index,
+            label: Label::Unknown,
+            is_typed: false,
+        }));
+    }
+
+    /// Gives the fields that say nothing themselves the label of the key above their record.
+    pub(super) fn inherit(&mut self, outer: Label) {
+        let is_open =
+            |column: &&mut Column| column.label == Label::Value || column.label == Label::Unknown;
+        if matches!(
+            outer,
+            Label::Other | Label::Context | Label::File | Label::Network | Label::Kind(_)
+        ) {
+            self.entries.iter_mut().filter(is_open).for_each(|column| column.label = outer);
+        }
+    }
+
+    /// Whether a record has an entry among its notes.
+    pub(super) fn has_misplaced(&self, cells: &[&str]) -> bool {
+        self.notes
+            .iter()
+            .filter_map(|index| cells.get(*index))
+            .any(|cell| Form::of(cell).is_plain_entry())
+    }
+
+    pub(super) fn indices(&self) -> impl Iterator<Item = usize> {
+        self.entries.iter().map(|column| column.index)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub(super) fn has_strays(&self) -> bool {
+        self.strays.iter().any(|column| column.label != Label::Context)
+    }
+
+    pub(super) fn is_typed(&self) -> bool {
+        self.entries.iter().any(|column| column.is_typed)
+    }
+
+    /// The label that the record's type gives to its values.
+    pub(super) fn type_of(&self, cells: &[&str], known: &mut Labels) -> Option<Label> {
+        Some(known.of_type(cells.get(self.type_column?)?))
+    }
+
+    pub(super) fn is_withdrawn(&self, cells: &[&str]) -> bool {
+        self.states
+            .iter()
+            .any(|(index, withdraws)| cells.get(*index).is_some_and(|cell| withdraws(cell)))
+    }
+
+    /// Whether a record has something like an entry where one should be.
+    pub(super) fn has_value(&self, cells: &[&str]) -> bool {
+        let mut cells = self
+            .indices()
+            .chain(self.strays.iter().map(|column| column.index))
+            .filter_map(|index| cells.get(index));
+        cells.any(|cell| forms(cell).any(Form::is_indicator))
+    }
+
+    /// Says whether the record had a value. `line` gives the line of each cell.
+    pub(super) fn read(
+        &self,
+        cells: &[&str],
+        line: impl Fn(usize) -> u64,
+        sink: &mut Sink<'_>,
+    ) -> Result<bool, Cause> {
+        let cell = |column: &Column| cells.get(column.index).copied().unwrap_or_default();
+        let skip = |sink: &mut Sink<'_>, column: &Column, why| {
+            sink.put(line(column.index), cell(column).as_bytes(), Outcome::Skipped(why))
+                .map(|()| true)
+        };
+        let filled = || self.entries.iter().filter(|column| !is_missing(cell(column)));
+        if self.is_withdrawn(cells) {
+            return filled()
+                .chain(&self.strays)
+                .next()
+                .map_or(Ok(false), |column| skip(sink, column, Skip::Withdrawn));
+        }
+        let sort = self.type_of(cells, &mut sink.labels);
+        let mut has_value = false;
+        for column in filled() {
+            let mut text = cell(column);
+            // MISP joins a file's name and its hash with a bar, and the name may be a hash.
+            if column.is_typed
+                && self
+                    .type_column
+                    .and_then(|index| cells.get(index))
+                    .is_some_and(|sort| sort.starts_with("filename|"))
+            {
+                text = text.rsplit('|').next().unwrap_or(text);
+            }
+            has_value |= match column.label_for(sort) {
+                Label::Harmless if !sink.reader.is_for_queries() => {
+                    skip(sink, column, Skip::Withdrawn)?
+                }
+                Label::Harmless => sink.cell(line(column.index), text, Label::Value)?,
+                Label::Lookalike | Label::Other => skip(sink, column, Skip::OtherType)?,
+                label if label.takes_entries() || label == Label::File => {
+                    sink.cell(line(column.index), text, label)?
+                }
+                _ => {
+                    sink.stray(line(column.index), text, Label::Unknown)?
+                        || skip(sink, column, Skip::OtherType)?
+                }
+            };
+        }
+        for column in &self.strays {
+            has_value |= sink.stray(line(column.index), cell(column), column.label)?;
+        }
+        Ok(has_value)
+    }
+}
+
+impl Column {
+    fn label_for(&self, sort: Option<Label>) -> Label {
+        match sort.filter(|_| self.is_typed) {
+            Some(sort @ (Label::Kind(_) | Label::Lookalike | Label::Harmless)) => sort,
+            // Beside a column of hashes, the type is often that of the file.
+            _ if self.label == Label::Hash => self.label,
+            None | Some(Label::Unknown | Label::Type | Label::Name) => self.label,
+            Some(Label::Note) => Label::Other,
+            Some(sort) => sort,
+        }
+    }
+}
