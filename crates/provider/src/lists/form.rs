@@ -90,7 +90,8 @@ impl Form {
                 (Some(top), _) if top != Top::File && (is_defanged || top != Top::Unknown) => {
                     Self::Url
                 }
-                (_, "") if starts_with_hash(word) => Self::Joined,
+                // A terminal's colour code ends in `m`.
+                (_, "") if word.split(['.', '_', '-', 'm', '\x1b']).any(is_hash) => Self::Joined,
                 (_, "") if has_hex_run(word) => Self::Hex,
                 _ if plain.bytes().all(|byte| b"0123456789.-/:+".contains(&byte)) => Self::Number,
                 (_, "") => Self::Word,

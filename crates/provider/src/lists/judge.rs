@@ -126,9 +126,14 @@ impl Sink<'_> {
     }
 }
 
+/// A quick test that most text with no hash and no defanged name fails.
+pub(super) fn may_hold_entry(text: &str) -> bool {
+    memchr::memchr3(b'[', b'(', b'{', text.as_bytes()).is_some() || has_hex_run(text)
+}
+
 /// The whole hashes and defanged names in a text.
 pub(super) fn plain_entries(text: &str, label: Label) -> Vec<Value<'_>> {
-    if !text.contains(['[', '(', '{']) && !has_hex_run(text) {
+    if !may_hold_entry(text) {
         return Vec::new();
     }
     let mut found = values(text, label);

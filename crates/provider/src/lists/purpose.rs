@@ -8,7 +8,7 @@ use super::label::Label;
 use super::lines::Line;
 use super::phrase::values;
 use super::vocabulary::{Sense, Senses};
-use super::words::{bare, has_hex_run, is_among, is_comment};
+use super::words::{bare, fold, has_hex_run, is_among, is_comment};
 
 /// Words that only a list of threats has, beside those for files and their other hashes.
 const THREAT_WORDS: &str = "malware malwarebazaar virusshare virustotal threatfox loki trojan ransomware \
@@ -39,6 +39,9 @@ pub(super) fn of(head: &[Line<'_>]) -> Option<Purpose> {
             Label::of_plain(name).is_some_and(Label::is_hash)
                 && Senses::of(name).has(Sense::Password)
         });
+        // Nobody lists a password by several hashes.
+        names_files |=
+            ["md5", "sha256"].iter().all(|name| fold(text).contains(name)) && !is_comment(text);
         let is_threat = |word: &str| is_among(word, THREAT_WORDS);
         names_files |= senses.has(Sense::Lookalike)
             || text.split(|c: char| !c.is_alphanumeric()).any(is_threat);

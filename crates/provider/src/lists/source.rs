@@ -53,11 +53,19 @@ pub(super) struct Walk<'a> {
     each: Each<'a>,
     collection: Collection,
     files: u64,
+    /// The decoder's, which a million range files then share.
+    buffer: Vec<u8>,
 }
 
 impl<'a> Walk<'a> {
     pub(super) fn new(reader: &'a Reader, each: Each<'a>) -> Self {
-        Self { reader, each, collection: Collection::new(reader), files: 0 }
+        Self {
+            reader,
+            each,
+            collection: Collection::new(reader),
+            files: 0,
+            buffer: vec![0; 1 << 16],
+        }
     }
 
     pub(super) fn path(mut self, path: &Path) -> Result<(), ListError> {
@@ -191,7 +199,8 @@ impl<'a> Walk<'a> {
             .encoding((!keeps_bytes).then_some(UTF_8))
             .bom_override(true)
             .utf8_passthru(keeps_bytes)
-            .build(input);
+            .build_with_buffer(input, &mut self.buffer[..])
+            .map_err(|error| Cause::Io(error).of(name))?;
         let mut sink = Sink::new(self.reader, name, &mut self.collection, self.each);
         let result = match format::read(&mut input, &mut sink) {
             Ok(Found::List) => sink.finish(),

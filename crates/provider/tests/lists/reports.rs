@@ -60,6 +60,8 @@ fn a_heading_keeps_out_only_what_it_surely_means() {
 fn a_row_that_holds_an_entry_is_read_or_fails_and_any_other_is_a_warning() {
     let list = "<md5>\n<x64>.bin\n";
     read(list).fails_with("line 2: a hash is joined to other text");
+    read("<md5>\nsample_<x32>\n").fails_with("joined");
+    read("md5,note\n\x1b[31m<x32>\x1b[0m,a\n").fails_with("joined");
     read_with(&lenient(), list).gives_and_rejects(&ALL[..1], &[(2, "joined")]);
     let rejected = [(2, "32 hex digits"), (3, "a URL"), (4, "an IP address")];
     read("<md5>\n0a1b2c3d4e5f67890a1b2c3d4e5f678\nhxxp://x[.]example/<x32>\n192.0.2[.]1\n")
@@ -75,6 +77,8 @@ fn a_list_shows_its_purpose_unless_its_hashes_are_bare() {
         ("<sha1>:3\n", Some(Purpose::Passwords)),
         ("user,password hash\na,<sha1>\n", Some(Purpose::Passwords)),
         ("<sha1>  a\n", Some(Purpose::Files)),
+        ("<sha1>  samples/1\n", Some(Purpose::Files)),
+        ("md5,sha1,sha256\n,<sha1>,\n", Some(Purpose::Files)),
         ("<sha1>:68:Test\n", Some(Purpose::Files)),
         ("sha1,file_name\n<sha1>,a\n", Some(Purpose::Files)),
         ("# Malware of the day\n<sha1>\n", Some(Purpose::Files)),

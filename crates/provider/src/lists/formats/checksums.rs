@@ -7,7 +7,7 @@ pub(super) enum Shape<'a> {
     /// A hash with its label. The rest of the line is no entry.
     Hash(Label, &'a str),
     /// GNU's hash and name, unless it is a row of a report.
-    Named,
+    Named(&'a str, &'a str),
     /// Loki's hash and comment, unless it is a row of a table.
     Commented(&'a str, &'a str),
     /// A hash with a space after each byte, from old versions of certutil.
@@ -30,7 +30,7 @@ pub(super) fn shape(text: &str) -> Option<Shape<'_>> {
     if is_hash(hex) {
         let rest = rest.trim_start_matches('"');
         return match rest.as_bytes() {
-            [b' ', b' ' | b'*', ..] => Some(Shape::Named),
+            [b' ', b' ' | b'*', ..] => Some(Shape::Named(hex, rest)),
             [b';', ..] => Some(Shape::Commented(hex, &rest[1..])),
             [b':', ..] if rest[1..].split_once(':').is_some_and(|(size, _)| is_size(size)) => {
                 Some(Shape::Hash(Label::Hash, hex))
@@ -66,8 +66,8 @@ pub(super) fn shape(text: &str) -> Option<Shape<'_>> {
 /// Whether only a tool that hashes files writes such a line.
 pub(in crate::lists) fn is_of_file(text: &str) -> bool {
     match shape(text) {
-        // A password is piped in.
-        Some(Shape::Named) => !text.ends_with('-') && !text.ends_with(|c: char| c.is_ascii_digit()),
+        // A password is piped in, or has its count there.
+        Some(Shape::Named(_, name)) => trim(name) != "-" && count(trim(name).as_bytes()).is_none(),
         Some(Shape::Hash(..)) => !text.contains("(stdin)"),
         Some(Shape::Algorithm(_) | Shape::Caption | Shape::Spaced) => true,
         _ => false,

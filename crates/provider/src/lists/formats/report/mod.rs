@@ -11,6 +11,7 @@ use super::rules::{self, Rule};
 use crate::lists::Skip;
 use crate::lists::error::{Cause, Flaw};
 use crate::lists::form::{Form, Top};
+use crate::lists::judge::may_hold_entry;
 use crate::lists::label::Label;
 use crate::lists::lines::Line;
 use crate::lists::phrase::{Value, values};
@@ -80,7 +81,10 @@ impl Report {
                 let names = fields.filter(|value| value.form.is_defanged());
                 [Value::alone(hex, outer)].into_iter().chain(names).collect()
             }
-            Some(Shape::Named) if outer != Label::Hash => {
+            Some(Shape::Named(hex, name)) if !may_hold_entry(name) => {
+                vec![Value::alone(hex, outer)]
+            }
+            Some(Shape::Named(..)) if outer != Label::Hash => {
                 without_file_name(values(text, outer), outer)
             }
             Some(Shape::Spaced) => {

@@ -89,7 +89,7 @@ pub(super) fn read_text(
             && text.starts_with(|c: char| c.is_ascii_digit())
             && !text.contains(['.', ' ']);
     match scope.label {
-        Label::Note | Label::Other | Label::Type => Ok(()),
+        Label::Other | Label::Type => Ok(()),
         _ if is_other_hash && !sink.reader.is_for_queries() => {
             sink.put(line, text.as_bytes(), Outcome::Skipped(Skip::OtherType))
         }
@@ -97,7 +97,7 @@ pub(super) fn read_text(
         Label::Unknown if Form::of(bare(text)).is_domain() => {
             sink.cell(line, text, Label::Value).map(drop)
         }
-        label => sink.stray(line, text, label).map(drop),
+        _ => sink.stray(line, text, Label::Unknown).map(drop),
     }
 }
 
