@@ -59,7 +59,8 @@ impl Trail {
     }
 
     pub(super) fn is_cut(&self, ending: &Ending) -> bool {
-        let text = trim(&ending.text);
+        // A cut within a character leaves its mark.
+        let text = trim(ending.text.trim_end_matches('\u{fffd}'));
         if bare(text).is_empty() || is_comment(text) {
             return false;
         }
@@ -84,7 +85,7 @@ impl Trail {
             true
         } else if is_hex && (self.earlier.is_some() || self.digits > 0) {
             let stands_as_before = is_like_hash_line(text, &ending.previous);
-            stands_as_before || !has_entry && leads_to_hash(lead)
+            stands_as_before || !has_entry && leads_to_hash(lead, word)
         } else {
             self.has_names && is_word_judged && is_part_of_name(lead, word, self.is_rejected)
         }
@@ -94,7 +95,7 @@ impl Trail {
 /// Whether the line before has a hash where this one ends.
 fn is_like_hash_line(text: &str, previous: &str) -> bool {
     let words = |line| {
-        str::split(line, [' ', '\t', ',', ';', '|', '`', '"', '=', '*'])
+        str::split(line, [' ', '\t', ',', ';', '|', '`', '"', '=', '*', ':', '(', ')'])
             .filter(|word| !word.is_empty())
     };
     let (ours, theirs): (Vec<_>, Vec<_>) = (words(text).collect(), words(previous).collect());
@@ -107,11 +108,17 @@ fn is_like_hash_line(text: &str, previous: &str) -> bool {
         && lead.iter().any(|word| is_hash(word) || word.contains('.'))
 }
 
-/// Whether this is only a bullet, or the label of a hash.
-fn leads_to_hash(lead: &str) -> bool {
+/// Whether the words before these hex digits, or the digits themselves, suggest a hash.
+fn leads_to_hash(lead: &str, digits: &str) -> bool {
+    let is_mixed = digits.contains(char::is_alphabetic) && digits.contains(char::is_numeric);
+    let is_of_hash = |label: Label| label.is_hash() || label == Label::File;
+    let has_colon = lead.trim_end().ends_with(':');
     !lead.contains(char::is_alphabetic)
-        || Label::of_plain(lead).is_some_and(|label| label.is_hash())
+        || Label::of_plain(lead).is_some_and(Label::is_hash)
         || lead.trim_end().ends_with('=') && lead.contains(')')
+        // "Hashes in all: 25" is whole.
+        || has_colon && is_of_hash(Label::of_prose(lead)) && !digits.bytes().all(|byte| byte.is_ascii_digit())
+        || is_mixed && digits.len() > 8 && !lead.ends_with(['/', '\\', '=']) && Label::of_prose(lead) != Label::Other
 }
 
 fn is_part_of_name(lead: &str, word: &str, is_rejected: bool) -> bool {

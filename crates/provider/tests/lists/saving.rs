@@ -56,6 +56,13 @@ fn separators_line_ends_case_and_titles_change_nothing() {
 }
 
 #[test]
+fn hashes_may_all_stand_on_one_line() {
+    for separator in [",", ";", " ", "  ", "\t", "|"] {
+        assert_eq!(read(&["<md5>"; 3].join(separator)).unwrap().accepted.len(), 3);
+    }
+}
+
+#[test]
 fn a_cut_within_a_hash_fails() {
     for list in LISTS.into_iter().filter(|(_, row)| row.contains('%')) {
         let text = write(list, ",");
@@ -71,9 +78,12 @@ fn a_cut_within_a_hash_fails() {
 }
 
 #[test]
-fn a_cut_within_a_name_or_a_row_fails_where_it_shows() {
+fn any_other_cut_fails_where_it_shows() {
     for end in ["0.0.", "0.0.0.0", "0.0.0.0 b", "0.0.0.0 b.", "0.0.0.0 b.exam"] {
         read(&format!("0.0.0.0 a.example\n{end}")).fails_with("cut short");
+    }
+    for end in ["- b.exe (0a1", "Loader hash: 0a", "It also drops 0a1b2c3d4e"] {
+        read(&format!("- a.exe (<md5>)\n{end}")).fails_with("cut short");
     }
     read("a[.]example\nb[.").fails_with("cut short");
     read("md5,name,seen\n<md5>,a,2026\n<md5>,b").fails_with("cut short");

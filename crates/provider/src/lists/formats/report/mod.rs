@@ -154,7 +154,7 @@ impl Report {
 
 /// What follows a checksum is its file's name, unless it is labelled or defanged.
 fn without_file_name(mut found: Vec<Value<'_>>, outer: Label) -> Vec<Value<'_>> {
-    if !is_one_file(&found) {
+    if !is_one_file(&found) && !is_run(&found) {
         let mut rest = found.split_off(found.len().min(1));
         rest.retain(|value| {
             value.form.is_plain_entry() && (value.form != Form::Hash || value.label != outer)
@@ -185,6 +185,14 @@ fn is_one_file(found: &[Value<'_>]) -> bool {
     lens == [32, 40, 64]
 }
 
+/// Whether a line is only a run of hashes of one length.
+fn is_run(found: &[Value<'_>]) -> bool {
+    found.len() > 2
+        && found
+            .iter()
+            .all(|value| value.form == Form::Hash && value.text.len() == found[0].text.len())
+}
+
 /// In a table with no header, the second hash may be an imphash or a certificate's.
 fn has_unnamed_hashes(text: &str, found: &[Value<'_>], outer: Label) -> bool {
     let unnamed = || found.iter().filter(|value| value.form == Form::Hash && value.label == outer);
@@ -196,5 +204,6 @@ fn has_unnamed_hashes(text: &str, found: &[Value<'_>], outer: Label) -> bool {
         && !outer.is_hash()
         && is_row()
         && !is_one_file(found)
+        && !is_run(found)
         && unnamed().any(|value| value.text.len() < 64)
 }
