@@ -17,6 +17,10 @@ use crate::key::{KeyError, parse_key_file};
 /// The first word of each line in a file of dictionary keys.
 pub const DICTIONARY_TAG: &str = "circlegame-dictionary-key";
 
+/// A version reads as a time from 2020 until a century from now. Any other was chosen by hand.
+const FIRST_DATE: UnixTime = UnixTime(1_577_836_800);
+const CENTURY: u64 = 100 * 365 * 24 * 60 * 60;
+
 /// The key to the chunks of one dictionary. No two share one, not even the shards of a set.
 ///
 /// It lies in a box, so that a move leaves no copy, and is wiped when dropped.
@@ -90,6 +94,14 @@ struct Entry {
     key: ChunkKey,
     /// The dictionary's name and version, unless they were cut from the line.
     build: Option<(String, u64)>,
+    /// Nothing shows which of two files' builds came first.
+    starts_file: bool,
+}
+
+impl Entry {
+    fn version_of(&self, name: &str) -> Option<u64> {
+        self.build.as_ref().filter(|(named, _)| named == name).map(|(_, version)| *version)
+    }
 }
 
 /// A file of dictionary keys is not valid. Each variant has the line's number, from 1.
@@ -127,33 +139,45 @@ impl DictionaryKeys {
     }
 
     /// The highest version of the dictionary with this name that it has a key for. A version that
-    /// came from a clock over an hour ahead of `now` gives way to the next correctly dated build.
+    /// came from a clock over an hour ahead of `now` gives way to a later, correctly dated build in
+    /// the same file.
     pub fn newest_version(&self, name: &str, now: UnixTime) -> Option<u64> {
-        let is_future = |version| UnixTime::from_micros(version).is_future(now);
-        let builds = self.entries.iter().filter_map(|entry| entry.build.as_ref());
-        let versions = builds.filter(|(named, _)| named == name).map(|(_, version)| *version);
-        versions.reduce(
-            |newest, next| {
-                if is_future(newest) && !is_future(next) { next } else { newest.max(next) }
-            },
-        )
+        let dates = FIRST_DATE.0..now.0.saturating_add(CENTURY);
+        let newest_in = |file: &[Entry]| {
+            let mut is_followed = false;
+            let stands = |version: &u64| {
+                let date = UnixTime::from_micros(*version);
+                let is_date = dates.contains(&date.0);
+                is_followed |= is_date && !date.is_future(now);
+                !(is_followed && is_date && date.is_future(now))
+            };
+            file.iter().rev().filter_map(|entry| entry.version_of(name)).filter(stands).max()
+        };
+        self.entries.chunk_by(|_, next| !next.starts_file).filter_map(newest_in).max()
+    }
+
+    /// Whether it has a key for this version, even one that is held back.
+    #[doc(hidden)]
+    pub fn has_version(&self, name: &str, version: u64) -> bool {
+        self.entries.iter().any(|entry| entry.version_of(name) == Some(version))
     }
 
     /// The key for the header with this digest, alone.
     #[doc(hidden)]
     pub fn single(digest: Hash, key: ChunkKey) -> Self {
-        Self { entries: alloc::vec![Entry { digest, key, build: None }], only_newest: None }
+        let entry = Entry { digest, key, build: None, starts_file: true };
+        Self { entries: alloc::vec![entry], only_newest: None }
     }
 
     /// The key for this very header. Anyone can sign another that commits to the same key.
     #[doc(hidden)]
     pub fn find(&self, header: &SignedHeader) -> Option<&ChunkKey> {
-        let newest =
-            self.only_newest.and_then(|now| self.newest_version(&header.fields().name, now));
-        if newest.is_some_and(|newest| header.fields().version < newest) {
-            return None;
-        }
-        self.entries.iter().find(|entry| entry.digest == *header.digest()).map(|entry| &entry.key)
+        let entry = self.entries.iter().find(|entry| entry.digest == *header.digest())?;
+        let (name, version) = (&header.fields().name, header.fields().version);
+        let newest = self.only_newest.and_then(|now| self.newest_version(name, now));
+        // One above the newest has given way, unless its line has no version to be counted by.
+        let is_retired = |newest| version < newest || (version > newest && entry.build.is_some());
+        (!newest.is_some_and(is_retired)).then_some(&entry.key)
     }
 }
 
@@ -164,7 +188,11 @@ impl FromStr for DictionaryKeys {
         let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
         let lines = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
         let entries = lines.map(|(line, number)| parse_line(line, number));
-        Ok(Self { entries: entries.collect::<Result<_, _>>()?, only_newest: None })
+        let mut entries = entries.collect::<Result<Vec<_>, _>>()?;
+        if let Some(first) = entries.first_mut() {
+            first.starts_file = true;
+        }
+        Ok(Self { entries, only_newest: None })
     }
 }
 
@@ -180,7 +208,7 @@ fn parse_line(line: &str, number: usize) -> Result<Entry, DictionaryKeysError> {
         .split_once(' ')
         .and_then(|(version, name)| Some((name.into(), version.parse().ok()?)));
     match base16ct::mixed::decode(hex, &mut digest).map(<[u8]>::len) {
-        Ok(len) if len == digest.len() => Ok(Entry { digest, key, build }),
+        Ok(len) if len == digest.len() => Ok(Entry { digest, key, build, starts_file: false }),
         _ => Err(DictionaryKeysError::Damaged(number)),
     }
 }
@@ -254,18 +282,33 @@ mod tests {
     #[test]
     fn the_newest_version_is_the_highest_of_its_name_unless_its_clock_was_wrong() {
         let (now, micros) = (UnixTime(1_800_000_000), 1_800_000_000_000_000u64);
-        let newest = |builds: &[(u64, &str)]| {
+        let file = |builds: &[(u64, &str)]| -> DictionaryKeys {
             let line = |(n, name): &(u64, &str)| {
                 format!("{DICTIONARY_TAG} 1 {0:064} {0:064} {n} {name}", 7)
             };
-            let keys: DictionaryKeys =
-                builds.iter().map(|build| line(build).parse().unwrap()).collect();
-            keys.newest_version("bad apps", now)
+            builds.iter().map(line).collect::<Vec<_>>().join("\n").parse().unwrap()
         };
+        let newest = |builds: &[(u64, &str)]| file(builds).newest_version("bad apps", now);
         assert_eq!(newest(&[(5, "bad apps"), (3, "bad apps"), (9, "bad")]), Some(5));
         assert_eq!(newest(&[(9, "games"), (9, "")]), None);
         assert_eq!(newest(&[(2 * micros, "bad apps"), (micros, "bad apps")]), Some(micros));
         assert_eq!(newest(&[(micros, "bad apps"), (2 * micros, "bad apps")]), Some(2 * micros));
+
+        let by_hand = 20_270_115_080_000_000;
+        for (versions, expected) in [
+            (&[by_hand, micros][..], by_hand),
+            (&[2 * micros, 5], 2 * micros),
+            (&[micros, 2 * micros, micros - 1], micros),
+        ] {
+            let builds: Vec<_> = versions.iter().map(|n| (*n, "bad apps")).collect();
+            assert_eq!(newest(&builds), Some(expected));
+        }
+        for high in [by_hand, 2 * micros] {
+            for order in [[high, micros], [micros, high]] {
+                let keys = DictionaryKeys::from_iter(order.map(|n| file(&[(n, "bad apps")])));
+                assert_eq!(keys.newest_version("bad apps", now), Some(high));
+            }
+        }
     }
 
     #[test]

@@ -114,10 +114,14 @@ impl Server<'_> {
         if let Error::KeyMissing { name, version, .. } = &error
             && let Some(newest) = keys.newest_version(name, UnixTime::now())
             && self.is_newest_only
-            && *version < newest
+            && (*version < newest || (*version > newest && keys.has_version(name, *version)))
         {
+            let why = match *version < newest {
+                true => "is older than",
+                false => "is ahead of the clock and has given way to",
+            };
             return anyhow!(
-                "it wants the key of {name:?}, version {version}, which is older than the newest, {newest} \
+                "it wants the key of {name:?}, version {version}, which {why} the newest, {newest} \
                  (give it the newest dictionary, or allow the older one with --min-version {version})"
             );
         }

@@ -2,8 +2,8 @@
 
 use std::io::{Cursor, Write};
 
-use flate2::Compression;
 use flate2::write::GzEncoder;
+use flate2::{Compression, GzBuilder};
 use serde_json::json;
 use tar::{EntryType, Header};
 use zip::write::SimpleFileOptions;
@@ -78,10 +78,84 @@ fn patched(mut bytes: Vec<u8>, mark: &[u8], offset: usize, patch: &[u8]) -> Vec<
     bytes
 }
 
+/// Puts bytes between a zip's last member and its index.
+fn with_gap(zip: Vec<u8>, gap: &[u8]) -> Vec<u8> {
+    let index = memchr::memmem::find(&zip, b"PK\x01\x02").unwrap();
+    let moved = u32::try_from(index + gap.len()).unwrap().to_le_bytes();
+    patched([&zip[..index], gap, &zip[index..]].concat(), b"PK\x05\x06", 16, &moved)
+}
+
+fn without_index(zip: &[u8]) -> &[u8] {
+    &zip[..memchr::memmem::find(zip, b"PK\x01\x02").unwrap()]
+}
+
+#[test]
+fn a_member_that_the_index_leaves_out_is_found() {
+    let desk = desk();
+    let (good, evil) = (|| zip(&[("good", GOOD)]), jar(&[("evil", EVIL)]));
+    let orphan = without_index(&evil);
+    let skipped = u32::try_from(orphan.len()).unwrap();
+    let index = skipped + u32::try_from(without_index(&good()).len()).unwrap();
+    let first = patched([orphan, &good()].concat(), b"PK\x01\x02", 42, &skipped.to_le_bytes());
+    let first = patched(first, b"PK\x05\x06", 16, &index.to_le_bytes());
+    let uncounted =
+        [b"#!/bin/sh\n", &patched(evil.clone(), b"PK\x05\x06", 8, &[0; 4])[..]].concat();
+    for (bytes, cause) in [
+        (first, "missing from its index"),
+        (with_gap(good(), orphan), "missing from its index"),
+        ([&good(), orphan].concat(), "missing from its index"),
+        ([&uncounted[..], b"\n"].concat(), "missing from its index"),
+        (uncounted, "missing from its index"),
+        ([b"PK\x07\x08", orphan].concat(), "cut short"),
+        ([b"PK00", orphan].concat(), "cut short"),
+    ] {
+        assert_eq!(
+            scan(&desk, &bytes, "").fails_with(cause).stdout,
+            "f -> evil: listed\nf: error\n"
+        );
+    }
+
+    let list = || zip(&[("list", b"0cc175b9c0f1b6a831c399e269772661\n")]);
+    build(&desk, list(), "").exits(0);
+    build(&desk, with_gap(list(), without_index(&list())), "").fails_with("missing from its index");
+}
+
+#[test]
+fn an_archive_in_disguise_is_an_error() {
+    let desk = desk();
+    let mut holder =
+        GzBuilder::new().extra(zip(&[("evil", EVIL)])).write(vec![], Compression::fast());
+    holder.write_all(GOOD).unwrap();
+    scan(&desk, &[gzip(GOOD), holder.finish().unwrap()].concat(), "").fails_with("holds a zip");
+    let unmarked = patched(tar(&[("evil", EVIL)]), b"ustar", 0, b"U");
+    scan(&desk, &unmarked, "").fails_with("checksum");
+}
+
+#[test]
+fn harmless_oddities_are_clear() {
+    let desk = desk();
+    let good = || jar(&[("good", GOOD)]);
+    let padding = [&b"PK\x03\x04"[..], &[0; 24], &[200, 0], &[0; 200]].concat();
+    let folders = jar(&[("a/", b""), ("b/", b""), ("good", GOOD)]);
+    let second = memchr::memmem::rfind(&folders, b"b/").unwrap();
+    let false_end = b"PK\x05\x06\0\0\0\0\x01\0\x01\0\x2e\0\0\0\0\0\0\0\0\0 and more";
+    for bytes in [
+        with_gap(good(), &[&[0; 4000][..], b"APK Sig Block 42"].concat()),
+        with_gap(good(), &padding),
+        [&folders[..second], b"a", &folders[second + 1..]].concat(),
+        // A piece of a zip, as another compressor leaves it.
+        [b"media", &good()[..36], &[0xff; 99]].concat(),
+        [b"media", &good()[..32]].concat(),
+        [&vec![0; 65 << 20][..], false_end].concat(),
+    ] {
+        assert_eq!(scan(&desk, &bytes, "").exits(0).stdout, "f: clear\n");
+    }
+}
+
 #[test]
 fn each_format_is_opened_by_its_contents() {
     let desk = desk();
-    let formats: [fn(Members<'_>) -> Vec<u8>; 9] = [
+    let formats: [fn(Members<'_>) -> Vec<u8>; 14] = [
         zip,
         jar,
         tar,
@@ -90,6 +164,11 @@ fn each_format_is_opened_by_its_contents() {
         |members| [b"#!/bin/sh\n", &zip(members)[..]].concat(),
         |members| [b"MZ", &zip(members)[..], b"a signature"].concat(),
         |members| [gzip(&tar(members)), vec![0; 99]].concat(),
+        |members| [&gzip(&tar(members))[..], b"\r\n\0 "].concat(),
+        |members| [b"PK\x07\x08", &zip(members)[..]].concat(),
+        |members| [b"#!/bin/sh\n", &jar(members)[..], &[b'x'; 200_000]].concat(),
+        |members| [b"MZ", &zip(members)[..], &zip(&[("last", GOOD)])].concat(),
+        |members| [b"MZ", &patched(zip(members), b"PK\x05\x06", 3, &[9])[..]].concat(),
         |members| tar(members).chunks(700).flat_map(gzip).collect(),
     ];
     for format in formats {
@@ -173,7 +252,8 @@ fn what_cannot_be_read_whole_is_an_error_and_its_hits_still_show() {
         ([tar(members), vec![b'x'; 600]].concat(), "a header is not valid"),
         (sparse, "sparse"),
         (cut(gzip(&tar(members)), 4), "cut short"),
-        ([gzip(&tar(members)), b"and then some more".into()].concat(), "damaged"),
+        ([gzip(&tar(members)), b"and then some more".into()].concat(), "other data follows"),
+        ([gzip(&tar(members)), b"\n".into(), gzip(GOOD)].concat(), "other data follows"),
     ] {
         let found = scan(&desk, &bytes, "").fails_with(cause).stdout;
         assert!(found.contains("evil: listed\n") && found.ends_with("f: error\n"), "{found}");

@@ -81,6 +81,35 @@ fn release_key_holds_back_an_older_version_unless_it_is_named() {
 }
 
 #[test]
+fn release_key_holds_back_a_version_that_has_given_way() {
+    let desk = Desk::new();
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_micros() as u64;
+    build(&desk, now + 7_200_000_000, "--output ahead.cgd --secret apps.keys").exits(0);
+    publish(&desk, now);
+    let release = |file: &str| {
+        let (_server, address) =
+            Process::start(&mut desk.command(&format!("serve {file} --workers 1")));
+        let target = format!("--server ws://{address} --provider apps.pub --allow-simulated");
+        desk.run(&format!("release-key apps.keys {target}"))
+    };
+    assert_eq!(release("ahead.cgd").fails_with("has given way").stdout, "");
+    assert!(release("apps.cgd").exits(0).stdout.contains(&format!("version {now},")));
+}
+
+#[test]
+fn a_version_that_does_not_rise_is_built_with_a_warning() {
+    let desk = Desk::new();
+    for flags in ["--output one.cgd --secret apps.keys", "--output set.cgd --shards 2"] {
+        let warnings = [5, 6, 6, 4].map(|n| build(&desk, n, flags).exits(0).stderr);
+        assert_eq!(
+            warnings.each_ref().map(|text| text.contains("as older")),
+            [false, false, true, true]
+        );
+        assert!(warnings[3].contains("warning: version 4 replaces version 6"));
+    }
+}
+
+#[test]
 fn the_key_file_is_private_and_keeps_the_keys_of_earlier_builds() {
     let desk = Desk::new();
     build(&desk, 1, "--output old.cgd --secret apps.keys").exits(0);

@@ -37,12 +37,12 @@ impl Read for Unreadable {
 }
 
 /// Steps over padding, and says whether anything follows it.
-fn skip_zeros(input: &mut dyn BufRead) -> io::Result<bool> {
+fn skip(input: &mut dyn BufRead, is_padding: fn(&u8) -> bool) -> io::Result<bool> {
     loop {
         let block = input.fill_buf()?;
-        let (len, zeros) = (block.len(), block.iter().take_while(|byte| **byte == 0).count());
-        input.consume(zeros);
-        if len == 0 || zeros < len {
+        let (len, padding) = (block.len(), block.iter().copied().take_while(is_padding).count());
+        input.consume(padding);
+        if len == 0 || padding < len {
             return Ok(len > 0);
         }
     }

@@ -1,6 +1,7 @@
 //! Hashes a file and, if it is an archive, its members, all in one pass.
 
 use std::fs::File;
+use std::io::ErrorKind::FileTooLarge;
 use std::io::{self, BufRead, BufReader, Read, Write};
 
 use circlegame::FileHasher;
@@ -34,6 +35,8 @@ pub(super) struct Scan<'a, 'b> {
     recorder: &'a mut Recorder<'b>,
     path: &'a [u8],
     member: Vec<Vec<u8>>,
+    /// Whether what is being read may be no member at all, so that only its hits count.
+    pub(super) is_guessing: bool,
 }
 
 /// Hashes what is read through it.
@@ -58,8 +61,14 @@ pub(super) fn scan(found: Found, settings: Option<&Settings>, recorder: &mut Rec
                 budget.note_size(len);
                 Ok(())
             });
-            let mut scan =
-                Scan { settings, budget: &budget, recorder, path: &path, member: Vec::new() };
+            let mut scan = Scan {
+                settings,
+                budget: &budget,
+                recorder,
+                path: &path,
+                member: Vec::new(),
+                is_guessing: false,
+            };
             scan.read(&mut input, (!is_stream).then_some(&file));
         }
         (opened, _) => {
@@ -102,6 +111,10 @@ impl Scan<'_, '_> {
         // A damaged member can still have all of its contents, so those are asked about.
         let is_hashed = failure.is_none() || len > 0;
         let fault = failure.or(opened.and(drained).err().map(|error| error.to_string()));
+        if self.is_guessing && !is_hashed {
+            return;
+        }
+        let fault = fault.filter(|_| !self.is_guessing);
         let label = Label { path: self.path.into(), member: self.member.clone(), is_hashed, fault };
         self.recorder.push(label, Hashes::new(&hasher.finish()));
     }
@@ -121,16 +134,15 @@ impl Scan<'_, '_> {
         }
 
         let starts_as_zip = zip::is_start(&start);
-        let (mut copy, mut end) = (file.is_none().then(|| Ok(Spool::default())), Vec::new());
+        let mut copy = file.is_none().then(|| Ok(Spool::default()));
+        let mut watch = zip::Watch::default();
         let read = each_block(&mut input, |block| {
-            if end.len() > 4 * zip::END_LEN {
-                end.drain(..end.len() - zip::END_LEN);
-            }
-            end.extend_from_slice(block);
+            watch.push(block);
             if let Some(Ok(spool)) = &mut copy {
                 let written = match starts_as_zip || spool.len() < MAX_COPY_LEN {
                     true => spool.write_all(block),
-                    false => Err(io::Error::other(
+                    false => Err(io::Error::new(
+                        FileTooLarge,
                         "it ends as a zip does, but starts otherwise and is over 1 GiB",
                     )),
                 };
@@ -139,8 +151,11 @@ impl Scan<'_, '_> {
                 }
             }
         });
-        let opened = match (zip::Signs::find(starts_as_zip, &end), copy, file) {
+        let opened = match (watch.signs(starts_as_zip), copy, file) {
             (Some(signs), Some(Ok(copy)), _) => zip::read(self, copy, signs),
+            (Some(zip::Signs::Member), Some(Err(error)), _) if error.kind() == FileTooLarge => {
+                Ok(())
+            }
             (Some(_), Some(Err(error)), _) => Err(error),
             (Some(signs), None, Some(file)) => zip::read_file(self, file, signs),
             _ => Ok(()),

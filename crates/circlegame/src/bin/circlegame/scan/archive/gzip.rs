@@ -2,14 +2,15 @@
 
 use std::io::{self, BufRead, Read};
 
+use circlegame_provider::zip::has_member;
 use flate2::bufread::GzDecoder;
 
-use super::{damaged, skip_zeros};
+use super::{damaged, skip};
 use crate::scan::budget::{Budget, MEMBER_COST};
 use crate::scan::contents::Scan;
 
 /// The contents of every stream in turn. Unlike `MultiGzDecoder`, it accepts the zeros that pad a
-/// file to a block.
+/// file to a block, and white space at its end.
 struct Streams<'a, 'b> {
     decoder: Option<GzDecoder<&'b mut dyn BufRead>>,
     budget: &'a Budget,
@@ -43,10 +44,16 @@ impl Read for Streams<'_, '_> {
                 self.decoder = Some(decoder);
                 return Ok(len);
             }
+            // A zip's reader finds it there, and a gzip's reader skips it.
+            if decoder.header().and_then(|header| header.extra()).is_some_and(has_member) {
+                return Err(io::Error::other("the gzip stream's header holds a zip"));
+            }
             let input = decoder.into_inner();
-            if skip_zeros(input)? {
+            if skip(input, |byte| *byte == 0)? && input.fill_buf()?.starts_with(b"\x1f") {
                 self.budget.charge(MEMBER_COST)?;
                 self.decoder = Some(GzDecoder::new(input));
+            } else if skip(input, |byte| *byte == 0 || byte.is_ascii_whitespace())? {
+                return Err(io::Error::other("other data follows the gzip stream"));
             }
         }
         Ok(0)

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, Read};
 
 use tar::{Archive, Entry, Header};
 
-use super::{Stated, Unreadable, damaged, skip_zeros};
+use super::{Stated, Unreadable, damaged, skip};
 use crate::scan::budget::Metered;
 use crate::scan::contents::Scan;
 
@@ -14,7 +14,7 @@ pub(crate) const BLOCK_LEN: usize = 512;
 /// The `tar` crate holds a member's long name and attributes in memory.
 const MAX_HEADERS_LEN: u64 = 4 << 20;
 
-/// An old tar has no mark, and shows only by its checksum.
+/// An old tar has no mark, and shows only by its checksum or, if it is damaged, by its layout.
 pub(crate) fn is_start(start: &[u8]) -> bool {
     let mark = start.get(257..).unwrap_or_default();
     if mark.starts_with(b"ustar\x0000") || mark.starts_with(b"ustar  \0") {
@@ -29,14 +29,19 @@ pub(crate) fn is_start(start: &[u8]) -> bool {
         bytes.clone().map(|byte| i64::from(*byte)).sum(),
         bytes.map(|byte| i64::from(byte.cast_signed())).sum(),
     ];
-    header.cksum().is_ok_and(|sum| sums.contains(&sum.into())) && header.entry_size().is_ok()
+    // The end of the name's padding, then the mode, owners, size, time and checksum in octal.
+    let is_laid_out = start[98..100] == [0, 0]
+        && start[100..156].iter().all(|byte| matches!(byte, 0 | b' ' | b'0'..=b'7'))
+        && [134, 146].iter().all(|last_digit| start[*last_digit].is_ascii_digit());
+    header.cksum().is_ok_and(|sum| is_laid_out || sums.contains(&sum.into()))
+        && header.entry_size().is_ok()
 }
 
 /// Reads on after the end mark, since archives can be joined.
 pub(crate) fn read(scan: &mut Scan<'_, '_>, input: &mut dyn BufRead) -> io::Result<()> {
     loop {
         read_one(scan, input)?;
-        if !skip_zeros(input)? {
+        if !skip(input, |byte| *byte == 0)? {
             return Ok(());
         }
     }

@@ -3,7 +3,11 @@
 use std::fs::File;
 use std::io::ErrorKind::{FileTooLarge, InvalidInput, UnexpectedEof};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
 
+use circlegame_provider::zip::{
+    INDEX_MARK, MEMBER_HEADER_LEN, MEMBER_MARK, has_member, long, next_member, open_from, short,
+};
 use flate2::bufread::DeflateDecoder;
 use memchr::memmem;
 use zip::ZipArchive;
@@ -13,46 +17,70 @@ use super::{Stated, Unreadable};
 use crate::scan::budget::Metered;
 use crate::scan::contents::Scan;
 
-const MEMBER_MARK: &[u8; 4] = b"PK\x03\x04";
 const END_MARK: &[u8; 4] = b"PK\x05\x06";
 const END_RECORD_LEN: usize = 22;
 
 /// The end record lies within this many bytes of the end, since a comment can follow it.
-pub(crate) const END_LEN: usize = END_RECORD_LEN + (1 << 16);
+const END_LEN: usize = END_RECORD_LEN + (1 << 16);
 
 /// The `zip` crate holds the index in memory.
 const MAX_INDEX_LEN: u64 = 64 << 20;
+
+/// The mark that can stand before the first member of a zip that was meant to be split.
+const SPLIT_MARKS: [&[u8; 4]; 2] = [b"PK\x07\x08", b"PK00"];
 
 /// What suggests that a file is a zip.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Signs {
     /// It starts with a member.
     Start,
-    /// It ends with an end record, as a zip after a program or a script does.
+    /// It ends with an end record, or has one after an index near its end, as a zip after a program
+    /// or a script does.
     End,
     /// It has the end record's mark near its end, as any program that handles zips may.
-    Mark,
+    Mark { has_member: bool },
+    /// It has only a member's header somewhere, as a disk image or a compressed file may.
+    Member,
 }
 
-impl Signs {
-    pub(crate) fn find(starts_as_zip: bool, end: &[u8]) -> Option<Self> {
-        let end = &end[end.len().saturating_sub(END_LEN)..];
-        let ends_file = |at: usize| match end[at..].split_first_chunk::<END_RECORD_LEN>() {
-            Some(([.., low, high], comment)) => {
-                usize::from(u16::from_le_bytes([*low, *high])) == comment.len()
-            }
-            None => false,
+/// Looks for the signs in a file as it goes by.
+#[derive(Default)]
+pub(crate) struct Watch {
+    end: Vec<u8>,
+    has_member: bool,
+}
+
+impl Watch {
+    pub(crate) fn push(&mut self, block: &[u8]) {
+        if self.end.len() > 4 * END_LEN {
+            self.end.drain(..self.end.len() - END_LEN);
+        }
+        let unseen = self.end.len().saturating_sub(MEMBER_HEADER_LEN);
+        self.end.extend_from_slice(block);
+        self.has_member = self.has_member || has_member(&self.end[unseen..]);
+    }
+
+    pub(crate) fn signs(&self, starts_as_zip: bool) -> Option<Signs> {
+        let end = &self.end[self.end.len().saturating_sub(END_LEN)..];
+        let is_record = |at: usize| {
+            end[at..].split_first_chunk::<END_RECORD_LEN>().is_some_and(|(record, comment)| {
+                let index = at.checked_sub(long(record, 12) as usize);
+                usize::from(short(record, 20)) == comment.len()
+                    || self.has_member && index.is_some_and(|at| end[at..].starts_with(INDEX_MARK))
+            })
         };
-        match memmem::find_iter(end, END_MARK).map(ends_file).max() {
-            _ if starts_as_zip => Some(Self::Start),
-            Some(true) => Some(Self::End),
-            found => found.map(|_| Self::Mark),
+        match memmem::find_iter(end, END_MARK).map(is_record).max() {
+            _ if starts_as_zip => Some(Signs::Start),
+            Some(true) => Some(Signs::End),
+            Some(false) => Some(Signs::Mark { has_member: self.has_member }),
+            None => self.has_member.then_some(Signs::Member),
         }
     }
 }
 
 pub(crate) fn is_start(start: &[u8]) -> bool {
-    start.starts_with(MEMBER_MARK)
+    let unmarked = SPLIT_MARKS.into_iter().find_map(|mark| start.strip_prefix(mark));
+    unmarked.unwrap_or(start).starts_with(MEMBER_MARK)
 }
 
 /// Leaves the file's position where it was, for its other reader.
@@ -67,29 +95,49 @@ pub(crate) fn read(
     mut input: impl BufRead + Seek,
     signs: Signs,
 ) -> io::Result<()> {
+    let len = input.seek(SeekFrom::End(0))?;
     let mut left = Some(MAX_INDEX_LEN + END_LEN as u64);
     let first_look = ZipArchive::new(Metered(&mut input, |len| {
         left = left.and_then(|left| left.checked_sub(len));
         left.map(drop).ok_or(FileTooLarge.into())
     }));
-    let failure = match first_look.map(|archive| (archive.len(), archive.offset())) {
+    let first_look = first_look.map(|zip| (zip.len(), zip.offset(), first_byte(&zip)));
+    let mut start = 0;
+    let failure = match first_look {
+        // The search for the index of a false end record reads the whole file.
+        Err(_) if left.is_none() && signs == (Signs::Mark { has_member: false }) => return Ok(()),
         Err(_) if left.is_none() => "its index is over 64 MiB, or damaged".into(),
         // Reads that a false end record sends astray fail in these ways, and no other.
         Err(ZipError::Io(error)) if ![UnexpectedEof, InvalidInput].contains(&error.kind()) => {
             error.to_string()
         }
-        Err(_) | Ok((0, _)) if signs == Signs::Mark => return Ok(()),
+        Err(_) | Ok((0, ..)) if !matches!(signs, Signs::Start | Signs::End) => {
+            return glean(scan, &mut input, 0..len);
+        }
         Err(error) => format!("it is cut short or damaged ({error})"),
-        // As when it is cut after a zip that it holds.
-        Ok((_, 1..)) if signs == Signs::Start => "its index leaves out its start".into(),
-        Ok(_) => match circlegame_provider::zip::open(&mut input) {
-            Ok(archive) => return read_indexed(scan, archive),
-            Err(error) => error.to_string(),
-        },
+        // As when it is cut after a zip that it holds. Four bytes can be a split zip's mark.
+        Ok((_, 5.., _)) if signs == Signs::Start => "its index leaves out its start".into(),
+        Ok((.., first)) => {
+            if signs != Signs::Start {
+                start = first.min(len);
+                glean(scan, &mut input, 0..start)?;
+            }
+            match open_from(&mut input, start) {
+                Ok(archive) => return read_indexed(scan, archive),
+                Err(error) => error.to_string(),
+            }
+        }
     };
     // It is an error whatever this finds.
-    salvage(scan, &mut input).ok();
+    salvage(scan, &mut input, start..len).ok();
     Err(io::Error::other(format!("the zip cannot be read whole: {failure}")))
+}
+
+/// Where a zip starts after a program. Its offsets can count from either's start.
+fn first_byte(archive: &ZipArchive<impl Read + Seek>) -> u64 {
+    let entries = (0..archive.len()).filter_map(|index| archive.by_index_data(index).ok());
+    let first = entries.map(|entry| entry.header_start()).min();
+    first.map_or(0, |first| if archive.offset() > 0 { archive.offset() } else { first })
 }
 
 fn read_indexed(
@@ -121,42 +169,55 @@ fn read_indexed(
     Ok(())
 }
 
+/// Looks for hits in bytes that need not be a zip, so a member that cannot be read is no fault.
+fn glean(
+    scan: &mut Scan<'_, '_>,
+    input: &mut (impl BufRead + Seek),
+    within: Range<u64>,
+) -> io::Result<()> {
+    let was_guessing = std::mem::replace(&mut scan.is_guessing, true);
+    let outcome = salvage(scan, input, within);
+    scan.is_guessing = was_guessing;
+    outcome
+}
+
 /// Finds members by the header before each, so that hits still show without an index. The crate's
 /// reader of streams stops at the first whose size comes after it, as all do in a JAR.
-fn salvage(scan: &mut Scan<'_, '_>, input: &mut (impl BufRead + Seek)) -> io::Result<()> {
+fn salvage(
+    scan: &mut Scan<'_, '_>,
+    input: &mut (impl BufRead + Seek),
+    within: Range<u64>,
+) -> io::Result<()> {
     const STORED: u16 = 0;
     const DEFLATED: u16 = 8;
-    scan.check_depth()?;
-    input.rewind()?;
+    const MAX_NAME_LEN: u16 = 4096;
+    input.seek(SeekFrom::Start(within.start))?;
     let budget = scan.budget;
-    // It ends with the error of a read at the end.
-    loop {
-        let mut mark = [0; 4];
-        while mark != *MEMBER_MARK {
-            if !mark.contains(&MEMBER_MARK[0]) {
-                input.skip_until(MEMBER_MARK[0])?;
-                mark[3] = MEMBER_MARK[0];
-            }
-            mark.rotate_left(1);
-            input.read_exact(&mut mark[3..])?;
+    while let Some(header) = next_member(input, within.end)? {
+        let (is_encrypted, method) = (short(&header, 6) & 1 == 1, short(&header, 8));
+        let (len, name_len, extra_len) =
+            (long(&header, 18), short(&header, 26), short(&header, 28));
+        let is_readable = method == DEFLATED || (method == STORED && len == long(&header, 22));
+        // A false header must not swallow the true ones after it.
+        if is_encrypted
+            || !is_readable
+            || name_len > MAX_NAME_LEN
+            || input.stream_position()? + u64::from(name_len) + u64::from(extra_len) > within.end
+        {
+            continue;
         }
-        let mut header = [0; 26];
-        input.read_exact(&mut header)?;
-        let field = |at: usize| u16::from_le_bytes([header[at], header[at + 1]]);
-        let (is_encrypted, method) = (field(2) & 1 == 1, field(4));
-        let (mut name, mut extra) = (vec![0; field(22).into()], vec![0; field(24).into()]);
+        scan.check_depth()?;
+        let (mut name, mut extra) = (vec![0; name_len.into()], vec![0; extra_len.into()]);
         input.read_exact(&mut name)?;
         input.read_exact(&mut extra)?;
-        let len = zip64_len(&extra).unwrap_or(u64::from(field(14)) | (u64::from(field(16)) << 16));
-        match method {
-            _ if is_encrypted => (),
-            STORED if len > 0 => {
-                scan.member(name, Stated { contents: input.take(len), left: len })?
-            }
-            DEFLATED => scan.member(name, budget.meter(DeflateDecoder::new(&mut *input)))?,
-            _ => (),
+        let len = zip64_len(&extra).unwrap_or(len.into());
+        if method == DEFLATED {
+            scan.member(name, budget.meter(DeflateDecoder::new(&mut *input)))?;
+        } else if len > 0 {
+            scan.member(name, Stated { contents: input.take(len), left: len })?;
         }
     }
+    Ok(())
 }
 
 /// A member's size, if its extra fields state it.
