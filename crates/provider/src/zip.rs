@@ -19,28 +19,35 @@ const INDEX_HEADER_LEN: usize = 46;
 
 /// Fails if the archive is damaged, or has members that `ZipArchive` would not show.
 pub fn open<R: BufRead + Seek>(input: R) -> io::Result<ZipArchive<R>> {
-    open_from(input, 0)
+    match open_from(input, 0)? {
+        (archive, gaps) if gaps.is_empty() => Ok(archive),
+        _ => Err(invalid("a member is missing from its index")),
+    }
 }
 
-/// As [`open`], but leaves the bytes before `start` to the caller.
-pub fn open_from<R: BufRead + Seek>(mut input: R, start: u64) -> io::Result<ZipArchive<R>> {
+/// As [`open`], but leaves to the caller the bytes before `start`, and the gaps that hold members
+/// which the index leaves out.
+pub fn open_from<R: BufRead + Seek>(
+    mut input: R,
+    start: u64,
+) -> io::Result<(ZipArchive<R>, Vec<Range<u64>>)> {
     let mut covered = covered(&mut input)?;
     let len = input.seek(SeekFrom::End(0))?;
     covered.push(len..len);
     covered.sort_unstable_by_key(|span| span.start);
-    let mut at = start;
+    let (mut at, mut gaps) = (start, Vec::new());
     for span in covered {
         // Signatures, padding and sizes lie in the gaps too, and hold no header.
         let end = span.start.min(len);
         if end.saturating_sub(at) >= MEMBER_HEADER_LEN as u64 {
             input.seek(SeekFrom::Start(at))?;
             if next_member(&mut input, end)?.is_some() {
-                return Err(invalid("a member is missing from its index"));
+                gaps.push(at..end);
             }
         }
         at = at.max(span.end);
     }
-    ZipArchive::new(input).map_err(explain)
+    Ok((ZipArchive::new(input).map_err(explain)?, gaps))
 }
 
 /// The bytes that the index accounts for.
@@ -162,7 +169,7 @@ mod tests {
     fn a_header_is_found_across_blocks_and_after_a_false_mark() {
         let mut header = [0; MEMBER_HEADER_LEN];
         header[..4].copy_from_slice(MEMBER_MARK);
-        (header[4], header[18]) = (99, 1);
+        (header[4], header[18]) = (45, 1);
         let bytes = [b"a PPK\x03\x04", &header[..]].concat();
         for capacity in 1..=bytes.len() {
             let find = |end: usize| {

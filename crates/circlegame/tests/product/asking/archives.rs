@@ -100,12 +100,15 @@ fn a_member_that_the_index_leaves_out_is_found() {
     let first = patched(first, b"PK\x05\x06", 16, &index.to_le_bytes());
     let uncounted =
         [b"#!/bin/sh\n", &patched(evil.clone(), b"PK\x05\x06", 8, &[0; 4])[..]].concat();
+    for bytes in [first, with_gap(good(), orphan), [&good(), orphan].concat()] {
+        assert_eq!(scan(&desk, &bytes, "").exits(1).stdout, "f -> evil: listed\nf: listed\n");
+    }
+    let encrypted = patched(orphan.into(), b"PK\x03\x04", 6, &[9]);
+    scan(&desk, &with_gap(good(), &encrypted), "").fails_with("missing from its index");
+    scan(&desk, &with_gap(good(), &orphan[..35]), "").fails_with("f -> evil");
     for (bytes, cause) in [
-        (first, "missing from its index"),
-        (with_gap(good(), orphan), "missing from its index"),
-        ([&good(), orphan].concat(), "missing from its index"),
-        ([&uncounted[..], b"\n"].concat(), "missing from its index"),
-        (uncounted, "missing from its index"),
+        ([&uncounted[..], b"\n"].concat(), "more members than"),
+        (uncounted, "more members than"),
         ([b"PK\x07\x08", orphan].concat(), "cut short"),
         ([b"PK00", orphan].concat(), "cut short"),
     ] {
@@ -142,6 +145,8 @@ fn harmless_oddities_are_clear() {
     for bytes in [
         with_gap(good(), &[&[0; 4000][..], b"APK Sig Block 42"].concat()),
         with_gap(good(), &padding),
+        with_gap(good(), without_index(&good())),
+        [b"MZ", &good()[..], &good()[..36]].concat(),
         [&folders[..second], b"a", &folders[second + 1..]].concat(),
         // A piece of a zip, as another compressor leaves it.
         [b"media", &good()[..36], &[0xff; 99]].concat(),
@@ -155,7 +160,7 @@ fn harmless_oddities_are_clear() {
 #[test]
 fn each_format_is_opened_by_its_contents() {
     let desk = desk();
-    let formats: [fn(Members<'_>) -> Vec<u8>; 14] = [
+    let formats: [fn(Members<'_>) -> Vec<u8>; 15] = [
         zip,
         jar,
         tar,
@@ -168,6 +173,7 @@ fn each_format_is_opened_by_its_contents() {
         |members| [b"PK\x07\x08", &zip(members)[..]].concat(),
         |members| [b"#!/bin/sh\n", &jar(members)[..], &[b'x'; 200_000]].concat(),
         |members| [b"MZ", &zip(members)[..], &zip(&[("last", GOOD)])].concat(),
+        |members| [b"MZ PK\x03\x04", &zip(members)[..], &[0; 70_000]].concat(),
         |members| [b"MZ", &patched(zip(members), b"PK\x05\x06", 3, &[9])[..]].concat(),
         |members| tar(members).chunks(700).flat_map(gzip).collect(),
     ];

@@ -123,7 +123,19 @@ pub(crate) fn read(
                 glean(scan, &mut input, 0..start)?;
             }
             match open_from(&mut input, start) {
-                Ok(archive) => return read_indexed(scan, archive),
+                Ok((archive, gaps)) if archive.is_empty() && !gaps.is_empty() => {
+                    "it has more members than its end record counts".into()
+                }
+                Ok((archive, gaps)) => {
+                    let index = archive.central_directory_start();
+                    read_indexed(scan, archive)?;
+                    return read_gaps(
+                        scan,
+                        &mut input,
+                        gaps,
+                        (signs != Signs::Start).then_some(index),
+                    );
+                }
                 Err(error) => error.to_string(),
             }
         }
@@ -169,6 +181,25 @@ fn read_indexed(
     Ok(())
 }
 
+/// A tool that updates a zip in place can leave old members there, so they are no fault. What lies
+/// after `end` belongs to the program that holds the zip.
+fn read_gaps(
+    scan: &mut Scan<'_, '_>,
+    input: &mut (impl BufRead + Seek),
+    gaps: Vec<Range<u64>>,
+    end: Option<u64>,
+) -> io::Result<()> {
+    let mut is_whole = true;
+    for gap in gaps {
+        match end.is_some_and(|end| gap.start >= end) {
+            true => glean(scan, input, gap)?,
+            false => is_whole &= salvage(scan, input, gap)?,
+        }
+    }
+    let why = "the zip has a member that is missing from its index and cannot be read";
+    if is_whole { Ok(()) } else { Err(io::Error::other(why)) }
+}
+
 /// Looks for hits in bytes that need not be a zip, so a member that cannot be read is no fault.
 fn glean(
     scan: &mut Scan<'_, '_>,
@@ -178,21 +209,22 @@ fn glean(
     let was_guessing = std::mem::replace(&mut scan.is_guessing, true);
     let outcome = salvage(scan, input, within);
     scan.is_guessing = was_guessing;
-    outcome
+    outcome.map(drop)
 }
 
 /// Finds members by the header before each, so that hits still show without an index. The crate's
 /// reader of streams stops at the first whose size comes after it, as all do in a JAR.
+/// Says whether it could open all that it found.
 fn salvage(
     scan: &mut Scan<'_, '_>,
     input: &mut (impl BufRead + Seek),
     within: Range<u64>,
-) -> io::Result<()> {
+) -> io::Result<bool> {
     const STORED: u16 = 0;
     const DEFLATED: u16 = 8;
     const MAX_NAME_LEN: u16 = 4096;
     input.seek(SeekFrom::Start(within.start))?;
-    let budget = scan.budget;
+    let (budget, mut is_whole) = (scan.budget, true);
     while let Some(header) = next_member(input, within.end)? {
         let (is_encrypted, method) = (short(&header, 6) & 1 == 1, short(&header, 8));
         let (len, name_len, extra_len) =
@@ -204,6 +236,8 @@ fn salvage(
             || name_len > MAX_NAME_LEN
             || input.stream_position()? + u64::from(name_len) + u64::from(extra_len) > within.end
         {
+            is_whole = false;
+            input.seek_relative(1 - MEMBER_HEADER_LEN as i64)?;
             continue;
         }
         scan.check_depth()?;
@@ -211,13 +245,16 @@ fn salvage(
         input.read_exact(&mut name)?;
         input.read_exact(&mut extra)?;
         let len = zip64_len(&extra).unwrap_or(len.into());
+        let left = within.end.saturating_sub(input.stream_position()?);
         if method == DEFLATED {
-            scan.member(name, budget.meter(DeflateDecoder::new(&mut *input)))?;
+            scan.member(name, budget.meter(DeflateDecoder::new(input.take(left))))?;
         } else if len > 0 {
-            scan.member(name, Stated { contents: input.take(len), left: len })?;
+            scan.member(name, Stated { contents: input.take(len.min(left)), left: len })?;
+        } else {
+            is_whole &= name.ends_with(b"/");
         }
     }
-    Ok(())
+    Ok(is_whole)
 }
 
 /// A member's size, if its extra fields state it.
