@@ -14,14 +14,17 @@ pub(super) const MAX_LINE_LEN: usize = 1 << 20;
 /// The longest file in a format that is held in memory.
 const MAX_WHOLE_LEN: usize = 64 << 20;
 
-/// How much is read at once. The format is guessed from the first such block.
-const BLOCK_LEN: usize = 1 << 18;
+/// How much is read to guess the format, and how much at once after that.
+const START_LEN: usize = 1 << 18;
+const BLOCK_LEN: usize = 1 << 20;
 
 /// The most lines that a guess looks at, beside comments.
 const HEAD_LINES: usize = 200;
 
-/// The most lines that are prepared at once, and the fewest that are worth waking a core for.
-const GROUP_LINES: usize = 1 << 13;
+/// The most lines that are held, those that are prepared at once, and the fewest that are worth
+/// waking a core for.
+const GROUP_LINES: usize = 1 << 14;
+const PART_LINES: usize = 1 << 11;
 const TASK_LINES: usize = 256;
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
@@ -65,9 +68,9 @@ struct Cursor {
 
 impl<'a> Lines<'a> {
     pub(super) fn new(input: &'a mut dyn Read) -> Result<Self, Cause> {
-        let buffer = Vec::with_capacity(BLOCK_LEN);
+        let buffer = Vec::with_capacity(START_LEN);
         let mut lines = Self { input, buffer, has_ended: false, cursor: Cursor::default() };
-        lines.refill()?;
+        lines.refill(START_LEN)?;
         Ok(lines)
     }
 
@@ -109,11 +112,26 @@ impl<'a> Lines<'a> {
         prepare: impl Fn(&[u8]) -> T + Sync,
         mut each: impl FnMut(Line<'_>, T) -> Result<(), Cause>,
     ) -> Result<(), Cause> {
-        let mut prepared = Vec::new();
+        let (mut ready, mut next) = (Vec::new(), Vec::new());
+        let prepare = |part: &[Line<'_>], made: &mut Vec<T>| {
+            let shared = part.par_iter().with_min_len(TASK_LINES);
+            shared.map(|line| prepare(line.bytes)).collect_into_vec(made);
+        };
         self.for_each_group(|lines| {
-            let shared = lines.par_iter().with_min_len(TASK_LINES);
-            shared.map(|line| prepare(line.bytes)).collect_into_vec(&mut prepared);
-            lines.iter().zip(prepared.drain(..)).try_for_each(|(line, made)| each(*line, made))
+            let mut parts = lines.chunks(PART_LINES).peekable();
+            prepare(parts.peek().unwrap_or(&lines), &mut ready);
+            while let Some(part) = parts.next() {
+                // The next part is prepared while this one is handed over.
+                rayon::in_place_scope(|scope| {
+                    if let Some(&part) = parts.peek() {
+                        let (prepare, next) = (&prepare, &mut next);
+                        scope.spawn(move |_| prepare(part, next));
+                    }
+                    part.iter().zip(ready.drain(..)).try_for_each(|(line, made)| each(*line, made))
+                })?;
+                std::mem::swap(&mut ready, &mut next);
+            }
+            Ok(())
         })
     }
 
@@ -135,7 +153,7 @@ impl<'a> Lines<'a> {
             } else if self.buffer.len() - self.cursor.at > MAX_LINE_LEN + 1 {
                 return Err(Cause::LongLine(self.cursor.number + 1));
             }
-            self.refill()?;
+            self.refill(BLOCK_LEN)?;
         }
     }
 
@@ -172,10 +190,10 @@ impl<'a> Lines<'a> {
         Some(Ending { number: self.cursor.number, text, previous })
     }
 
-    fn refill(&mut self) -> Result<(), Cause> {
+    fn refill(&mut self, wanted: usize) -> Result<(), Cause> {
         self.buffer.drain(..std::mem::take(&mut self.cursor.at));
-        let len = (&mut self.input).take(BLOCK_LEN as u64).read_to_end(&mut self.buffer)?;
-        self.has_ended = len < BLOCK_LEN;
+        let len = (&mut self.input).take(wanted as u64).read_to_end(&mut self.buffer)?;
+        self.has_ended = len < wanted;
         Ok(())
     }
 }
