@@ -49,6 +49,17 @@ impl Trail {
         }
     }
 
+    /// Says that the row which starts on one line ends on another.
+    pub(super) fn extend(&mut self, first: u64, last: u64) {
+        for line in [Some(&mut self.line), self.short_row.as_mut()]
+            .into_iter()
+            .flatten()
+            .filter(|line| **line == first)
+        {
+            *line = last;
+        }
+    }
+
     pub(super) fn label_last(&mut self, label: Label) {
         self.promised = match label {
             Label::Kind(Kind::MD5 | Kind::NTLM) => Some(32),
@@ -66,13 +77,19 @@ impl Trail {
         }
         let is_judged = self.line == ending.number;
         let has_entry = is_judged && self.has_entry;
-        let lead = text.trim_end_matches(|c: char| c.is_alphanumeric() || ".-_[]".contains(c));
+        let lead = text.trim_end_matches(is_in_name);
         let word = text[lead.len()..].trim_start_matches('-');
         let is_word_judged = is_judged && (self.len == word.len() || !has_entry);
         let is_hex = !word.is_empty() && hex_len(word) == word.len() && word.len() < 64;
         let repeats_start = ending.previous.len() > text.len() && ending.previous.starts_with(text);
 
-        if self.short_row == Some(ending.number) || !has_entry && repeats_start && self.has_names {
+        let is_cut_rule =
+            !has_entry && repeats_start || lacks_its_end(lead, word, &ending.previous);
+
+        if self.short_row == Some(ending.number)
+            || self.has_names && is_cut_rule
+            || is_hex && self.earlier.is_none() && ends_run(lead, word)
+        {
             true
         } else if is_hex && is_hash(word) {
             let usual = self.earlier.filter(|(fewest, most)| fewest == most).map(|(_, most)| most);
@@ -90,6 +107,34 @@ impl Trail {
             self.has_names && is_word_judged && is_part_of_name(lead, word, self.is_rejected)
         }
     }
+}
+
+/// Whether a name stops within a defanging mark, or lacks what follows the one on the line before,
+/// as the `^` of an ad blocker's rule.
+fn lacks_its_end(lead: &str, name: &str, previous: &str) -> bool {
+    let after_name = previous.strip_prefix(lead).map(|rest| rest.trim_start_matches(is_in_name));
+    let is_rule = lead.ends_with(['|', '/', '"'])
+        && (lead.contains(['=', ':']) || lead == "||")
+        && !lead.contains("//");
+    let is_record = lead.is_empty() && previous.to_lowercase().contains(" cname ");
+    ["[", "[.", "[.]"].iter().any(|end| name.ends_with(end))
+        || !name.is_empty()
+            && (is_record
+                || is_rule && after_name.is_some_and(|rest| rest.starts_with(['^', '/', '"'])))
+}
+
+/// Whether these digits are fewer than those of the two hashes before them on their line.
+fn ends_run(lead: &str, digits: &str) -> bool {
+    let mut words = lead.rsplit(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let (last, before) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+    is_hash(last)
+        && last.len() == before.len()
+        && digits.len() < last.len()
+        && words.next().is_none_or(|word| word.len() == last.len())
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_alphanumeric() || ".-_[]".contains(c)
 }
 
 /// Whether the line before has a hash where this one ends.

@@ -123,7 +123,7 @@ pub(super) enum Cause {
     #[error("line {0} has the hash of a section of a program, as in a ClamAV .mdb, not of a file")]
     Sections(u64),
     #[error(
-        "no header names a column of hashes or domains (a URL is neither); pick one with --column"
+        "no header names a column of hashes or domains (an import hash or a URL is neither); pick one with --column"
     )]
     NoColumn,
     #[error("no header has {0}, as --column or --where asks")]

@@ -57,9 +57,16 @@ impl Label {
     pub(super) fn of_prose(text: &str) -> Self {
         let text = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_LEN))..];
         let senses = Senses::of(text);
-        let label = match senses.has_unknown {
-            true => Self::of_sentence(senses),
-            false => Self::of_senses(&senses),
+        let is_one = senses.iter().count() == 1 && !senses.has(Sense::Measure);
+        let label = match Self::of_senses(&senses) {
+            _ if senses.has_unknown => Self::of_sentence(senses),
+            // "Mail servers" are accused, and "Blocklist, less false positives" is no allow-list.
+            Self::Context if !is_one => Self::of_sentence(senses),
+            Self::Harmless if senses.iter().next() == Some(Sense::Value) => Self::Value,
+            Self::Harmless if senses.has(Sense::Network) && senses.has(Sense::File) => {
+                Self::Network
+            }
+            label => label,
         };
         // As in `MD5  Imphash`, which heads both.
         let names_ours = || {
@@ -97,14 +104,13 @@ impl Label {
             Some(Sense::Value) if first == Some(Sense::Type) => Self::Type,
             _ if has(Sense::Harmless) => Self::Harmless,
             _ if first == Some(Sense::Victim)
-                && !has(Sense::File)
-                && hash.is_none()
-                && last != Some(Sense::Network) =>
+                && last == Some(Sense::Domain)
+                && !senses.has_unknown =>
             {
                 Self::Harmless
             }
             _ if has(Sense::Lookalike)
-                && (first != Some(Sense::File) || senses.iter().count() < 3) =>
+                && (first != Some(Sense::File) || hash.is_some() || senses.iter().count() < 3) =>
             {
                 Self::Lookalike
             }
@@ -122,13 +128,14 @@ impl Label {
             _ if let Some(hash) = hash => hash,
             Some(Sense::Note) => Self::Note,
             Some(Sense::FileName) => Self::Other,
-            _ if has(Sense::Context) || has(Sense::Victim) => Self::Context,
+            _ if has(Sense::Context) || has(Sense::Victim) && !senses.has_unknown => Self::Context,
             _ if has(Sense::Domain) && !has(Sense::Network) && !senses.has_unknown => Self::DOMAIN,
             _ if is_of_servers => Self::Network,
             _ if has(Sense::FileName) || has(Sense::File) && has(Sense::Name) => Self::Other,
             _ if has(Sense::File) => Self::File,
             Some(Sense::Password) => Self::Other,
-            _ if has(Sense::Token) && last.is_some() => Self::Other,
+            _ if senses.surely_has(Sense::Token) && last.is_some() => Self::Other,
+            Some(Sense::Name) if has(Sense::Token) => Self::Other,
             _ if has(Sense::Note) => Self::Note,
             _ if has(Sense::Value) && last.is_some() => Self::Value,
             _ if has(Sense::Name) => Self::Name,
@@ -145,15 +152,19 @@ impl Label {
         let opening = opening.filter(|sense| has(*sense));
         let is_of_files = has(Sense::File) || has(Sense::Value);
         let subject = senses.iter().find_map(|sense| match sense {
+            // As in "Traffic to legitimate domains".
+            Sense::Network if has(Sense::Harmless) => None,
             Sense::Domain | Sense::Network => Some(Self::Network),
-            Sense::Harmless | Sense::Victim | Sense::Context => Some(Self::Context),
+            Sense::Harmless | Sense::Context => Some(Self::Context),
             Sense::FileName => Some(Self::Other),
             Sense::Token if !is_of_files => Some(Self::Other),
             Sense::File => Some(Self::File),
             _ => None,
         });
         match (subject, Self::of_hashes(&senses)) {
-            _ if opening == Some(Sense::Harmless) => Self::Harmless,
+            _ if opening == Some(Sense::Harmless) && !(has(Sense::Network) && has(Sense::File)) => {
+                Self::Harmless
+            }
             _ if (has(Sense::Lookalike) || opening == Some(Sense::Certificate)) && !is_of_files => {
                 Self::Lookalike
             }

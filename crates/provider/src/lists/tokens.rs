@@ -46,10 +46,13 @@ fn word_len(text: &str) -> usize {
     {
         return address;
     }
-    let (mut len, mut has_dot, mut has_path) = (0, false, false);
+    let (mut len, mut has_dot, mut has_path, mut is_defanged) = (0, false, false, false);
     while let Some(c) = text[len..].chars().next() {
         let (word, rest) = text.split_at(len);
         if c.is_ascii_alphanumeric() {
+            if word.ends_with(is_unspaced) && starts_with_entry(rest) {
+                break;
+            }
             len += 1;
             continue;
         }
@@ -63,6 +66,7 @@ fn word_len(text: &str) -> usize {
                 .is_some_and(|next| next.starts_with(char::is_alphanumeric));
             len += usize::from(is_spaced && !word.is_empty());
             has_dot |= meant == ".";
+            is_defanged = has_dot;
             has_path |= meant.contains('/');
             continue;
         }
@@ -76,10 +80,20 @@ fn word_len(text: &str) -> usize {
             }
             ':' if has_dot && is_port(after) => false,
             ':' | '=' | '#' => !has_path,
+            // These scripts put no space between a value and the next word.
+            _ if is_unspaced(c)
+                && (is_hash(word)
+                    || is_defanged && word.ends_with(|c: char| c.is_ascii_alphabetic())) =>
+            {
+                true
+            }
+            '+' => is_hash(word),
             // Between two hashes, a slash is no part of a path.
             '/' => {
                 is_hash(word) && starts_with_hash(after)
-                    || word.is_empty() && starts_with_hash(after) && !after.contains(['.', '/'])
+                    || word.is_empty()
+                        && starts_with_hash(after)
+                        && !is_path(&after[hex_len(after)..])
             }
             // A byte that was no UTF-8 is a space beside a hash, and may be a letter within a name.
             '\u{fffd}' => {
@@ -100,6 +114,21 @@ fn word_len(text: &str) -> usize {
     len
 }
 
+/// Chinese, Japanese and Korean.
+fn is_unspaced(c: char) -> bool {
+    ('\u{2e80}'..'\u{d7b0}').contains(&c)
+}
+
+fn starts_with_entry(text: &str) -> bool {
+    let rest = text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '-');
+    starts_with_hash(text) || mark(rest).is_some()
+}
+
+/// Whether this goes on from a hash as a path does.
+fn is_path(rest: &str) -> bool {
+    rest.starts_with('.') || rest.strip_prefix('/').is_some_and(|next| !starts_with_hash(next))
+}
+
 fn is_port(text: &str) -> bool {
     let digits = text.bytes().take(6).take_while(u8::is_ascii_digit).count();
     (1..=5).contains(&digits) && !text[digits..].starts_with(char::is_alphanumeric)
@@ -115,7 +144,7 @@ fn trim(word: &str) -> (usize, &str) {
     let is_emphasised = word.starts_with('_') && word.trim_end_matches('.').ends_with('_');
     let is_mark = |c: char, marks: &str| marks.contains(c) || c == '_' && is_emphasised;
     let end = word.trim_end_matches(|c| !is_shortened && is_mark(c, "*~+-–—.!?。"));
-    let core = end.trim_start_matches(|c| is_mark(c, "*~+-•·–—"));
+    let core = end.trim_start_matches(|c| is_mark(c, "*~+-?•·・–—"));
     // With 40 digits, that is the address of a wallet.
     let core =
         core.strip_prefix("0x").filter(|hex| is_hash(hex) && hex.len() != 40).unwrap_or(core);

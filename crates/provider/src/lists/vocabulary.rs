@@ -49,29 +49,32 @@ const WORDS: &[(Sense, &str)] = &[
     (
         Sense::OtherAlgorithm,
         "sha3 sha224 sha384 sha512 sha2512 md2 md4 ripemd ripemd160 blake2 blake2b blake2s blake3 \
-         sm3 keccak whirlpool tiger crc crc32 ssdeep tlsh",
+         sm3 keccak crc crc32 ssdeep tlsh",
     ),
     (Sense::Hash, "hash checksum digest sum sha sha2"),
     (
         Sense::Lookalike,
         "imphash importhash gimphash impfuzzy authentihash richpe richpeheader richheader icon? richhash pehash \
-         telfhash vhash cdhash dhash symhash permhash ja3 ja4 jarm hassh thumbprint favicon \
+         telfhash vhash cdhash dhash symhash permhash ja3 ja4 jarm hassh thumbprint favicon? \
          pesection elfsection machosection sectionhash sectionmd5 sectionsha1 sectionsha256 \
-         urlhash emailhash keyhash bodyhash commithash transactionhash",
+         urlhash emailhash bodyhash commithash transactionhash",
     ),
     (Sense::Certificate, "certificate x509 cert? signer? issuer? fingerprint? ssl? tls?"),
     (Sense::Parent, "parent"),
     (
         Sense::File,
         "file sample payload dropper loader binary binaries executable exe dll apk attachment \
-         document doc script signed",
+         document doc script signed hostbased hostindicator hostioc",
     ),
     (Sense::FileName, "filename filepath path? folder? directory? directories? pdb"),
-    (Sense::Domain, "domain domainname emaildomain maildomain subdomain host hostname fqdn"),
+    (
+        Sense::Domain,
+        "domain domainname emaildomain maildomain subdomain dominio domaine domäne домен host hostname fqdn",
+    ),
     (
         Sense::Network,
         "url uri ip ipv4 ipv6 address addr cidr port c2 cnc commandandcontrol commandcontrol server \
-         website site dns network infrastructure distribution delivery hosting traffic onion",
+         website site dns network infrastructure distribution delivery hosting traffic callback gate redirector landingpage urlpath downloadlink onion",
     ),
     (
         Sense::Value,
@@ -85,7 +88,7 @@ const WORDS: &[(Sense, &str)] = &[
         Sense::Harmless,
         "benign harmless legitimate legit whitelist whitelisted allowlist falsepositive knowngood \
          notmalicious revoked withdrawn retracted allow? allowed? exception? exclude? \
-         excluded? exclusion? ignore? clean? whois? trusted? safe? removed? deleted? expired? fuzzylist",
+         excluded? exclusion? ignore? clean? whois? trusted? safe? fuzzylist",
     ),
     (Sense::Victim, "victim"),
     (
@@ -94,7 +97,7 @@ const WORDS: &[(Sense, &str)] = &[
     ),
     (
         Sense::Context,
-        "reference ref see thanks credit blog author reporter homepage acknowledgement link? \
+        "reference ref see thanks readmore hostingprovider credit blog author reporter homepage acknowledgement link? \
          source? report? research? contact? via? from? more? target? targeted? impersonated \
          nameserver registrar registrant email? mail? subject? package? pkg? market? \
          vendor? user? username? agent? process? service? registry? detection? schema? xmlns",
@@ -102,14 +105,14 @@ const WORDS: &[(Sense, &str)] = &[
     (Sense::Measure, "date? time? timestamp? seen? created? updated? size? count? score? version?"),
     (
         Sense::Token,
-        "mutex mutant key? id? uuid guid serial? token? seed? nonce? commit? yara? rc4key aeskey xorkey encryptionkey decryptionkey hexstring",
+        "mutex mutant key? id? uuid guid serial? token? seed? nonce? commit? wallet? pipe? cookie? session? phpsessid yara? rc4key aeskey xorkey encryptionkey decryptionkey hexstring",
     ),
     (Sense::Password, "password passwd pwd pwned credential"),
     (
         Sense::Filler,
         "a an the of for and or to in hex simple compromise malware known associated \
          related observed other additional code signing number first last \
-         dst src windows android",
+         dst src windows android intel",
     ),
 ];
 
@@ -178,6 +181,11 @@ impl Senses {
 
     pub(super) fn iter(&self) -> impl DoubleEndedIterator<Item = Sense> {
         self.known.iter().map(|(sense, _)| *sense)
+    }
+
+    /// Whether a word has this sense even in a sentence.
+    pub(super) fn surely_has(&self, wanted: Sense) -> bool {
+        self.known.contains(&(wanted, true))
     }
 
     pub(super) fn has(&self, wanted: Sense) -> bool {

@@ -14,7 +14,7 @@ fn a_text_report_gives_its_entries_and_not_its_prose() {
          - SHA256 hash: <sha256>\n- File name: <x32>\n- Location: C:\\Users\\<x32>\\x.zip\n- Mutex: <x32>\n\
          1. x.zip (<md5>)\n\u{2022} It drops <sha1>, whose imphash is <x32>.\n\nTRAFFIC:\n\n\
          - 192.0.2[.]1 port 443 - a[.]example - GET /x.php\n- 192.0.2.2:80 - b.example\n\
-         - hxxps://x[.]example/x\n- me@x[.]example\n\nTRAFFIC TO LEGITIMATE SITES:\n\n- port 443 - x.example\n",
+         - hxxps://x[.]example/x\n- me@x[.]example\n\nHTTPS TRAFFIC TO LEGITIMATE DOMAINS:\n\n- port 443 - x.example\n",
     )
     .lists(EVERY);
 }
@@ -94,6 +94,8 @@ fn a_threats_name_keeps_nothing_out() {
         "Wallet stealer",
         "Password stealer",
         "Key logger",
+        "Key indicators",
+        "Tiger RAT",
         "Files from the victim's host",
         "Trojanized legitimate tools",
     ] {
@@ -126,4 +128,14 @@ fn a_remark_or_a_key_beside_a_value_may_keep_it_out() {
         .lists(&ALL[..1]);
     read("| Item | Value |\n|--|--|\n| MD5 | <md5> |\n| Imphash | <x32> |\n| Build | 6 |\n| Language | VB.NET |\n| Packer | none |\n").lists(&ALL[..1]);
     read("== Samples\n\n|===\n|SHA-1|Filename\n|<sha1>|x.zip\n|===\n\n== Certificates\n\n|===\n|Company|Fingerprint|Valid on|Lost on\n|X|<x40>|1|2\n|===\n").lists(&ALL[1..2]);
+}
+
+#[test]
+fn a_value_may_touch_words_in_a_script_without_spaces() {
+    read("样本<md5>连接a[.]example下载\n").gives(&[ALL[0], "domain a.example"]);
+}
+
+#[test]
+fn a_heading_about_servers_accuses_them_and_one_about_hosts_names_files() {
+    read("<md5>\n\nMail servers\na.example\n\nHost-based indicators\nx.zip\n\nC2\nb.example\n\nDateien\nx.sh\n").lists(&[ALL[0], EVERY[3], EVERY[4]]);
 }

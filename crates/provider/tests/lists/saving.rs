@@ -85,6 +85,16 @@ fn any_other_cut_fails_where_it_shows() {
     for end in ["- b.exe (0a1", "Loader hash: 0a", "It also drops 0a1b2c3d4e"] {
         read(&format!("- a.exe (<md5>)\n{end}")).fails_with("cut short");
     }
+    for list in [
+        "||a.example^\n||b.example",
+        "address=/a.example/#\naddress=/b.example",
+        "local-zone: \"a.example\" static\nlocal-zone: \"b.example",
+        "a.example CNAME .\nb.example CNAME .\nc.example",
+        "<sha256>, <sha256>, 0a",
+        "name,md5,note\nx,<md5>,y\n\"a\nb\",0a",
+    ] {
+        read(list).fails_with("cut short");
+    }
     read("a[.]example\nb[.").fails_with("cut short");
     read("md5,name,seen\n<md5>,a,2026\n<md5>,b").fails_with("cut short");
 }

@@ -229,7 +229,8 @@ fn a_cell_may_hold_several_values() {
         "\"<md5>,<sha1>, <sha256>\"",
         "<md5> <sha1> <sha256>",
         "\"<md5>\n<sha1>\n<sha256>\"",
-        "<md5>/<sha1>|<sha256>",
+        "<md5>/<sha1>/<sha256>",
+        "<md5>+<sha1>|<sha256>",
         "MD5=<md5>;IMPHASH=<x32>;SHA1=<sha1>;SHA256=<sha256>",
     ] {
         read(&format!("hashes,note\n{cell},x\n")).gives(ALL);
@@ -246,6 +247,7 @@ fn every_column_with_a_files_hash_is_read() {
 
 #[test]
 fn a_row_whose_entry_is_in_the_wrong_column_fails() {
+    read("md5,filename\n<md5>,a.exe\nb.exe,<x32>\n").fails_with("line 3: it holds an entry");
     let table = "md5,comment\n<md5>,a\n,<x32>\n";
     read(table).fails_with("line 3: it holds an entry, but not in the columns that are read");
     read_with(&lenient(), table).gives_and_rejects(&ALL[..1], &[(3, "not in the columns")]);
@@ -274,4 +276,24 @@ fn a_query_or_a_condition_overrules_a_rows_status() {
     let table = "md5,status\n<md5>,deleted\n";
     read_with(&Reader::new().queries_for([Kind::MD5]), table).gives(&ALL[..1]);
     read_with(&filtered("status=deleted"), table).gives(&ALL[..1]);
+}
+
+#[test]
+fn domains_beside_hashes_need_no_known_header() {
+    let entries = [ALL[0], "domain a.example", "domain b.example"];
+    for (header, separator) in [("md5,Ziel\n", ","), ("", ","), ("", ";"), ("MD5  C2\n", "  ")] {
+        read(&format!("{header}<md5>{separator}a.example\n<md5>{separator}b.example\n"))
+            .lists(&entries);
+    }
+    read("md5,Quelle\n<md5>,x.example\n<md5>,x.example\n").lists(&ALL[..1]);
+    read("<md5>  eicar.com\n<md5>  x.exe\n").lists(&ALL[..1]);
+}
+
+#[test]
+fn other_tools_name_their_types_in_their_own_ways() {
+    read("Indicator type,Indicator\nFileHash-MD5,<md5>\nFileHash-IMPHASH,<x32>\n").gives(&ALL[..1]);
+    read("#fields\tindicator\tindicator_type\n<md5>\tIntel::FILE_HASH\n<x40>\tIntel::CERT_HASH\n")
+        .gives(&ALL[..1]);
+    read("Data,Indicator_type\nIndicators from a report,Description\n<md5>,md5\n").gives(&ALL[..1]);
+    read("# ja3_md5,First,Last\n<x32>,1,2\n").gives(&[]);
 }

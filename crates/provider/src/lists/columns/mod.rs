@@ -57,12 +57,12 @@ impl Columns {
         }
     }
 
-    /// Whether a record has an entry among its notes.
+    /// Whether a record has an entry among its notes, and none where one should be.
     pub(super) fn has_misplaced(&self, cells: &[&str]) -> bool {
-        self.notes
-            .iter()
-            .filter_map(|index| cells.get(*index))
-            .any(|cell| Form::of(cell).is_plain_entry())
+        let mut notes = self.notes.iter().filter_map(|index| cells.get(*index));
+        !self.is_typed()
+            && notes.any(|cell| Form::of(cell).is_plain_entry())
+            && !self.has_value(cells)
     }
 
     pub(super) fn indices(&self) -> impl Iterator<Item = usize> {

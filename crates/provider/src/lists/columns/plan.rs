@@ -1,5 +1,7 @@
 //! Tells what each column holds, from its name and some of its cells.
 
+use std::collections::BTreeSet;
+
 use circlegame_core::Kind;
 
 use super::state::withdraws;
@@ -88,6 +90,18 @@ impl Columns {
                 others.extract_if(.., |column| is_open(column) && has(column, is_entry) > 0.5);
             entries.extend(found.map(|column| Column { label: Label::Value, ..column }));
         }
+        // A column of any name may list domains. One that repeats a few names gives the sources.
+        let is_of_names = |column: &mut Column| {
+            let names: BTreeSet<_> =
+                sample.iter().filter_map(|row| row.get(column.index)).collect();
+            let is_varied = names.len() > 1 && 2 * names.len() > sample.len();
+            column.label == Label::Unknown && is_varied && has(column, Form::is_domain) > 0.8
+        };
+        entries.extend(
+            others
+                .extract_if(.., is_of_names)
+                .map(|column| Column { label: Label::Network, ..column }),
+        );
         for column in
             entries.iter_mut().filter(|column| column.label == Label::Value && !column.is_typed)
         {
@@ -103,7 +117,10 @@ impl Columns {
             .map(|column| column.index);
         plan.notes = others
             .iter()
-            .filter(|column| matches!(column.label, Label::Note | Label::Name))
+            .filter(|column| {
+                matches!(column.label, Label::Note | Label::Name)
+                    || is_among(&fold(names[column.index]), "filename")
+            })
             .map(|column| column.index)
             .collect();
         others.retain(|column| {

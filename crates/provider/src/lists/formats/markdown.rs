@@ -179,8 +179,9 @@ impl Document {
         self.text.line(line, sink)?;
         // Words that name nothing do not take a heading's place, unless it keeps values out.
         let now = self.text.report.section.label;
-        let is_kept = now == Label::Unknown && section.label.takes_entries()
-            || (section.label, now) == (Label::Lookalike, Label::Unclear);
+        let is_kept =
+            now == Label::Unknown && section.label.takes_entries() && !text.ends_with(':')
+                || (section.label, now) == (Label::Lookalike, Label::Unclear);
         if section.is_marked && is_kept && !self.is_in_code {
             self.text.report.section = section;
         }

@@ -72,6 +72,9 @@ impl Report {
         let outer = self.section.outer(&self.style);
         let or_outer = |label| if self.section.excludes() { outer } else { label };
         let mut found = match checksums::shape(text) {
+            Some(Shape::Named(..) | Shape::Commented(..)) | None if self.style.has_name_column => {
+                with_names(values(text, outer))
+            }
             Some(Shape::Hash(label, hex)) => vec![Value::alone(hex, or_outer(label))],
             Some(Shape::Commented(hex, rest))
                 if !self.style.has_pairs
@@ -160,6 +163,19 @@ fn without_file_name(mut found: Vec<Value<'_>>, outer: Label) -> Vec<Value<'_>> 
             value.form.is_plain_entry() && (value.form != Form::Hash || value.label != outer)
         });
         found.extend(rest);
+    }
+    found
+}
+
+/// In a table with no header, a name beside a hash is an entry too.
+fn with_names(mut found: Vec<Value<'_>>) -> Vec<Value<'_>> {
+    if found.iter().any(|value| value.form == Form::Hash) {
+        for value in found.iter_mut().filter(|value| value.form.is_domain()) {
+            value.is_in_prose = false;
+            if value.label.is_hash() || value.label == Label::Unknown {
+                value.label = Label::Network;
+            }
+        }
     }
     found
 }

@@ -62,7 +62,7 @@ impl Report {
             return sink.skip(line, Skip::OtherType);
         } else if is_value || !self.is_title(line, text, sink) {
             // It may yet be the heading of what follows.
-            if first.is_none() && line.follows_blank && !self.section.label.takes_entries() {
+            if first.is_none() && line.follows_blank {
                 self.end_section();
             }
             let label =
@@ -70,9 +70,18 @@ impl Report {
             return sink.reject(line, reader.fault(text, first, label));
         }
         if is_heading(line, text, sink) {
+            let is_on_top = !text.ends_with(':') && !sink.is_understood;
             let label = match Label::of_prose(text) {
-                // A title such as "From our blog" is about the whole list.
-                Label::Context if !text.ends_with(':') && !sink.is_understood => Label::Unknown,
+                // A title such as "From our blog" or "Export ID 5" is about the whole list.
+                Label::Context if is_on_top => Label::Unknown,
+                Label::Other | Label::File
+                    if is_on_top
+                        && Label::of_plain(text).is_none()
+                        && self.style.is_list
+                        && !Senses::of(text).has(Sense::FileName) =>
+                {
+                    Label::Unknown
+                }
                 label => label,
             };
             self.section = Section::headed(label, reader);

@@ -103,7 +103,9 @@ impl Section {
             {
                 Label::DOMAIN
             }
-            (Label::Unknown | Label::Value, Some(Last::Domain)) => Label::Network,
+            (Label::Unknown | Label::Value | Label::File | Label::Hash, Some(Last::Domain)) => {
+                Label::Network
+            }
             (label, _) => label,
         }
     }
@@ -121,12 +123,8 @@ impl Section {
                 {
                     Label::Unknown
                 }
-                // After other values, it more likely has a heading that we did not know as one.
-                Label::Other
-                    if value.text.len() > 32 && self.last.is_some() && !self.has_hash() =>
-                {
-                    Label::Unknown
-                }
+                // Mutexes and IDs are as long as an MD5. A longer hash is more likely a file's.
+                Label::Other if value.text.len() > 32 => Label::Unknown,
                 Label::Lookalike if hashes > 1 => Label::Unclear,
                 Label::Unclear
                     if self.doubted_digits.is_some_and(|digits| digits != value.text.len()) =>

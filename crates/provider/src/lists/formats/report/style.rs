@@ -7,11 +7,15 @@ use crate::lists::formats::rules;
 use crate::lists::label::Label;
 use crate::lists::lines::Line;
 use crate::lists::phrase::values;
+use crate::lists::tokens::{Token, tokens};
 use crate::lists::words::{bare, has_hex_run, is_hash};
 use crate::lists::{Format, Reader};
 
 /// A list with this many names for each file's name has those only by mistake.
 const NAMES_FOR_A_STRAY: usize = 50;
+
+/// A line with more words than this is a sentence, and no row.
+const MAX_ROW_WORDS: usize = 6;
 
 #[derive(Clone, Copy)]
 pub(in crate::lists) struct Style {
@@ -27,6 +31,8 @@ pub(in crate::lists) struct Style {
     pub(super) has_settings: bool,
     /// One of Loki's comments may be a hash. If most rows have two, it is a table with no header.
     pub(super) has_pairs: bool,
+    /// Whether most rows have a domain beside their hash, where others have a file's name.
+    pub(super) has_name_column: bool,
     /// Whether it looks like a list of passwords.
     pub(in crate::lists) is_mostly_words: bool,
     /// The last of the lines that a blank one sets apart above the first entry, or 0.
@@ -68,6 +74,7 @@ impl Style {
             .iter()
             .filter(|text| text.split(';').filter(|field| is_hash(bare(field))).count() == 2)
             .count();
+        let named = texts.iter().filter(|text| has_hash_and_name(text)).count();
         let titles = firsts.iter().take_while(|form| !form.is_indicator()).count();
         let mut top = rows.iter().take(titles).zip(rows.iter().skip(1));
         let is_told = reader.kind == Some(Kind::DOMAIN) || reader.format == Some(Format::Domains);
@@ -87,6 +94,7 @@ impl Style {
                 && !is_defanged
                 && hashes == 0,
             has_pairs: pairs > 1 && 2 * pairs > hashes,
+            has_name_column: named > 1 && 2 * named > hashes,
             is_mostly_words: words >= 3
                 && words > 2 * values
                 && 2 * words > rows.len()
@@ -100,6 +108,15 @@ impl Style {
     pub(in crate::lists::formats) fn of_markdown(self) -> Self {
         Self { is_list: false, is_report: true, ..self }
     }
+}
+
+fn has_hash_and_name(text: &str) -> bool {
+    let words = tokens(text).filter_map(|token| {
+        if let Token::Word(_, word) = token { Some(Form::of(word)) } else { None }
+    });
+    let forms: Vec<_> = words.take(MAX_ROW_WORDS + 1).collect();
+    let is_name = |form: &Form| *form == Form::Name { top: Top::Domain, is_defanged: false };
+    forms.len() <= MAX_ROW_WORDS && forms.contains(&Form::Hash) && forms.iter().any(is_name)
 }
 
 fn first_form(text: &str) -> Form {

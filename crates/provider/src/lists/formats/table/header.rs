@@ -74,8 +74,15 @@ impl Table {
                 table.first_line = at.map_or(0, |at| head[at].number);
                 // Of those that find values, the fullest and then the lowest is no title.
                 let finds = rows.iter().any(|row| table.columns.has_value(&row.cells()));
+                let named = header
+                    .iter()
+                    .filter_map(|name| labels.of_plain(name))
+                    .filter(|label| names_column(*label))
+                    .count()
+                    .min(2);
                 let place = if finds { line as i64 } else { -(line as i64) };
-                let rank = (finds, table.width > 1, header.filled().min(2), place, table.width);
+                let rank =
+                    (finds, table.width > 1, header.filled().min(2), named, place, table.width);
                 if best.as_ref().is_none_or(|(other, _)| rank >= *other) {
                     let is_entry = |at: &usize| {
                         !is_comment(&head[*at].text())
@@ -217,10 +224,7 @@ impl Table {
         let is_loki =
             in_comment && self.separator == b';' && self.columns.indices().all(|index| index == 0);
         let first_rows = || rows.iter().filter(|row| row.filled() > 0).take(4);
-        let is_named = header
-            .iter()
-            .filter_map(Label::of_plain)
-            .any(|label| label.takes_entries() || label == Label::Type);
+        let is_named = header.iter().filter_map(Label::of_plain).any(|label| names_column(label));
         let has_fields = match is_named {
             true => first_rows().any(|row| row.len() > 1),
             false => {
@@ -231,6 +235,11 @@ impl Table {
         };
         has_fields && !is_loki
     }
+}
+
+/// Whether a header with such a name is surely one.
+fn names_column(label: Label) -> bool {
+    label.takes_entries() || matches!(label, Label::Type | Label::Lookalike)
 }
 
 /// Whether a record has only names, and no value or sentence.
@@ -249,7 +258,8 @@ pub(super) fn may_be_header(record: &Record) -> bool {
 fn record_at(head: &[Line<'_>], at: usize, separator: u8) -> (Record, usize) {
     let mut record = Record::default();
     for (index, line) in head.iter().enumerate().skip(at) {
-        record.push_line(line.bytes, separator);
+        // Zeek's header starts with a word that is no column.
+        record.push_line(line.bytes.strip_prefix(b"#fields\t").unwrap_or(line.bytes), separator);
         if !record.is_open() || is_comment(&head[at].text()) {
             return (record, index + 1);
         }

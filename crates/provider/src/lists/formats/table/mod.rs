@@ -79,6 +79,7 @@ impl Table {
             return Err(Cause::OpenQuote(self.first_line));
         } else if !record.is_open() {
             self.row(Line { number: self.first_line, ..line }, &mut record, sink)?;
+            sink.trail.extend(self.first_line, line.number);
         }
         self.record = record;
         Ok(is_taken)
@@ -207,14 +208,15 @@ impl Table {
                 None => return sink.reject(line, Flaw::NotComparable),
             }
         }
+        if !is_sound && reader.kind.is_none() && self.columns.has_misplaced(&record.cells()) {
+            return sink.reject(line, Flaw::Misplaced);
+        }
         let has_value = match reader.is_for_text() {
             true => self.passwords(line.number, record, sink)?,
             false => self.columns.read(&record.cells(), |_| line.number, sink)?,
         };
         if has_value {
             Ok(())
-        } else if self.columns.has_misplaced(&record.cells()) {
-            sink.reject(line, Flaw::Misplaced)
         } else if reader.is_for_queries() || record.len() < self.width {
             sink.reject(line, Flaw::NoValue)
         } else {

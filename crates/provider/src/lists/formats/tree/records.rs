@@ -12,7 +12,7 @@ use crate::lists::{Outcome, Skip};
 
 /// Keys that lead to what a record only refers to.
 const UNREAD_KEYS: &str = "relatedevent shadowattribute galaxy org orgc matching_attributes references \
-    external_references targets nameservers name_servers ns mx last_dns_records pe_info";
+    external_references removed deleted expired victim victims targets nameservers name_servers ns mx last_dns_records pe_info";
 
 #[derive(Clone, Copy)]
 pub(super) struct Scope {
