@@ -137,5 +137,5 @@ fn a_value_may_touch_words_in_a_script_without_spaces() {
 
 #[test]
 fn a_heading_about_servers_accuses_them_and_one_about_hosts_names_files() {
-    read("<md5>\n\nMail servers\na.example\n\nHost-based indicators\nx.zip\n\nC2\nb.example\n\nDateien\nx.sh\n").lists(&[ALL[0], EVERY[3], EVERY[4]]);
+    read("<md5>\n\nMail servers\na.example\n\nHost-based indicators\n\nx.py\nx.zip\n\nC2\nb.example\n\nDateien\nx.sh\n").lists(&[ALL[0], EVERY[3], EVERY[4]]);
 }

@@ -248,6 +248,7 @@ fn every_column_with_a_files_hash_is_read() {
 #[test]
 fn a_row_whose_entry_is_in_the_wrong_column_fails() {
     read("md5,filename\n<md5>,a.exe\nb.exe,<x32>\n").fails_with("line 3: it holds an entry");
+    read("type,value,note\nmd5,<md5>,a\nmd5,,<x32>\n").fails_with("line 3: it holds an entry");
     let table = "md5,comment\n<md5>,a\n,<x32>\n";
     read(table).fails_with("line 3: it holds an entry, but not in the columns that are read");
     read_with(&lenient(), table).gives_and_rejects(&ALL[..1], &[(3, "not in the columns")]);

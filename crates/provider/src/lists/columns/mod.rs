@@ -60,9 +60,10 @@ impl Columns {
     /// Whether a record has an entry among its notes, and none where one should be.
     pub(super) fn has_misplaced(&self, cells: &[&str]) -> bool {
         let mut notes = self.notes.iter().filter_map(|index| cells.get(*index));
-        !self.is_typed()
-            && notes.any(|cell| Form::of(cell).is_plain_entry())
+        let sort = self.type_column.filter(|_| self.is_typed()).and_then(|index| cells.get(index));
+        notes.any(|cell| Form::of(cell).is_plain_entry())
             && !self.has_value(cells)
+            && sort.is_none_or(|sort| matches!(Label::of(sort), Label::Kind(_)))
     }
 
     pub(super) fn indices(&self) -> impl Iterator<Item = usize> {

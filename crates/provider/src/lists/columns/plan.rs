@@ -90,12 +90,16 @@ impl Columns {
                 others.extract_if(.., |column| is_open(column) && has(column, is_entry) > 0.5);
             entries.extend(found.map(|column| Column { label: Label::Value, ..column }));
         }
-        // A column of any name may list domains. One that repeats a few names gives the sources.
+        // If none is named for domains, any may list them. One that repeats a few gives sources.
+        let lacks_names = !entries.iter().any(|column| column.label == Label::DOMAIN);
         let is_of_names = |column: &mut Column| {
             let names: BTreeSet<_> =
                 sample.iter().filter_map(|row| row.get(column.index)).collect();
             let is_varied = names.len() > 1 && 2 * names.len() > sample.len();
-            column.label == Label::Unknown && is_varied && has(column, Form::is_domain) > 0.8
+            lacks_names
+                && column.label == Label::Unknown
+                && is_varied
+                && has(column, Form::is_domain) > 0.8
         };
         entries.extend(
             others

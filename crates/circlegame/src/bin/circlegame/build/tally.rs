@@ -122,6 +122,9 @@ impl<'a> Tally<'a> {
                 false if skipped.contains_key(&Skip::OtherType) => {
                     ", only values of other types; --kind or --column says what to read"
                 }
+                false if skipped.contains_key(&Skip::Withdrawn) => {
+                    ", only rows that it marks as withdrawn or harmless"
+                }
                 false => "",
             };
             // A filter may well empty one list of several. Nothing else should.

@@ -69,7 +69,8 @@ impl Report {
                 if reader.format == Some(Format::Hashes) { Label::Hash } else { Label::Unknown };
             return sink.reject(line, reader.fault(text, first, label));
         }
-        if is_heading(line, text, sink) {
+        let is_name = first.is_some_and(|value| value.text.len() == text.len());
+        if !is_name && is_heading(line, text, sink) {
             let is_on_top = !text.ends_with(':') && !sink.is_understood;
             let label = match Label::of_prose(text) {
                 // A title such as "From our blog" or "Export ID 5" is about the whole list.
@@ -98,7 +99,8 @@ impl Report {
     /// queries, only words that a blank line sets apart at the top stand so.
     fn is_title(&self, line: Line<'_>, text: &str, sink: &Sink<'_>) -> bool {
         let is_one_word = !text.contains(char::is_whitespace);
-        if is_one_word && (hex_len(text) == text.len() || has_hex_run(text)) {
+        let is_hex = hex_len(text) == text.len() && !text.eq_ignore_ascii_case("c2");
+        if is_one_word && (is_hex || has_hex_run(text)) {
             return false;
         }
         let is_marked = text.ends_with(':')

@@ -79,15 +79,13 @@ impl Style {
         let mut top = rows.iter().take(titles).zip(rows.iter().skip(1));
         let is_told = reader.kind == Some(Kind::DOMAIN) || reader.format == Some(Format::Domains);
         let words = words.count();
-        let unusual = if files == 0 && names > 0 {
-            number(|form| matches!(form, Form::Name { top: Top::OftenFile, .. }))
-        } else {
-            0
-        };
+        // With nothing else in it, a list that has one sure domain has no files.
+        let unusual = number(|form| matches!(form, Form::Name { top: Top::OftenFile, .. }));
+        let has_only_names = names > 0 && names + unusual + usize::from(titles == 1) == rows.len();
         Self {
             is_list: 2 * (values + words) > rows.len() && !has_bullets,
             is_report: has_bullets || is_headed && is_defanged,
-            is_names: is_told || 2 * (names + unusual) > rows.len(),
+            is_names: is_told || has_only_names || 2 * names > rows.len(),
             has_files: NAMES_FOR_A_STRAY * files > names,
             has_settings: texts.iter().any(|text| rules::is_of_resolver(text))
                 && !has_bullets
