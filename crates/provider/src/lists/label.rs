@@ -125,7 +125,7 @@ impl Label {
             Some(Sense::Measure) if !matches!(hash, Some(Self::Kind(_))) => Self::Context,
             _ if hash.is_some() && has(Sense::Parent) => Self::Unclear,
             _ if hash.is_some_and(Self::is_hash) && has(Sense::Domain) => Self::Value,
-            _ if let Some(hash) = hash => hash,
+            _ if hash.is_some() => hash.unwrap_or(Self::Hash),
             Some(Sense::Note) => Self::Note,
             Some(Sense::FileName) => Self::Other,
             _ if has(Sense::Context) || has(Sense::Victim) && !senses.has_unknown => Self::Context,

@@ -9,7 +9,7 @@ use crate::lists::error::{Cause, Flaw};
 use crate::lists::identify::parse;
 use crate::lists::lines::{Line, Lines};
 use crate::lists::sink::Sink;
-use crate::lists::words::{bare, comment, count, file_name, has_hex_run, hex_len};
+use crate::lists::words::{bare, comment, count, file_name, has_hex_run, hex_len, is_comment};
 use crate::lists::{Outcome, Skip};
 
 /// The hex digits that a range's hashes share, and that only its file's name has.
@@ -77,8 +77,10 @@ impl<'a> Layout<'a> {
             let identifier = match identifier {
                 Ok(identifier) => identifier,
                 Err(_) if !sink.is_text(line)? || bare(&text).is_empty() => return Ok(()),
-                Err(_) if let Some(comment) = comment(&text) => {
-                    return sink.check_footer(line.number, comment).map(drop);
+                Err(_) if is_comment(&text) => {
+                    return sink
+                        .check_footer(line.number, comment(&text).unwrap_or_default())
+                        .map(drop);
                 }
                 Err(_)
                     if !sink.is_understood && !has_hex_run(&text) && !reader.is_for_queries() =>

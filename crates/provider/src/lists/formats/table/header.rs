@@ -224,7 +224,7 @@ impl Table {
         let is_loki =
             in_comment && self.separator == b';' && self.columns.indices().all(|index| index == 0);
         let first_rows = || rows.iter().filter(|row| row.filled() > 0).take(4);
-        let is_named = header.iter().filter_map(Label::of_plain).any(|label| names_column(label));
+        let is_named = header.iter().filter_map(Label::of_plain).any(names_column);
         let has_fields = match is_named {
             true => first_rows().any(|row| row.len() > 1),
             false => {

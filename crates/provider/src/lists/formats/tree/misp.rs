@@ -145,8 +145,10 @@ fn attribute(map: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), Cause> 
         _ if label.is_hash() => scope.skips_hashes,
         _ => is_among(&fold(relation), HOSTING) || map.text("category") == "Targeting data",
     };
+    if let Some(skip) = scope.skip_all {
+        return sink.put(line, value.as_bytes(), Outcome::Skipped(skip));
+    }
     let skip = match label {
-        _ if let Some(skip) = scope.skip_all => skip,
         _ if sort.is_empty() || value.is_empty() && matches!(label, Label::Kind(_)) => {
             return sink.put(line, b"", Flaw::NoString);
         }

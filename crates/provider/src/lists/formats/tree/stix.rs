@@ -57,8 +57,9 @@ pub(super) fn read(map: &Map, sink: &mut Sink<'_>) -> Result<(), Cause> {
             indicator(map, matches!(end, Some(Err(_))), sink)
         }
         _ if map.text("x_misp_category") == "Targeting data" => Ok(()),
-        _ if let Some(attributes) = map.get("x_misp_attributes") => {
-            attributes.read(Scope::Misp(misp::Scope::of_object(map.text("x_misp_name"))), sink)
+        "x-misp-object" => {
+            let scope = Scope::Misp(misp::Scope::of_object(map.text("x_misp_name")));
+            map.get("x_misp_attributes").map_or(Ok(()), |attributes| attributes.read(scope, sink))
         }
         "file" => hashes(map, sink),
         "domain-name" | "hostname" => {
