@@ -126,6 +126,7 @@ fn a_field_may_span_lines_in_the_header_and_in_the_only_row() {
     read("md5,\"Score\n(0 to 9)\",sha1\n<md5>,1,<sha1>").gives(&ALL[..2]);
     read("name,md5,note\n\"a\nb,md5\nc,\",<md5>,\"d\ne\"").gives(&ALL[..1]);
     read("name,md5,note\n\"a\n\",<md5>,\"b\n\"").gives(&ALL[..1]);
+    read("name,md5,imphash,note\n\"a\n\"\",\",<md5>,<x32>,\", b\"\",\n\"").gives(&ALL[..1]);
     read("\"Best\" samples\n\"md5\",\"sha1\"\n<md5>,<sha1>").gives(&ALL[..2]);
 }
 

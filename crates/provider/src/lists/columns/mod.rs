@@ -102,6 +102,14 @@ impl Columns {
         cells.any(|cell| forms(cell).any(Form::is_indicator))
     }
 
+    /// Whether a cell is exactly an entry of its column's sort.
+    pub(super) fn has_lone_entry(&self, cells: &[&str]) -> bool {
+        self.entries.iter().any(|column| {
+            let form = Form::of(cells.get(column.index).copied().unwrap_or_default());
+            form == Form::Hash || form.is_domain() && !column.label.is_hash()
+        })
+    }
+
     /// Says whether the record had a value. `line` gives the line of each cell.
     pub(super) fn read(
         &self,

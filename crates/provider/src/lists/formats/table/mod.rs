@@ -100,7 +100,7 @@ impl Table {
         is_whole
             && !reader.is_for_text()
             && row.len() >= self.width
-            && self.columns.has_value(&row.cells())
+            && self.columns.has_lone_entry(&row.cells())
     }
 
     /// A file's name, a password and a spreadsheet's `#N/A` may start with `#` too.
