@@ -108,6 +108,10 @@ fn by_contents<'a>(
             style(),
             Some(Table::find(reader, head)?.ok_or_else(|| Table::missing(reader))?.into()),
         ),
+        // A table's cells may quote any other format.
+        None if rows.first().is_some_and(|row| Table::is_header(*row)) && !is_named_markdown => {
+            Layout::Text(style(), Table::find(reader, head)?.map(Box::new))
+        }
         Some(Format::Domains) | None if zone::fits(rows) => Layout::Zone,
         Some(Format::Hashes | Format::Domains) => Layout::Text(style(), None),
         Some(Format::Report) | None if is_markdown() => Layout::Markdown(style()),

@@ -123,6 +123,15 @@ impl Table {
             .map(Self::settled)
     }
 
+    /// Whether a line by itself is surely the header of CSV, and of no table in Markdown.
+    pub(in crate::lists) fn is_header(line: Line<'_>) -> bool {
+        b",;\t".iter().map(|mark| Record::of(line.bytes, *mark)).any(|header| {
+            let labels: Vec<_> = header.iter().filter_map(Label::of_plain).collect();
+            let is_named = labels.len() > 1 && 2 * labels.len() > header.filled();
+            is_named && labels.into_iter().any(names_column) && !line.bytes.contains(&b':')
+        })
+    }
+
     pub(in crate::lists) fn missing(reader: &Reader) -> Cause {
         let names: Vec<_> = named(reader).map(|name| format!("{name:?}")).collect();
         if names.is_empty() { Cause::NoColumn } else { Cause::MissingColumn(names.join(" and ")) }
