@@ -14,12 +14,8 @@ pub(super) fn mark(text: &str) -> Option<(usize, &'static str)> {
         // One bracket of the two is often missing.
         [b'.', b']', ..] if is_word(&text[2..]) => return Some((2, ".")),
         [b'[', b'.', ..] if is_word(&text[2..]) => return Some((2, ".")),
-        [b'\\', b'[' | b'.', ..] => {
-            return ["\\[.\\]", "\\."]
-                .iter()
-                .find(|mark| text.strip_prefix(**mark).is_some_and(is_word))
-                .map(|mark| (mark.len(), "."));
-        }
+        // Markdown's escapes, in a file that is read as text.
+        [b'\\', b'[', b'.', b'\\', b']', ..] => return Some((5, ".")),
         [b'[' | b'(' | b'{', ..] => [']', ')', '}'],
         _ => return None,
     };

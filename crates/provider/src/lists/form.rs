@@ -77,7 +77,7 @@ impl Form {
         let is_defanged = matches!(plain, Cow::Owned(_)) && !word.contains(' ');
         if plain.contains("://") {
             Self::Url
-        } else if plain.contains('\\') || word.contains("\\.") && word.contains(['%', ':']) {
+        } else if plain.contains('\\') {
             Self::Path
         } else if is_address(host) {
             if is_mask { Self::Address } else { Self::Url }

@@ -128,6 +128,7 @@ fn a_field_may_span_lines_in_the_header_and_in_the_only_row() {
     read("name,md5,note\n\"a\n\",<md5>,\"b\n\"").gives(&ALL[..1]);
     read("name,md5,imphash,note\n\"a\n\"\",\",<md5>,<x32>,\", b\"\",\n\"").gives(&ALL[..1]);
     read("md5,note\n<md5>,\"Runs:\n```\n{\n```\"\n").gives(&ALL[..1]);
+    read("name,md5,note\na.example,<md5>,sha1\nb\\.c,<md5>,sha1\n").gives(&[ALL[0]; 2]);
     read("\"Best\" samples\n\"md5\",\"sha1\"\n<md5>,<sha1>").gives(&ALL[..2]);
 }
 

@@ -156,13 +156,17 @@ pub(in crate::lists) fn are_domains<'a>(cells: impl Iterator<Item = &'a str>) ->
     !has_files && 3 * domains >= 2 * forms.len() && domains > 0
 }
 
-/// A column of any name can give the type, so its cells must show that it does.
+/// Where no column is named for a kind, one of any name can give the type, so its cells must show that it does.
 fn type_column(labels: &[Label], sample: &[Vec<&str>], known: &mut Labels) -> Option<usize> {
+    let names_kinds = labels.iter().any(|label| matches!(label, Label::Kind(_)));
     let mut best = None;
     for (index, label) in labels.iter().enumerate() {
         // In a lone record, a note of one word shows nothing.
         let is_free_text = matches!(label, Label::Note | Label::Context) && sample.len() < 2;
-        if is_free_text || matches!(label, Label::Kind(_) | Label::Network) {
+        if is_free_text
+            || matches!(label, Label::Kind(_) | Label::Network)
+            || names_kinds && *label != Label::Type
+        {
             continue;
         }
         let cells = sample
