@@ -23,3 +23,5 @@ pub use builder::{Builder, Progress, Report};
 pub use error::{BuildError, KeyFileError};
 pub use guards::Guards;
 pub use key::{SecretKey, Signer};
+#[doc(hidden)]
+pub use output::read_header;

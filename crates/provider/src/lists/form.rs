@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::net::IpAddr;
 
 use super::defang::refang;
-use super::words::{has_hex_run, hex_len, is_among, is_hash};
+use super::words::{has_hex_run, hex_len, is_among, is_hash, starts_with_hash};
 
 /// Top-level names that are in use, and that IANA does not delegate.
 const UNDELEGATED: &str = "example test invalid localhost local localdomain internal lan home corp \
@@ -85,7 +85,11 @@ impl Form {
             Self::Email
         } else {
             match (Top::of(name_within(host).0), path) {
-                (Some(Top::File | Top::OftenFile), "") if starts_with_hash(word) => Self::Joined,
+                (Some(Top::File | Top::OftenFile), "")
+                    if starts_with_hash(word) && word[hex..].starts_with(['.', '_', '-']) =>
+                {
+                    Self::Joined
+                }
                 (Some(top), "" | "/") => Self::Name { top, is_defanged },
                 (Some(top), _) if top != Top::File && (is_defanged || top != Top::Unknown) => {
                     Self::Url
@@ -199,9 +203,4 @@ fn without_port(word: &str) -> &str {
     let before = word.trim_end_matches(|c: char| c.is_ascii_digit());
     let host = before.strip_suffix(':').or_else(|| before.strip_suffix("[:]"));
     host.filter(|_| before.len() < word.len()).unwrap_or(word)
-}
-
-fn starts_with_hash(word: &str) -> bool {
-    let (hex, rest) = word.split_at(hex_len(word));
-    is_hash(hex) && rest.starts_with(['.', '_', '-'])
 }

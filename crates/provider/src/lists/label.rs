@@ -43,14 +43,13 @@ impl Label {
 
     /// For the name of a column, a key or a type.
     pub(super) fn of(name: &str) -> Self {
-        if name.len() > MAX_LEN { Self::Unknown } else { Self::of_senses(&Senses::of(name)) }
+        Self::of_name(name).0
     }
 
     /// As [`Self::of`], if every word is known.
     pub(super) fn of_plain(name: &str) -> Option<Self> {
-        let senses = (name.len() <= MAX_LEN).then(|| Senses::of(name))?;
-        Some(Self::of_senses(&senses))
-            .filter(|label| !senses.has_unknown && *label != Self::Unknown)
+        let (label, is_plain) = Self::of_name(name);
+        is_plain.then_some(label)
     }
 
     /// For a heading, or the words before a value, which may be a sentence.
@@ -91,6 +90,16 @@ impl Label {
 
     pub(super) fn takes_entries(self) -> bool {
         self.is_hash() || self.takes_names()
+    }
+
+    /// The label, and whether every word is known.
+    fn of_name(name: &str) -> (Self, bool) {
+        if name.len() > MAX_LEN {
+            return (Self::Unknown, false);
+        }
+        let senses = Senses::of(name);
+        let label = Self::of_senses(&senses);
+        (label, !senses.has_unknown && label != Self::Unknown)
     }
 
     fn of_senses(senses: &Senses) -> Self {
@@ -231,9 +240,7 @@ impl Labels {
         } else if self.0.len() == Self::CAPACITY {
             self.0.clear();
         }
-        let senses = Senses::of(name);
-        let label = Label::of_senses(&senses);
-        let found = (label, !senses.has_unknown && label != Label::Unknown);
+        let found = Label::of_name(name);
         self.0.insert(name.into(), found);
         found
     }

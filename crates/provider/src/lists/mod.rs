@@ -186,6 +186,11 @@ impl Reader {
         }
     }
 
+    /// Whether a download that shows itself to be partial is an error.
+    fn refuses_gaps(&self) -> bool {
+        !self.allows_gaps && !self.is_for_queries()
+    }
+
     /// Whether `--column` or `--where` picks from a table.
     fn picks(&self) -> bool {
         !(self.columns.is_empty() && self.filters.is_empty())

@@ -79,8 +79,7 @@ impl<'a> Walk<'a> {
     }
 
     fn finish(self, name: &str) -> Result<(), ListError> {
-        let must_be_whole = !self.reader.allows_gaps && !self.reader.is_for_queries();
-        match self.collection.gap().filter(|_| must_be_whole) {
+        match self.collection.gap().filter(|_| self.reader.refuses_gaps()) {
             Some(gap) => Err(gap.of(name)),
             None if self.files == 0 => Err(Cause::NoEntry.of(name)),
             None => self.collection.pending.release(self.each).map_err(|cause| cause.of(name)),

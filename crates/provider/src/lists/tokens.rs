@@ -3,7 +3,7 @@
 use std::net::Ipv6Addr;
 
 use super::defang::mark;
-use super::words::{hex_len, is_hash, is_space};
+use super::words::{hex_len, is_hash, is_space, starts_with_hash};
 
 pub(super) enum Token<'a> {
     /// A word without the punctuation around it, and where it starts.
@@ -132,10 +132,6 @@ fn is_path(rest: &str) -> bool {
 fn is_port(text: &str) -> bool {
     let digits = text.bytes().take(6).take_while(u8::is_ascii_digit).count();
     (1..=5).contains(&digits) && !text[digits..].starts_with(char::is_alphanumeric)
-}
-
-fn starts_with_hash(text: &str) -> bool {
-    is_hash(&text[..hex_len(text)])
 }
 
 /// Takes off emphasis, a bullet and the end of a sentence. Returns how much went at the start.

@@ -41,6 +41,10 @@ pub(super) fn is_hash(text: &str) -> bool {
     matches!(text.len(), 32 | 40 | 64) && hex_len(text) == text.len()
 }
 
+pub(super) fn starts_with_hash(text: &str) -> bool {
+    is_hash(&text[..hex_len(text)])
+}
+
 /// Whether a hash, or a good part of one, may be in there.
 pub(super) fn has_hex_run(text: &str) -> bool {
     text.as_bytes().split(|byte| !byte.is_ascii_hexdigit()).any(|run| run.len() >= 16)

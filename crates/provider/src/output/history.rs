@@ -115,7 +115,7 @@ impl Previous {
 }
 
 /// `None` unless the file starts with a sound header. That holds true even if the body is damaged.
-fn read_header(path: &Path) -> io::Result<Option<DictionaryInfo>> {
+pub fn read_header(path: &Path) -> io::Result<Option<DictionaryInfo>> {
     // Before opening, which waits for ever on a pipe with no writer.
     if !path.is_file() {
         return Ok(None);

@@ -8,6 +8,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use history::read_header;
 pub(crate) use history::{History, Previous};
 use lock::Lock;
 use switch::Switch;

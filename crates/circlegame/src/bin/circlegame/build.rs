@@ -5,13 +5,13 @@ pub(crate) mod lists;
 mod tally;
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use circlegame::{BuildError, Builder, DictionaryInfo, DictionaryKeys, Guards, Report, SecretKey};
-use circlegame_core::header::{MAX_HEADER_LEN, SignedHeader};
+use circlegame_provider::read_header;
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::json;
 
@@ -123,7 +123,8 @@ fn build(mut args: Args) -> Result<()> {
     let rejected =
         args.lists.read(&bar, |identifier, purpose| Ok(builder.add_for(identifier, purpose)?))?;
     bar.set_message("Sorting entries");
-    let replaced = outputs.iter().filter_map(|output| version_of(output)).max();
+    let replaced =
+        outputs.iter().filter_map(|output| Some(read_header(output).ok()??.version())).max();
     let reports = match args.shards {
         1 => vec![builder.write(&args.output, &key)?],
         count => builder.write_shards(count, &args.output, &key)?,
@@ -138,15 +139,6 @@ fn build(mut args: Args) -> Result<()> {
         ));
     }
     print_report(&args, &outputs, &reports, rejected)
-}
-
-/// Reads only the header, since the body can be huge.
-fn version_of(output: &Path) -> Option<u64> {
-    // Opening a pipe waits for ever.
-    let file = output.is_file().then(|| File::open(output))?.ok()?;
-    let mut start = Vec::new();
-    file.take(MAX_HEADER_LEN as u64).read_to_end(&mut start).ok()?;
-    Some(SignedHeader::parse(&start).ok()?.fields().version)
 }
 
 /// Adds the flag that would mend a refusal.

@@ -92,13 +92,14 @@ impl Columns {
         }
         // If none is named for domains, any may list them. One that repeats a few gives sources.
         let lacks_names = !entries.iter().any(|column| column.label == Label::DOMAIN);
+        let is_varied = |index: usize| {
+            let names: BTreeSet<_> = sample.iter().filter_map(|row| row.get(index)).collect();
+            names.len() > 1 && 2 * names.len() > sample.len()
+        };
         let is_of_names = |column: &mut Column| {
-            let names: BTreeSet<_> =
-                sample.iter().filter_map(|row| row.get(column.index)).collect();
-            let is_varied = names.len() > 1 && 2 * names.len() > sample.len();
             lacks_names
                 && column.label == Label::Unknown
-                && is_varied
+                && is_varied(column.index)
                 && has(column, Form::is_domain) > 0.8
         };
         entries.extend(

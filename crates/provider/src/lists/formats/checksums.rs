@@ -1,7 +1,7 @@
 //! The lines of checksum tools, Loki and ClamAV, in which a name or a comment may be a hash too.
 
 use crate::lists::label::Label;
-use crate::lists::words::{bare, count, fold, hex_len, is_among, is_hash, trim};
+use crate::lists::words::{bare, count, fold, hex_len, is_among, is_hash, starts_with_hash, trim};
 
 pub(super) enum Shape<'a> {
     /// A hash with its label. The rest of the line is no entry.
@@ -22,7 +22,7 @@ pub(super) enum Shape<'a> {
 
 pub(super) fn shape(text: &str) -> Option<Shape<'_>> {
     // GNU's tools start a line with a backslash if they had to escape the name.
-    if let Some(escaped) = text.strip_prefix('\\').filter(|rest| is_hash(&rest[..hex_len(rest)])) {
+    if let Some(escaped) = text.strip_prefix('\\').filter(|rest| starts_with_hash(rest)) {
         return Some(Shape::Hash(Label::Hash, &escaped[..hex_len(escaped)]));
     }
     let (hex, rest) = text.split_at(hex_len(text));

@@ -106,8 +106,7 @@ impl<'a> Layout<'a> {
             sink.collection.ranges.0.entry(self.kind).or_insert_with(|| vec![false; RANGES])
                 [range] = true;
         }
-        let must_be_whole =
-            self.prefix.is_empty() && !reader.allows_gaps && !reader.is_for_queries();
+        let must_be_whole = self.prefix.is_empty() && reader.refuses_gaps();
         spread.gap().filter(|_| must_be_whole).map_or(Ok(()), Err)
     }
 }

@@ -13,13 +13,16 @@ use crate::lists::words::is_among;
 const ROOTS: &str = "ioc openioc stix_package observables response event";
 
 pub(in crate::lists) fn fits(start: &str) -> bool {
+    if !start.starts_with('<') {
+        return false;
+    }
     let mut reader = Reader::from_str(start);
     let root = std::iter::from_fn(|| reader.read_event().ok().filter(|event| *event != Event::Eof))
         .find_map(|event| match event {
             Event::Start(root) => Some(is_among(root.local_name().into_inner(), ROOTS)),
             _ => None,
         });
-    start.starts_with('<') && root == Some(true)
+    root == Some(true)
 }
 
 pub(in crate::lists) fn read(source: &str, sink: &mut Sink<'_>) -> Result<(), Cause> {
