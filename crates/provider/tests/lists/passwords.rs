@@ -124,3 +124,10 @@ fn binary_data_is_no_list_of_passwords() {
     let noise: Vec<_> = (0..4000_u32).map(|n| (n * n / 7 + n) as u8).collect();
     read_bytes(&Reader::new().kind(Kind::TEXT), "list", &noise).fails_with("no text");
 }
+
+#[test]
+fn a_counted_row_need_not_be_a_hash_if_the_user_names_another_kind() {
+    let reader = Reader::new().format(Format::Pwned).kind(Kind::DOMAIN);
+    read_with(&reader, "a.example:5\na-longer-name.example:2\n")
+        .gives(&["domain a.example", "domain a-longer-name.example"]);
+}

@@ -132,7 +132,10 @@ impl Spread {
     const MAX_MISSING_ROWS: u128 = 40;
 
     fn add(&mut self, hex: &str) {
-        let next = u64::from_str_radix(&hex[..16], 16).expect("it was read as a hash");
+        // With `--kind`, a row may be a name or a text.
+        let Some(next) = hex.get(..16).and_then(|start| u64::from_str_radix(start, 16).ok()) else {
+            return;
+        };
         self.is_unsorted |= next < self.last;
         if self.rows == 0 {
             self.first = next;
