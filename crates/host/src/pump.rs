@@ -1,10 +1,11 @@
 //! An honest host's calls, in the right order.
 
+mod evidence;
 mod trees;
 
 use circlegame_core::Engine;
 use circlegame_protocol::ProtocolError;
-use circlegame_protocol::message::{Greeting, Hello, Message, Offer, Version};
+use circlegame_protocol::message::{Greeting, Hello, Message};
 use circlegame_ta::Fault;
 use circlegame_ta::boundary::{
     Attestation, Call, ChunkTag, HEAD_LEN, MAX_CHUNKS, Next, SessionId, Status, deliveries,
@@ -140,26 +141,9 @@ impl Pump {
         Ok(())
     }
 
-    /// The application's key, evidence and kernel.
-    pub fn attestation(&self) -> &Attestation {
-        &self.attestation
-    }
-
-    /// Gets fresh evidence for the same key. If that fails, the old evidence stays.
-    pub fn renew_evidence(&mut self) -> Result<(), HostError> {
-        self.attestation = self.link.attest()?;
-        Ok(())
-    }
-
     /// What the application needs next, and how many queries it can admit.
     pub fn status(&self) -> Status {
         self.link.status()
-    }
-
-    /// The reply to a hello, for the version that it led to.
-    pub fn offer(attestation: &Attestation, version: Version) -> Vec<u8> {
-        let Attestation { channel_key, evidence, .. } = attestation.clone();
-        Offer { version, channel_key, evidence }.encode()
     }
 
     /// Opens a session, and returns its welcome.
