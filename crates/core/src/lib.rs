@@ -25,7 +25,7 @@ pub mod secret;
 mod shard;
 mod time;
 
-pub use engine::Engine;
+pub use engine::{Engine, EngineInfo};
 pub use identifier::{DIGEST_LEN, Digest, Identifier, IdentifierError, Kind};
 pub use info::DictionaryInfo;
 pub use purpose::Purpose;

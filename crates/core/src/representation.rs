@@ -4,8 +4,6 @@ use core::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Engine;
-
 /// How a dictionary encodes its entries. Clients need not know it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -15,7 +13,7 @@ pub enum Representation {
     /// A Bloom filter, with one probe for each bit of the promise.
     Bloom,
     /// The differences between the sorted hashes. It is the smallest, but only
-    /// [`Engine::PAGED`] runs it.
+    /// [`Engine::PAGED`](crate::Engine::PAGED) runs it.
     Differences,
     /// A cuckoo table whose four slots are two pairs. It is the fastest, and holds up to two
     /// billion entries.
@@ -37,14 +35,14 @@ impl Representation {
         }
     }
 
-    /// The engines that can serve it.
-    pub const fn engines(self) -> &'static [Engine] {
+    /// Its line in `--help`.
+    #[doc(hidden)]
+    pub const fn summary(self) -> &'static str {
         match self {
-            Self::Cuckoo | Self::Paired => {
-                &[Engine::ROUTED, Engine::PAGED, Engine::ORAM, Engine::ORAM_PAPER]
-            }
-            Self::Bloom => &[Engine::ROUTED, Engine::PAGED],
-            Self::Differences => &[Engine::PAGED],
+            Self::Cuckoo => "The paper's 4-ary cuckoo table",
+            Self::Bloom => "A Bloom filter",
+            Self::Differences => "The differences between sorted hashes",
+            Self::Paired => "A cuckoo table whose four slots are two pairs. The fastest",
         }
     }
 

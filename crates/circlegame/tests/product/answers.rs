@@ -59,13 +59,15 @@ proptest! {
             let dictionary = dictionary(builder.add_all(items(0..entries)).unwrap());
             let expected = reference(&dictionary, &queries);
             prop_assert!(numbers.iter().zip(&expected).all(|(n, listed)| *listed || *n >= entries));
-            match engine {
-                Engine::ROUTED => for kernel in Kernel::available() {
-                    conforms(&dictionary, engine, Sim::new().kernel(kernel), &queries);
-                },
-                Engine::PAGED => conforms(&dictionary, engine, Sim::new(), &queries),
-                // An ORAM takes one query at a time, so a longer batch shows no more.
-                _ => conforms(&dictionary, engine, Sim::new(), &queries[..queries.len().min(100)]),
+            // An ORAM takes one query at a time, so a longer batch shows no more.
+            let most = if engine.info().unwrap().uses_storage { 100 } else { usize::MAX };
+            let queries = &queries[..queries.len().min(most)];
+            if engine == Engine::default() {
+                for kernel in Kernel::available() {
+                    conforms(&dictionary, engine, Sim::new().kernel(kernel), queries);
+                }
+            } else {
+                conforms(&dictionary, engine, Sim::new(), queries);
             }
         }
     }
@@ -115,10 +117,10 @@ fn an_oram_with_too_little_memory_for_its_positions_finds_every_member() {
 
 #[test]
 fn other_pairs_are_refused_by_name() {
-    let engines = [Engine::ROUTED, Engine::PAGED, Engine::ORAM, Engine::ORAM_PAPER];
     for &representation in Representation::ALL {
         let dictionary = dictionary(builder(10).representation(representation));
-        for engine in engines.into_iter().filter(|e| !representation.engines().contains(e)) {
+        let engines = Engine::TABLE.iter().map(|info| info.engine);
+        for engine in engines.filter(|e| !representation.engines().contains(e)) {
             let error = start(&dictionary, engine, Sim::new()).unwrap_err();
             let expected = Fault::Mismatch(engine, representation);
             assert!(matches!(error, LocalError::Host(HostError::Refused(f)) if f == expected));

@@ -107,7 +107,7 @@ impl Builder {
     fn check_settings(&self, signer: &dyn Signer) -> Result<(), BuildError> {
         check_name(&self.dictionary_name(signer))?;
         match self.representation {
-            Some(chosen) if self.key_file.is_some() && chosen.engines() == [Engine::PAGED] => {
+            Some(chosen) if self.key_file.is_some() && !has_oblivious_engine(chosen) => {
                 Err(BuildError::CannotBeSecret(chosen))
             }
             _ => Ok(()),
@@ -264,4 +264,11 @@ fn sign(header: &Header, signer: &dyn Signer) -> Result<DictionaryInfo, BuildErr
         header.to_unsigned(signer.public_key().ed25519()).ok_or(BuildError::TooManyKinds)?;
     bytes.extend(signer.sign(&bytes).map_err(BuildError::Signer)?);
     SignedHeader::parse(&bytes).map(DictionaryInfo::new).map_err(|_| BuildError::BadSignature)
+}
+
+/// No other engine may serve a secret dictionary.
+fn has_oblivious_engine(representation: Representation) -> bool {
+    Engine::TABLE
+        .iter()
+        .any(|info| info.is_oblivious && info.representations.contains(&representation))
 }

@@ -63,12 +63,11 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let is_sim = args.backend.backend == backend::Name::Sim;
     ensure!(is_sim || args.kernel.is_none(), "--kernel needs --backend sim; a TEE picks its own");
     let backend = args.backend.open(Sim::new().kernel(kernel))?;
-    let engine = args.engine.into();
-    // Each engine's fastest: `paged` would scan each region of a paired table twice.
-    let fastest = if engine == Engine::PAGED { Representation::Cuckoo } else { Default::default() };
-    let representation: Representation = args.representation.map_or(fastest, Into::into);
+    let engine = Engine::from(args.engine);
+    let served = engine.info().ok_or(Fault::UnknownEngine(engine))?.representations;
+    let representation: Representation = args.representation.map_or(served[0], Into::into);
     // Before the long build.
-    if !representation.engines().contains(&engine) {
+    if !served.contains(&representation) {
         return Err(Fault::Mismatch(engine, representation).into());
     }
     let builder = Builder::new()?.fpr_bits(args.fpr_bits).representation(representation);

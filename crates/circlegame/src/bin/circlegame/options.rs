@@ -3,58 +3,59 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 use circlegame::{Dictionary, Engine, Kind};
 use clap::ValueEnum;
-use clap::builder::{PossibleValuesParser, RangedI64ValueParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, RangedI64ValueParser, TypedValueParser};
 
 use crate::terminal;
 
-#[derive(Clone, Copy, Default, ValueEnum)]
-pub(crate) enum EngineName {
-    /// Leaks nothing
-    #[default]
-    Routed,
-    /// The paper's algorithm, which leaks queries to a host that sees within a page
-    Paged,
-    /// Path ORAM, with our best settings. Leaks nothing
-    Oram,
-    /// Path ORAM, with the paper's 4 KiB blocks. Leaks nothing
-    OramPaper,
+/// An engine as an option's value.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct EngineName(Engine);
+
+impl ValueEnum for EngineName {
+    fn value_variants<'a>() -> &'a [Self] {
+        static ALL: LazyLock<Vec<EngineName>> =
+            LazyLock::new(|| Engine::TABLE.iter().map(|info| EngineName(info.engine)).collect());
+        &ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        self.0.info().map(|info| PossibleValue::new(info.name).help(info.summary))
+    }
 }
 
 impl From<EngineName> for Engine {
     fn from(name: EngineName) -> Self {
-        match name {
-            EngineName::Routed => Self::ROUTED,
-            EngineName::Paged => Self::PAGED,
-            EngineName::Oram => Self::ORAM,
-            EngineName::OramPaper => Self::ORAM_PAPER,
-        }
+        name.0
     }
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum Representation {
-    /// A cuckoo table whose four slots are two pairs. The fastest
-    Paired,
-    /// The paper's 4-ary cuckoo table
-    Cuckoo,
-    /// A Bloom filter, for the routed and paged engines
-    Bloom,
-    /// The differences between sorted hashes, for the paged engine
-    Differences,
+/// A representation as an option's value.
+#[derive(Clone, Copy)]
+pub(crate) struct Representation(circlegame::Representation);
+
+impl ValueEnum for Representation {
+    fn value_variants<'a>() -> &'a [Self] {
+        static ALL: LazyLock<Vec<Representation>> = LazyLock::new(|| {
+            circlegame::Representation::ALL.iter().copied().map(Representation).collect()
+        });
+        &ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        let engines: Vec<_> = self.0.engines().iter().map(Engine::to_string).collect();
+        let help = format!("{} [engines: {}]", self.0.summary(), engines.join(", "));
+        Some(PossibleValue::new(self.0.name()).help(help))
+    }
 }
 
 impl From<Representation> for circlegame::Representation {
     fn from(name: Representation) -> Self {
-        match name {
-            Representation::Paired => Self::Paired,
-            Representation::Cuckoo => Self::Cuckoo,
-            Representation::Bloom => Self::Bloom,
-            Representation::Differences => Self::Differences,
-        }
+        name.0
     }
 }
 

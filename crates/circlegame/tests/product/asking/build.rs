@@ -87,13 +87,13 @@ fn each_representation_is_built_and_asked_on_its_engines() {
         desk.run(&format!("build list --key apps.key -o d --representation {representation}"))
             .exits(0);
         assert_eq!(desk.run("inspect d --json").json()[0]["representation"], representation.name());
-        for engine in ["routed", "paged", "oram", "oram-paper"] {
+        for engine in circlegame::Engine::TABLE.iter().map(|info| info.engine) {
             let asked = desk.run(&format!(
                 "query {} {} --dictionary d --engine {engine} --json",
                 hex(1),
                 hex(3)
             ));
-            if representation.engines().iter().any(|known| known.to_string() == engine) {
+            if representation.engines().contains(&engine) {
                 assert_eq!(asked.exits(1).statuses(), ["listed", "clear"]);
             } else {
                 asked.fails_with(&format!(
