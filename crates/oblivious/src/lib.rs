@@ -1,7 +1,7 @@
 //! The constant-time bottom layer of circlegame: secret types, vector kernels and an oblivious
 //! gather.
 //!
-//! In this crate no branch, address or length depends on a value that is documented as secret.
+//! No branch, address or length in it depends on a [`Secret`].
 //! It is an internal part of the `circlegame` crate, and its API can change in any release.
 
 #![no_std]
@@ -24,4 +24,4 @@ pub use gather::{Gather, Reach, Table};
 pub use heap::WipeOnFree;
 pub use kernel::Kernel;
 pub use line::{LANES, Line, SlotWidth};
-pub use secret::{OutOfMemory, SecretVec, Verdict, classify, declassify, wipe};
+pub use secret::{OutOfMemory, Secret, SecretVec, Verdict, classify, declassify, wipe};

@@ -1,9 +1,11 @@
 //! Each kernel's stash against the textbook eviction, on which the bound on overflow rests.
 
 use circlegame_oblivious::blocks::{Stash, StashShape, exchange, field};
-use circlegame_oblivious::{Kernel, Line};
+use circlegame_oblivious::{Kernel, Line, Secret};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+
+const TEST: &str = "a test checks the result";
 
 /// The blocks in each bucket, from the leaf up, when each goes as deep as it can.
 fn textbook(shape: StashShape, leaves: &[u32], path: u32) -> Vec<usize> {
@@ -23,7 +25,7 @@ fn evict(stash: &mut Stash, shape: StashShape, leaves: &[u32], path: u32) -> Vec
     let (z, mut all) = (shape.bucket_blocks, Vec::new());
     for (height, expected) in textbook(shape, leaves, path).into_iter().enumerate() {
         let mut bucket = vec![0; shape.bucket_words()];
-        stash.store_bucket(height, &mut bucket);
+        stash.store_bucket(height, Secret::expose_into(&mut bucket, TEST));
         let slots: Vec<_> = (0..z).filter(|&slot| bucket[slot] != 0).collect();
         assert_eq!(slots.len(), expected);
         for slot in slots {
@@ -55,15 +57,17 @@ proptest! {
             // The second eviction finds blocks on the path already.
             for end in [leaves.len() / 2, leaves.len()] {
                 for (name, &leaf) in (1..).zip(&leaves[..end]).skip(held) {
-                    prop_assert_eq!(stash.put(name, leaf, &vec![!name; block_words]), 0);
+                    let block = vec![Secret::new(!name); block_words];
+                    let overflow = stash.put(Secret::new(name), Secret::new(leaf), &block);
+                    prop_assert_eq!(overflow.word().expose(TEST), 0);
                 }
                 held = end;
                 let on_path = evict(&mut stash, shape, &leaves[..end], path & mask);
-                prop_assert_eq!(on_path.len() + stash.blocks() as usize, end);
+                prop_assert_eq!(on_path.len() + stash.blocks().expose(TEST) as usize, end);
             }
             for name in 1..=leaves.len() as u32 + 1 {
                 let mut block = vec![1; block_words];
-                stash.take(name, &mut block);
+                stash.take(Secret::new(name), Secret::expose_into(&mut block, TEST));
                 let expected = if name as usize <= leaves.len() { !name } else { 0 };
                 prop_assert_eq!(block, vec![expected; block_words]);
             }
@@ -77,7 +81,9 @@ proptest! {
             let mut lines = words.map(Line);
             let pair = u64::from(word(index + 1)) << 32 | u64::from(word(index));
             prop_assert_eq!(field(kernel, &lines, bit), (pair >> (bit % 32)) as u32);
-            prop_assert_eq!(exchange(kernel, &mut lines, index as u32, new), word(index));
+            let hidden = Secret::expose_into(&mut lines, TEST);
+            let old = exchange(kernel, hidden, Secret::new(index as u32), Secret::new(new));
+            prop_assert_eq!(old.expose(TEST), word(index));
             for (i, &now) in lines.iter().flat_map(|line| &line.0).enumerate() {
                 prop_assert_eq!(now, if i == index { new } else { word(i) });
             }

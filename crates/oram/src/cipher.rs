@@ -4,7 +4,7 @@
 //! and the number of the path that wrote it. That number comes from private memory and only rises,
 //! so the host cannot cause a nonce to be used twice.
 
-use circlegame_oblivious::{OutOfMemory, SecretVec, classify, declassify};
+use circlegame_oblivious::{OutOfMemory, Secret, SecretVec, classify, declassify};
 use ring::aead::{AES_128_GCM, Aad, LessSafeKey, Nonce, Tag, UnboundKey};
 
 use crate::{Error, Protection};
@@ -147,7 +147,7 @@ impl Random {
         Ok(Self { key: aes_gcm(key), refills: 0, words, used: Self::WORDS })
     }
 
-    pub(crate) fn word(&mut self) -> u32 {
+    pub(crate) fn word(&mut self) -> Secret<u32> {
         if self.used == Self::WORDS {
             // Each word was zeroed as it was used, so this leaves the bare key stream.
             let bytes = bytemuck::cast_slice_mut(&mut self.words);
@@ -156,7 +156,7 @@ impl Random {
             (self.refills, self.used) = (self.refills + 1, 0);
         }
         self.used += 1;
-        core::mem::take(&mut self.words[self.used - 1])
+        Secret::new(core::mem::take(&mut self.words[self.used - 1]))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use circlegame_oblivious::blocks::StashShape;
 
-use crate::forest::Forest;
+use crate::controller::Controller;
 use crate::geometry::Geometry;
 use crate::{Error, Kernel};
 
@@ -131,7 +131,7 @@ impl Config {
 
     /// The bytes of private heap that a [`Machine`](crate::Machine) needs.
     pub fn memory(&self) -> Result<u64, Error> {
-        Ok(Forest::memory(&Geometry::of_trees(self)?))
+        Ok(Controller::memory(&Geometry::of_trees(self)?))
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {

@@ -3,10 +3,11 @@
 use alloc::vec::Vec;
 use core::fmt;
 
-use circlegame_oblivious::SecretVec;
 use circlegame_oblivious::blocks::{copy_if, prefetch};
+use circlegame_oblivious::{Secret, SecretVec};
 
 use crate::geometry::Geometry;
+use crate::machine::expose_to;
 use crate::{Config, Error, Machine, Path, Step};
 
 /// Untrusted bytes, which start as [`Config::storage_len`] zeros.
@@ -90,6 +91,7 @@ impl<S: Storage> Oram<S> {
 
     /// Copies a block out.
     pub fn read(&mut self, address: u32, block: &mut [u8]) -> Result<(), AccessError<S::Error>> {
+        let block = Secret::expose_into(block, "the caller asked for it");
         self.each_member(address, block.len(), |member, wanted, stored| {
             copy_if(member, wanted, stored, block);
         })
@@ -99,7 +101,7 @@ impl<S: Storage> Oram<S> {
     /// To hide that too, use [`Self::access`] for both.
     pub fn write(&mut self, address: u32, block: &[u8]) -> Result<(), AccessError<S::Error>> {
         self.each_member(address, block.len(), |member, wanted, stored| {
-            copy_if(member, wanted, block, stored);
+            copy_if(member, wanted, Secret::slice(block), stored);
         })
     }
 
@@ -109,11 +111,7 @@ impl<S: Storage> Oram<S> {
         address: u32,
         visit: impl FnOnce(&mut [u8]) -> R,
     ) -> Result<R, AccessError<S::Error>> {
-        self.machine.begin(address)?;
-        self.transfer()?;
-        let result = self.machine.visit(visit)?;
-        self.transfer()?;
-        Ok(result)
+        self.access_secret(Secret::new(address), expose_to(visit))
     }
 
     /// The storage.
@@ -131,17 +129,30 @@ impl<S: Storage> Oram<S> {
         &mut self,
         address: u32,
         len: usize,
-        mut visit: impl FnMut(u32, u32, &mut [u8]),
+        mut visit: impl FnMut(Secret<u32>, Secret<u32>, &mut [Secret<u8>]),
     ) -> Result<(), AccessError<S::Error>> {
         if len != self.block_len {
             return Err(Error::Length.into());
         }
         let members = self.super_block;
-        self.access(address, |blocks| {
+        let wanted = Secret::new(address) & (members - 1);
+        self.access_secret(Secret::new(address), |blocks| {
             for member in 0..members {
-                visit(member, address & (members - 1), &mut blocks[member as usize * len..][..len]);
+                visit(Secret::new(member), wanted, &mut blocks[member as usize * len..][..len]);
             }
         })
+    }
+
+    fn access_secret<R>(
+        &mut self,
+        address: Secret<u32>,
+        visit: impl FnOnce(&mut [Secret<u8>]) -> R,
+    ) -> Result<R, AccessError<S::Error>> {
+        self.machine.begin_secret(address)?;
+        self.transfer()?;
+        let result = self.machine.visit_secret(visit)?;
+        self.transfer()?;
+        Ok(result)
     }
 
     /// Moves buckets until the machine needs something else.

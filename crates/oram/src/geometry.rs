@@ -2,6 +2,7 @@
 
 use alloc::vec::Vec;
 
+use circlegame_oblivious::Secret;
 use circlegame_oblivious::blocks::StashShape;
 
 use crate::cipher::Format;
@@ -129,7 +130,7 @@ impl Geometry {
     }
 
     /// Keeps as many bits of a random word as a leaf has.
-    pub(crate) fn leaf(&self, word: u32) -> u32 {
+    pub(crate) fn leaf(&self, word: Secret<u32>) -> Secret<u32> {
         word & (self.first_path.leaves() - 1)
     }
 
@@ -139,6 +140,6 @@ impl Geometry {
 
     /// The offset just past the tree's last bucket.
     pub(crate) fn end(&self) -> u64 {
-        self.path(self.leaf(u32::MAX)).offset(self.height()) + self.format.len() as u64
+        self.path(self.first_path.leaves() - 1).offset(self.height()) + self.format.len() as u64
     }
 }

@@ -47,9 +47,9 @@ extern crate alloc;
 
 mod cipher;
 mod config;
+mod controller;
 mod driver;
 mod error;
-mod forest;
 mod geometry;
 mod machine;
 mod tree;

@@ -3,7 +3,9 @@
 use alloc::boxed::Box;
 use core::fmt;
 
-use crate::forest::Forest;
+use circlegame_oblivious::Secret;
+
+use crate::controller::Controller;
 use crate::{Config, Error, Path};
 
 /// What a [`Machine`] needs next. It is public.
@@ -60,7 +62,7 @@ pub enum Step {
 /// }
 /// # Ok::<(), circlegame_oram::Error>(())
 /// ```
-pub struct Machine(Option<Box<Forest>>);
+pub struct Machine(Option<Box<Controller>>);
 
 impl Machine {
     /// An ORAM whose blocks are all zeros.
@@ -68,36 +70,51 @@ impl Machine {
     /// `seed` gives the key and the leaves. It must be secret and random, and never be used again.
     /// `ring` does not wipe its keys, so use an allocator that wipes what it frees.
     pub fn new(config: &Config, seed: &[u8; 32]) -> Result<Self, Error> {
-        Ok(Self(Some(Box::new(Forest::new(config, seed)?))))
+        Ok(Self(Some(Box::new(Controller::new(config, seed)?))))
     }
 
     /// What to do next.
     #[inline]
     pub fn step(&self) -> Result<Step, Error> {
-        self.0.as_deref().map(Forest::step).ok_or(Error::Discarded)
+        self.0.as_deref().map(Controller::step).ok_or(Error::Discarded)
     }
 
     /// Starts an access to the block at a secret address. Only whether it is in range is public.
     pub fn begin(&mut self, address: u32) -> Result<(), Error> {
-        self.run(|forest| forest.begin(address))
+        self.begin_secret(Secret::new(address))
+    }
+
+    /// [`Self::begin`], for the trusted application's own types.
+    #[doc(hidden)]
+    pub fn begin_secret(&mut self, address: Secret<u32>) -> Result<(), Error> {
+        self.run(|controller| controller.begin(address))
     }
 
     /// Takes the path that [`Step::Read`] named. `fetch` must fill its argument with each bucket
     /// in turn, in the order of [`Path::offsets`]. Only that private copy is checked and used.
     pub fn read(&mut self, mut fetch: impl FnMut(&mut [u8])) -> Result<(), Error> {
-        self.run(|forest| forest.read(&mut fetch))
+        self.run(|controller| controller.read(&mut fetch))
     }
 
     /// Lets `visit` read and change the address's super block, which by default is just its block.
     /// The bytes are secret, so `visit` must not branch on them or index by them.
     pub fn visit<R>(&mut self, visit: impl FnOnce(&mut [u8]) -> R) -> Result<R, Error> {
-        self.run(|forest| forest.visit(visit))
+        self.visit_secret(expose_to(visit))
+    }
+
+    /// [`Self::visit`], for the trusted application's own types.
+    #[doc(hidden)]
+    pub fn visit_secret<R>(
+        &mut self,
+        visit: impl FnOnce(&mut [Secret<u8>]) -> R,
+    ) -> Result<R, Error> {
+        self.run(|controller| controller.visit(visit))
     }
 
     /// The bucket that [`Step::Write`] named. Store it before the next path is fetched.
     pub fn write(&mut self) -> Result<&[u8], Error> {
-        let len = self.run(Forest::write)?;
-        self.0.as_deref().map(|forest| forest.written(len)).ok_or(Error::Discarded)
+        let len = self.run(Controller::write)?;
+        self.0.as_deref().map(|controller| controller.written(len)).ok_or(Error::Discarded)
     }
 
     /// Erases the private state, and drops the key.
@@ -105,15 +122,25 @@ impl Machine {
         self.0 = None;
     }
 
-    fn run<R>(&mut self, call: impl FnOnce(&mut Forest) -> Result<R, Error>) -> Result<R, Error> {
+    fn run<R>(
+        &mut self,
+        call: impl FnOnce(&mut Controller) -> Result<R, Error>,
+    ) -> Result<R, Error> {
         // It is taken out, so that a panic in the caller's closure discards it too.
-        let mut forest = self.0.take().ok_or(Error::Discarded)?;
-        let result = call(&mut forest);
+        let mut controller = self.0.take().ok_or(Error::Discarded)?;
+        let result = call(&mut controller);
         if matches!(result, Ok(_) | Err(Error::Address)) {
-            self.0 = Some(forest);
+            self.0 = Some(controller);
         }
         result
     }
+}
+
+/// Adapts a closure from a user of the library, who works on plain bytes.
+pub(crate) fn expose_to<R>(
+    visit: impl FnOnce(&mut [u8]) -> R,
+) -> impl FnOnce(&mut [Secret<u8>]) -> R {
+    |block| visit(Secret::expose_slice_mut(block, "the caller asked for it"))
 }
 
 impl fmt::Debug for Machine {

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use circlegame_oblivious::blocks::{Stash, StashShape, prefetch};
-use circlegame_oblivious::{Kernel, Line, SecretVec};
+use circlegame_oblivious::{Kernel, Line, Secret, SecretVec};
 
 use crate::cipher::{Cipher, Counters, Version};
 use crate::geometry::Geometry;
@@ -16,7 +16,7 @@ pub(crate) struct Tree {
     pub(crate) geometry: Geometry,
     pub(crate) stash: Stash,
     /// The buckets of the cached levels, in the order of their nodes.
-    cache: SecretVec<u32>,
+    cache: SecretVec<Secret<u32>>,
     /// The counters of the highest stored level. They are the roots of the authentication tree.
     roots: Vec<u64>,
     /// For each level of the open path, the counter of the child that is not on it.
@@ -48,7 +48,7 @@ impl Tree {
     }
 
     /// Starts to fetch a path's cached buckets, while the caller fetches the stored ones.
-    pub(crate) fn expect(&self, path: Path) {
+    pub(crate) fn prefetch(&self, path: Path) {
         let words = self.geometry.shape.bucket_words();
         for level in HOT_LEVELS..self.geometry.cached_levels() {
             prefetch(&self.cache[(path.node(level) as usize - 1) * words..][..words]);
@@ -75,8 +75,8 @@ impl Tree {
             fetch(bucket);
             let children = cipher.open(format, version(path, level, counter), bucket)?;
             [counter, self.siblings[usize::from(level)]] = self.turn(path, level, children);
-            self.stash
-                .load_bucket((height - level).into(), &bytemuck::cast_slice(scratch)[..words]);
+            let blocks = Secret::slice(&bytemuck::cast_slice(scratch)[..words]);
+            self.stash.load_bucket((height - level).into(), blocks);
         }
         Ok(())
     }
@@ -97,6 +97,7 @@ impl Tree {
     pub(crate) fn write(&self, path: Path, level: u8, cipher: &Cipher, scratch: &mut [Line]) {
         let Geometry { shape, format, .. } = self.geometry;
         let blocks = &mut bytemuck::cast_slice_mut(scratch)[..shape.bucket_words()];
+        let blocks = Secret::expose_into(blocks, "the bucket is sealed in place");
         self.stash.store_bucket((self.geometry.height() - level).into(), blocks);
         let children = self.turn(path, level, [self.counter, self.siblings[usize::from(level)]]);
         let blocks_len = size_of_val(blocks);

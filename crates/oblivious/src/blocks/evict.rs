@@ -6,7 +6,7 @@
 
 use super::{StashShape, tiles};
 use crate::kernel::{Simd, pass, unrolled, with_radix};
-use crate::{LANES, Line, OutOfMemory, SecretVec};
+use crate::{LANES, Line, OutOfMemory, Secret, SecretVec};
 
 /// The groups of slots in one word of a bit set.
 const GROUPS_PER_WORD: usize = u128::BITS as usize / LANES;
@@ -14,19 +14,19 @@ const GROUPS_PER_WORD: usize = u128::BITS as usize / LANES;
 /// The source of a slot that stays empty.
 const NOWHERE: u32 = u32::MAX;
 
-/// Scratch space for an eviction. All of it is secret.
+/// Scratch space for an eviction.
 pub(super) struct Plan {
     /// For each level from the leaf up, the slots whose blocks may lie there. Then the slots whose
     /// blocks were placed.
-    sets: SecretVec<u128>,
+    sets: SecretVec<Secret<u128>>,
     /// For each slot of the path, the slot that its block comes from.
-    sources: SecretVec<Line>,
+    sources: SecretVec<Secret<Line>>,
 }
 
 impl Plan {
     pub(super) fn new(shape: StashShape) -> Result<Self, OutOfMemory> {
         let mut sources = SecretVec::zeroed(shape.path_groups())?;
-        sources.fill(Line([NOWHERE; LANES]));
+        sources.fill(Secret::new(Line([NOWHERE; LANES])));
         Ok(Self { sets: SecretVec::zeroed((shape.levels + 1) * set_words(shape))?, sources })
     }
 
@@ -39,18 +39,18 @@ impl Plan {
         &mut self,
         s: S,
         shape: StashShape,
-        lines: &mut [Line],
+        lines: &mut [Secret<Line>],
         leaf: u32,
     ) {
-        find_levels(s, shape, lines, leaf, bytemuck::cast_slice_mut(&mut self.sets));
+        find_levels(s, shape, lines, leaf, Secret::cast_slice_mut(&mut self.sets));
         let assign = match set_words(shape) {
             1 => assign::<1>,
             2 => assign::<2>,
             4 => assign::<4>,
             _ => assign::<8>,
         };
-        assign(shape.bucket_blocks, &mut self.sets, bytemuck::cast_slice_mut(&mut self.sources));
-        let placed = bytemuck::cast_slice(&self.sets[shape.levels * set_words(shape)..]);
+        assign(shape.bucket_blocks, &mut self.sets, Secret::cast_slice_mut(&mut self.sources));
+        let placed = Secret::cast_slice(&self.sets[shape.levels * set_words(shape)..]);
         carry(s, shape, lines, &self.sources, placed);
     }
 }
@@ -61,7 +61,13 @@ fn set_words(shape: StashShape) -> usize {
 }
 
 /// A block may lie `height` above the leaf if its own leaf differs only in that many low bits.
-fn find_levels<S: Simd>(s: S, shape: StashShape, lines: &[Line], leaf: u32, sets: &mut [u16]) {
+fn find_levels<S: Simd>(
+    s: S,
+    shape: StashShape,
+    lines: &[Secret<Line>],
+    leaf: u32,
+    sets: &mut [Secret<u16>],
+) {
     let (groups, stride) = (shape.groups(), set_words(shape) * GROUPS_PER_WORD);
     pass!(s, {
         let leaf = s.splat(leaf);
@@ -81,25 +87,28 @@ fn find_levels<S: Simd>(s: S, shape: StashShape, lines: &[Line], leaf: u32, sets
 
 /// Fills in the sources and the last set. A slot with no block gets a source past the last group.
 #[inline(never)]
-fn assign<const WORDS: usize>(bucket_blocks: usize, sets: &mut [u128], sources: &mut [u32]) {
+fn assign<const WORDS: usize>(
+    bucket_blocks: usize,
+    sets: &mut [Secret<u128>],
+    sources: &mut [Secret<u32>],
+) {
     let Some((placed, levels)) = sets.as_chunks_mut::<WORDS>().0.split_last_mut() else { return };
-    let mut taken = [0; WORDS];
+    let mut taken = [Secret::new(0); WORDS];
     for (height, allowed) in levels.iter().enumerate() {
-        let mut waiting: [u128; WORDS] = core::array::from_fn(|i| allowed[i] & !taken[i]);
+        let mut waiting: [Secret<u128>; WORDS] = core::array::from_fn(|i| allowed[i] & !taken[i]);
         for source in &mut sources[height * bucket_blocks..][..bucket_blocks] {
             // Subtracting one from the whole set borrows up to its lowest member.
-            let (mut borrow, mut empty_words, mut lowest) = (true, 0u32, 0);
+            let mut borrow = Secret::new(1);
+            let mut empty_words = Secret::new(0u32);
+            let mut lowest = Secret::new(0u128);
             for word in &mut waiting {
                 let less;
-                (less, borrow) = word.overflowing_sub(borrow.into());
-                empty_words = empty_words.wrapping_add(borrow.into());
+                (less, borrow) = word.sub_borrow(borrow);
+                empty_words = empty_words.wrapping_add(borrow);
                 lowest |= *word & !less;
                 *word &= less;
             }
-            // The top bit keeps the operand from being zero, for which counting would branch.
-            let (low, high) = (lowest as u64, (lowest >> 64) as u64);
-            let within_half = (low | high | 1 << 63).trailing_zeros();
-            *source = empty_words << 7 | u32::from(low == 0) << 6 | within_half;
+            *source = empty_words << 7 | lowest.place_of_bit();
         }
         taken = core::array::from_fn(|i| (taken[i] | allowed[i]) & !waiting[i]);
     }
@@ -107,7 +116,13 @@ fn assign<const WORDS: usize>(bucket_blocks: usize, sets: &mut [u128], sources: 
 }
 
 /// Rebuilds the path, and frees the slots of the stash that it drew on.
-fn carry<S: Simd>(s: S, shape: StashShape, lines: &mut [Line], sources: &[Line], placed: &[u16]) {
+fn carry<S: Simd>(
+    s: S,
+    shape: StashShape,
+    lines: &mut [Secret<Line>],
+    sources: &[Secret<Line>],
+    placed: &[Secret<u16>],
+) {
     let groups = shape.groups();
     pass!(s, {
         tiles!(S, 0..shape.planes(), plane, R => {

@@ -2,23 +2,25 @@
 //! and written at secret places.
 
 mod evict;
+mod mask;
 mod prefetch;
 mod stash;
 mod words;
 
+pub use mask::{Mask, below, choose};
 pub use prefetch::prefetch;
 pub use stash::{Stash, StashShape};
-pub use words::{below, choose, copy_if, exchange, field};
+pub use words::{copy_if, exchange, field};
 
-use crate::Line;
 use crate::kernel::Simd;
+use crate::{Line, Secret};
 
 /// The value of the one lane that is not zero, or zero.
 #[inline(always)]
-fn only_lane<S: Simd>(s: S, vector: S::Vector) -> u32 {
-    let mut line = Line([0; _]);
+fn only_lane<S: Simd>(s: S, vector: S::Vector) -> Secret<u32> {
+    let mut line = Secret::new(Line([0; _]));
     s.store(&mut line, vector);
-    line.0.iter().fold(0, |all, lane| all | lane)
+    line.lanes().iter().fold(Secret::new(0), |all, &lane| all | lane)
 }
 
 /// Runs `$body` for runs of `$name` planes from `$first` on, until they cover `$planes`.

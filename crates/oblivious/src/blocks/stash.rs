@@ -5,9 +5,9 @@
 //! plane of names and a plane of leaves. A name of zero marks an empty slot.
 
 use super::evict::Plan;
-use super::{below, only_lane, tiles};
+use super::{Mask, below, only_lane, tiles};
 use crate::kernel::{Simd, pass, unrolled, with_radix, with_simd};
-use crate::{Kernel, LANES, Line, OutOfMemory, SecretVec};
+use crate::{Kernel, LANES, Line, OutOfMemory, Secret, SecretVec};
 
 /// The planes before a block's own words: its name and its leaf.
 const LABELS: usize = 2;
@@ -63,7 +63,7 @@ impl StashShape {
 pub struct Stash {
     kernel: Kernel,
     shape: StashShape,
-    lines: SecretVec<Line>,
+    lines: SecretVec<Secret<Line>>,
     plan: Plan,
 }
 
@@ -97,9 +97,9 @@ impl Stash {
     }
 
     /// Fills the path's bucket at a public height above the leaf.
-    pub fn load_bucket(&mut self, height: usize, bucket: &[u32]) {
+    pub fn load_bucket(&mut self, height: usize, bucket: &[Secret<u32>]) {
         let stride = self.shape.groups() * LANES;
-        let words: &mut [u32] = bytemuck::cast_slice_mut(&mut self.lines);
+        let words: &mut [Secret<u32>] = Secret::cast_slice_mut(&mut self.lines);
         with_bucket!(self.shape.bucket_blocks, Z => {
             for (plane, run) in bucket.as_chunks::<Z>().0.iter().enumerate() {
                 let at = plane * stride + height * Z;
@@ -109,9 +109,9 @@ impl Stash {
     }
 
     /// The inverse of [`Self::load_bucket`].
-    pub fn store_bucket(&self, height: usize, bucket: &mut [u32]) {
+    pub fn store_bucket(&self, height: usize, bucket: &mut [Secret<u32>]) {
         let stride = self.shape.groups() * LANES;
-        let words: &[u32] = bytemuck::cast_slice(&self.lines);
+        let words: &[Secret<u32>] = Secret::cast_slice(&self.lines);
         with_bucket!(self.shape.bucket_blocks, Z => {
             for (plane, run) in bucket.as_chunks_mut::<Z>().0.iter_mut().enumerate() {
                 let at = plane * stride + height * Z;
@@ -122,17 +122,17 @@ impl Stash {
 
     /// Moves the block with a secret name, which is not zero, out of the path or the stash. If
     /// there is none, `block` becomes zeros.
-    pub fn take(&mut self, name: u32, block: &mut [u32]) {
+    pub fn take(&mut self, name: Secret<u32>, block: &mut [Secret<u32>]) {
         with_simd!(self.kernel, s => take(s, self.shape, &mut self.lines, name, block));
     }
 
-    /// Adds a block to the stash. Returns a secret mask: all ones if it had no room.
+    /// Adds a block to the stash. Returns whether it had no room.
     #[must_use]
-    pub fn put(&mut self, name: u32, leaf: u32, block: &[u32]) -> u32 {
+    pub fn put(&mut self, name: Secret<u32>, leaf: Secret<u32>, block: &[Secret<u32>]) -> Mask {
         with_simd!(self.kernel, s => put(s, self.shape, &mut self.lines, [name, leaf], block))
     }
 
-    /// Moves each block as far down the path to `leaf` as it can go. What does not fit stays in
+    /// Moves each block as far down the path to a public `leaf` as it can go. What does not fit stays in
     /// the stash.
     pub fn evict(&mut self, leaf: u32) {
         with_simd!(self.kernel, s => self.plan.evict(s, self.shape, &mut self.lines, leaf));
@@ -140,17 +140,23 @@ impl Stash {
 
     /// The secret number of blocks in the stash.
     #[inline(never)]
-    pub fn blocks(&self) -> u32 {
+    pub fn blocks(&self) -> Secret<u32> {
         let names = &self.lines[self.shape.path_groups()..self.shape.groups()];
-        let names: &[u32] = bytemuck::cast_slice(names);
-        names.iter().fold(0, |count, &name| count.wrapping_sub(below(0, name)))
+        let names: &[Secret<u32>] = Secret::cast_slice(names);
+        names.iter().fold(Secret::new(0), |count, &name| count.wrapping_sub(below(0, name).word()))
     }
 }
 
-fn take<S: Simd>(s: S, shape: StashShape, lines: &mut [Line], name: u32, block: &mut [u32]) {
+fn take<S: Simd>(
+    s: S,
+    shape: StashShape,
+    lines: &mut [Secret<Line>],
+    name: Secret<u32>,
+    block: &mut [Secret<u32>],
+) {
     let groups = shape.groups();
     pass!(s, {
-        let name = s.splat(name);
+        let name = s.splat_secret(name);
         tiles!(S, LABELS..shape.planes(), plane, R => {
             let mut found = [s.splat(0); R];
             for group in 0..groups {
@@ -170,26 +176,28 @@ fn take<S: Simd>(s: S, shape: StashShape, lines: &mut [Line], name: u32, block: 
 fn put<S: Simd>(
     s: S,
     shape: StashShape,
-    lines: &mut [Line],
-    labels: [u32; LABELS],
-    block: &[u32],
-) -> u32 {
-    let (groups, mut homeless) = (shape.groups(), u32::MAX);
-    let is_homeless = &mut homeless;
+    lines: &mut [Secret<Line>],
+    labels: [Secret<u32>; LABELS],
+    block: &[Secret<u32>],
+) -> Mask {
+    let groups = shape.groups();
+    let mut unplaced = Mask::YES;
+    let is_unplaced = &mut unplaced;
     pass!(s, {
         for group in shape.path_groups()..groups {
-            let free = u32::from(s.pack(s.equal(s.load(&lines[group]), s.splat(0))));
-            let here = s.unpack((free & free.wrapping_neg() & *is_homeless) as u16);
-            *is_homeless &= below(free, 1);
+            let free = s.pack(s.equal(s.load(&lines[group]), s.splat(0))).as_u32();
+            let first_free = free & (!free).wrapping_add(1);
+            let here = s.unpack((first_free & is_unplaced.word()).as_u16());
+            *is_unplaced &= below(free, 1);
             let mut at = group;
             for words in [&labels, block] {
                 for &word in words {
                     let line = &mut lines[at];
-                    s.store(line, s.select(here, s.splat(word), s.load(line)));
+                    s.store(line, s.select(here, s.splat_secret(word), s.load(line)));
                     at += groups;
                 }
             }
         }
     });
-    homeless
+    unplaced
 }

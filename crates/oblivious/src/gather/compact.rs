@@ -6,19 +6,24 @@
 
 use super::NO_ROW;
 use crate::kernel::{Simd, pass, unrolled};
-use crate::{LANES, Line};
+use crate::{LANES, Line, Secret};
 
 /// The lines that are worked on level by level, because they fit the first cache.
 const CACHED_LINES: usize = 256;
 
 /// Moves each row to the place of its rank, and pads the rest. All run down the lanes. A rank is
 /// the upper bits of a place, above `shift`.
-pub(super) fn compact<S: Simd>(s: S, rows: &mut [Line], places: &[Line], shift: u32) {
+pub(super) fn compact<S: Simd>(
+    s: S,
+    rows: &mut [Secret<Line>],
+    places: &[Secret<Line>],
+    shift: u32,
+) {
     within_lanes(s, rows, places, shift);
     across_lanes(s, rows, places, shift);
 }
 
-fn within_lanes<S: Simd>(s: S, rows: &mut [Line], places: &[Line], shift: u32) {
+fn within_lanes<S: Simd>(s: S, rows: &mut [Secret<Line>], places: &[Secret<Line>], shift: u32) {
     let len = rows.len();
     if len <= CACHED_LINES {
         return (0..len.ilog2()).for_each(|level| join(s, rows, places, shift, 1 << level));
@@ -30,7 +35,13 @@ fn within_lanes<S: Simd>(s: S, rows: &mut [Line], places: &[Line], shift: u32) {
 }
 
 /// Joins each two runs of `half` lines.
-fn join<S: Simd>(s: S, mut rows: &mut [Line], mut places: &[Line], shift: u32, half: usize) {
+fn join<S: Simd>(
+    s: S,
+    mut rows: &mut [Secret<Line>],
+    mut places: &[Secret<Line>],
+    shift: u32,
+    half: usize,
+) {
     pass!(s, {
         while let Some((run, rest)) = rows.split_at_mut_checked(2 * half) {
             let (lower, upper) = run.split_at_mut(half);
@@ -49,7 +60,7 @@ fn join<S: Simd>(s: S, mut rows: &mut [Line], mut places: &[Line], shift: u32, h
 }
 
 /// The last four levels, in which a run is several whole lanes.
-fn across_lanes<S: Simd>(s: S, rows: &mut [Line], places: &[Line], shift: u32) {
+fn across_lanes<S: Simd>(s: S, rows: &mut [Secret<Line>], places: &[Secret<Line>], shift: u32) {
     const LEVELS: usize = LANES.ilog2() as usize;
     pass!(s, {
         let (len, shift) = (rows.len() as u32, s.splat(shift));
@@ -59,7 +70,7 @@ fn across_lanes<S: Simd>(s: S, rows: &mut [Line], places: &[Line], shift: u32) {
         let firsts = s.shr(s.load(&places[0]), shift);
         let last = s.shr(s.load(&places[places.len() - 1]), shift);
         let last = s.permute_public(last, &Line([LANES as u32 - 1; LANES]));
-        let starts = s.mul(s.load(&Line::COUNTING), s.splat(len));
+        let starts = s.mul(s.load_public(&Line::COUNTING), s.splat(len));
 
         let mut reaches = [firsts; LEVELS];
         unrolled!(level < LEVELS => {

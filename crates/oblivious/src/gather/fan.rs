@@ -7,7 +7,7 @@
 use super::Shape;
 use super::pick::pick;
 use crate::kernel::{Simd, pass, unrolled};
-use crate::{LANES, Line};
+use crate::{LANES, Line, Secret};
 
 /// The lines that are worked on level by level, because they fit the first cache.
 const CACHED_LINES: usize = 512;
@@ -15,9 +15,9 @@ const CACHED_LINES: usize = 512;
 pub(super) fn fan_out<S: Simd>(
     s: S,
     shape: Shape,
-    rows: &mut [Line],
-    places: &[Line],
-    [firsts, seconds]: [&mut [Line]; 2],
+    rows: &mut [Secret<Line>],
+    places: &[Secret<Line>],
+    [firsts, seconds]: [&mut [Secret<Line>]; 2],
 ) {
     let (tiles, planes) = (places.len(), shape.planes());
     if tiles >= 4 && rows.len() > CACHED_LINES {
@@ -45,21 +45,21 @@ pub(super) fn fan_out<S: Simd>(
 fn split<S: Simd, const R: usize>(
     s: S,
     shape: Shape,
-    rows: &mut [Line],
-    places: &[Line],
+    rows: &mut [Secret<Line>],
+    places: &[Secret<Line>],
     span: usize,
 ) {
     pass!(s, {
         let (stride, planes) = (span / R, shape.planes());
         for start in (0..places.len() >> span.ilog2()).map(|run| run * span) {
             // For each part, its lanes' places less the rank of its first query.
-            let mut offsets = [s.load(&Line::COUNTING); R];
+            let mut offsets = [s.load_public(&Line::COUNTING); R];
             for (j, offset) in offsets.iter_mut().enumerate() {
-                let first = places[start + j * stride].0[0] >> shape.key_shift();
-                *offset = s.sub(*offset, s.splat(first));
+                let first = places[start + j * stride].lanes()[0] >> shape.key_shift();
+                *offset = s.sub(*offset, s.splat_secret(first));
             }
             for i in 0..stride {
-                let mut takes_lower = [[s.unpack(0); R]; 2];
+                let mut takes_lower = [[s.unpack_public(0); R]; 2];
                 unrolled!(k < R * R.ilog2() as usize => {
                     let (level, j) = (k / R, k % R);
                     let half = R >> (level + 1);

@@ -25,7 +25,7 @@ use bytemuck::Zeroable;
 
 use crate::kernel::with_simd;
 use crate::sort::Network;
-use crate::{Kernel, Line, OutOfMemory, SecretVec};
+use crate::{Kernel, Line, OutOfMemory, Secret, SecretVec};
 use scan::Scan;
 use shape::Shape;
 
@@ -45,7 +45,7 @@ pub struct Gather {
     shape: Shape,
     network: Network,
     scan: Scan,
-    arena: SecretVec<Line>,
+    arena: SecretVec<Secret<Line>>,
     /// The lines of the arena that may hold secrets. It keeps its length, so as to be zeroed only
     /// once for each batch.
     used: usize,
@@ -54,21 +54,21 @@ pub struct Gather {
 /// The parts of a gather's memory.
 struct Memory<'a> {
     /// A word for each query: its request on the way in, and its slots on the way out.
-    words: &'a mut [Line],
+    words: &'a mut [Secret<Line>],
     /// For each sorted query, the rank of its row, its slot's number in that row, and its turn.
-    places: &'a mut [Line],
+    places: &'a mut [Secret<Line>],
     /// The distinct rows in rising order, then padding.
-    wanted: &'a mut [Line],
+    wanted: &'a mut [Secret<Line>],
     /// The wanted rows of one block on their way down the butterfly; spare between scans.
-    requests: &'a mut [Line],
+    requests: &'a mut [Secret<Line>],
     /// The rows of one block on their way up the butterfly.
-    block: &'a mut [Line],
+    block: &'a mut [Secret<Line>],
     /// For each rank, its row, once that has come past.
-    held: &'a mut [Line],
+    held: &'a mut [Secret<Line>],
     /// A padded copy of the table's last lines.
-    tail: &'a mut [Line],
-    sort_tape: &'a mut [u16],
-    scan_tape: &'a mut [u16],
+    tail: &'a mut [Secret<Line>],
+    sort_tape: &'a mut [Secret<u16>],
+    scan_tape: &'a mut [Secret<u16>],
 }
 
 impl Gather {
@@ -114,7 +114,7 @@ impl Gather {
     pub fn prepare(&mut self, batch: usize) {
         self.shape = Shape::choose(self.kernel, self.table, self.shape.reach, batch, self.budget);
         let missing = self.shape.lines().saturating_sub(self.arena.len());
-        self.arena.extend(core::iter::repeat_n(Line::zeroed(), missing));
+        self.arena.extend(core::iter::repeat_n(Secret::zeroed(), missing));
         self.used = self.used.max(self.shape.lines());
         with_simd!(self.kernel, s => {
             self.network.lay_out(s, self.shape.tiles);
@@ -126,9 +126,9 @@ impl Gather {
     /// that does not gives some other slot's value, to itself and perhaps to others.
     pub fn plan(&mut self, fill: impl FnOnce(&mut [u32])) {
         let words = self.shape.carve(&mut self.arena).words;
-        let (batch, padding) = bytemuck::cast_slice_mut(words).split_at_mut(self.shape.batch);
-        fill(batch);
-        padding.fill(0);
+        let (batch, padding) = Secret::cast_slice_mut(words).split_at_mut(self.shape.batch);
+        fill(Secret::expose_slice_mut(batch, "the caller writes its own requests"));
+        padding.fill(Secret::new(0));
         self.plan_filled();
     }
 
@@ -141,6 +141,7 @@ impl Gather {
 
     /// Takes the table's next lines. No branch or address depends on what they hold.
     pub fn scan(&mut self, piece: &[Line]) {
+        let piece = Secret::slice(piece);
         let mut memory = self.shape.carve(&mut self.arena);
         with_simd!(self.kernel, s => self.scan.take(s, self.shape, &mut memory, piece));
     }
@@ -163,9 +164,10 @@ impl Gather {
         });
         let seconds = if shape.reach == Reach::Pair { shape.batch } else { 0 };
         [
-            &bytemuck::cast_slice(memory.words)[..shape.batch],
-            &bytemuck::cast_slice(memory.places)[..seconds],
+            &Secret::cast_slice(memory.words)[..shape.batch],
+            &Secret::cast_slice(memory.places)[..seconds],
         ]
+        .map(|slots| Secret::expose_slice(slots, "the caller compares them in constant time"))
     }
 
     /// Erases all that the batch left. The next one starts with [`Self::prepare`].

@@ -1,16 +1,16 @@
 //! From a tile of rows to the slots that its sixteen queries want.
 
 use super::{Reach, Shape};
-use crate::Line;
 use crate::kernel::{Simd, pass, unrolled};
+use crate::{Line, Secret};
 
 /// Reads each query's slots. A second slot goes in the upper half of the first's word if it fits.
 pub(super) fn pick<S: Simd>(
     s: S,
     shape: Shape,
-    rows: &[Line],
-    places: &[Line],
-    slots: [&mut [Line]; 2],
+    rows: &[Secret<Line>],
+    places: &[Secret<Line>],
+    slots: [&mut [Secret<Line>]; 2],
 ) {
     match shape.reach {
         Reach::Slot => pick_each::<S, 1>(s, shape, rows, places, slots),
@@ -21,9 +21,9 @@ pub(super) fn pick<S: Simd>(
 fn pick_each<S: Simd, const N: usize>(
     s: S,
     shape: Shape,
-    rows: &[Line],
-    places: &[Line],
-    [firsts, seconds]: [&mut [Line]; 2],
+    rows: &[Secret<Line>],
+    places: &[Secret<Line>],
+    [firsts, seconds]: [&mut [Secret<Line>]; 2],
 ) {
     pass!(s, {
         let (planes, zero) = (shape.planes(), s.splat(0));
@@ -38,17 +38,18 @@ fn pick_each<S: Simd, const N: usize>(
             let numbers = [number, s.or(s.and(number, s.splat(!7)), s.and(turned, s.splat(7)))];
 
             // A 12-bit slot can run on into the next plane.
-            let (mut bits, mut homes, mut was_it) = ([zero; N], [zero; N], [s.unpack(0); N]);
+            let (mut bits, mut first_planes, mut was_it) =
+                ([zero; N], [zero; N], [s.unpack_public(0); N]);
             let (mut low, mut high) = ([zero; N], [zero; N]);
             unrolled!(n < N => {
                 bits[n] = s.mul(numbers[n], s.splat(shape.width.bits()));
-                homes[n] = s.shr(bits[n], s.splat(5));
+                first_planes[n] = s.shr(bits[n], s.splat(5));
             });
             for (plane, line) in (0..).zip(&rows[tile * planes..][..planes]) {
                 let words = s.permute(s.load(line), &lanes);
                 unrolled!(n < N => {
                     high[n] = s.select(was_it[n], words, high[n]);
-                    was_it[n] = s.equal(homes[n], s.splat(plane));
+                    was_it[n] = s.equal(first_planes[n], s.splat(plane));
                     low[n] = s.select(was_it[n], words, low[n]);
                 });
             }
@@ -69,7 +70,7 @@ fn pick_each<S: Simd, const N: usize>(
 }
 
 /// Moves the upper half of each word to `seconds`.
-pub(super) fn part<S: Simd>(s: S, firsts: &mut [Line], seconds: &mut [Line]) {
+pub(super) fn part<S: Simd>(s: S, firsts: &mut [Secret<Line>], seconds: &mut [Secret<Line>]) {
     pass!(s, {
         for (first, second) in firsts.iter_mut().zip(seconds) {
             s.store(second, s.shr(s.load(first), s.splat(16)));

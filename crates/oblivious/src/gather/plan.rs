@@ -4,7 +4,7 @@ use super::compact::compact;
 use super::{Memory, NO_ROW, Shape};
 use crate::kernel::{Simd, pass};
 use crate::sort::Network;
-use crate::{LANES, Line};
+use crate::{LANES, Line, Secret};
 
 /// Keys are sorted as signed numbers, so they are offset by this.
 const BIAS: u32 = 1 << 31;
@@ -22,7 +22,7 @@ pub(super) fn plan<S: Simd>(s: S, shape: Shape, network: &Network, memory: Memor
 }
 
 /// Rewrites each request as a key: its row's number, the slot's number in that row, and its turn.
-fn order_by_row<S: Simd>(s: S, shape: Shape, words: &mut [Line]) {
+fn order_by_row<S: Simd>(s: S, shape: Shape, words: &mut [Secret<Line>]) {
     pass!(s, {
         let (turn_bits, lane_bits) = (shape.turn_bits(), LANES.ilog2());
         let stays = !0 << (shape.key_shift() + lane_bits) | ((1 << turn_bits) - 1);
@@ -39,14 +39,14 @@ fn order_by_row<S: Simd>(s: S, shape: Shape, words: &mut [Line]) {
 
 /// Moves the row from each sorted key to `rows`, and puts its rank among the distinct rows in its
 /// stead.
-fn rank<S: Simd>(s: S, shift: u32, keys: &mut [Line], rows: &mut [Line]) {
+fn rank<S: Simd>(s: S, shift: u32, keys: &mut [Secret<Line>], rows: &mut [Secret<Line>]) {
     pass!(s, {
         let (zero, one, below) = (s.splat(0), s.splat(1 << shift), s.splat((1 << shift) - 1));
         let (bias, shifts) = (s.splat(BIAS), s.splat(shift));
 
         // A lane carries on from the end of the lane before it.
         let ends = s.shr(s.sub(s.load(&keys[keys.len() - 1]), bias), shifts);
-        let is_first = s.equal(s.load(&Line::COUNTING), zero);
+        let is_first = s.equal(s.load_public(&Line::COUNTING), zero);
         let mut last = s.select(is_first, s.splat(NO_ROW), s.permute_public(ends, &PREVIOUS));
         let mut seen = zero;
         for (key, wanted) in keys.iter_mut().zip(rows) {
@@ -57,10 +57,10 @@ fn rank<S: Simd>(s: S, shift: u32, keys: &mut [Line], rows: &mut [Line]) {
             last = row;
         }
 
-        let mut before = Line::COUNTING;
+        let mut before = Secret::new(Line::COUNTING);
         s.store(&mut before, seen);
-        let mut total = (1u32 << shift).wrapping_neg();
-        for count in &mut before.0 {
+        let mut total = Secret::new((1u32 << shift).wrapping_neg());
+        for count in before.lanes_mut() {
             (*count, total) = (total, total.wrapping_add(*count));
         }
         for key in keys {
@@ -71,13 +71,13 @@ fn rank<S: Simd>(s: S, shift: u32, keys: &mut [Line], rows: &mut [Line]) {
 
 /// Copies words from the sort's order, down the lanes, into the order of memory.
 #[inline(never)]
-fn along_the_lines(from: &[Line], to: &mut [Line]) {
-    let to: &mut [u32] = bytemuck::cast_slice_mut(to);
+fn along_the_lines(from: &[Secret<Line>], to: &mut [Secret<Line>]) {
+    let to: &mut [Secret<u32>] = Secret::cast_slice_mut(to);
     for (strip, lines) in from.chunks(LANES).enumerate() {
         for lane in 0..LANES {
             let run = &mut to[lane * from.len() + strip * LANES..][..lines.len()];
             for (word, line) in run.iter_mut().zip(lines) {
-                *word = line.0[lane];
+                *word = line.lanes()[lane];
             }
         }
     }
@@ -85,13 +85,13 @@ fn along_the_lines(from: &[Line], to: &mut [Line]) {
 
 /// The inverse of [`along_the_lines`].
 #[inline(never)]
-pub(super) fn down_the_lanes(from: &[Line], to: &mut [Line]) {
-    let (from, len): (&[u32], _) = (bytemuck::cast_slice(from), to.len());
+pub(super) fn down_the_lanes(from: &[Secret<Line>], to: &mut [Secret<Line>]) {
+    let (from, len): (&[Secret<u32>], _) = (Secret::cast_slice(from), to.len());
     for (strip, lines) in to.chunks_mut(LANES).enumerate() {
         for lane in 0..LANES {
             let run = &from[lane * len + strip * LANES..][..lines.len()];
             for (word, line) in run.iter().zip(lines.iter_mut()) {
-                line.0[lane] = *word;
+                line.lanes_mut()[lane] = *word;
             }
         }
     }

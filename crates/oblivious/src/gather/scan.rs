@@ -4,7 +4,7 @@
 use super::route::{self, Node};
 use super::{Memory, Shape};
 use crate::kernel::{Simd, butterfly, with_radix};
-use crate::{LANES, Line};
+use crate::{LANES, Line, Secret};
 
 pub(super) const MAX_RADIX: usize = 8;
 
@@ -64,7 +64,7 @@ impl Scan {
         s: S,
         shape: Shape,
         memory: &mut Memory<'_>,
-        mut piece: &[Line],
+        mut piece: &[Secret<Line>],
     ) {
         let leaf_lines = self.stages[0].radix * shape.planes();
         while piece.len() >= leaf_lines {
@@ -84,8 +84,8 @@ impl Scan {
         s: S,
         shape: Shape,
         memory: &mut Memory<'_>,
-        piece: &'a [Line],
-    ) -> &'a [Line] {
+        piece: &'a [Secret<Line>],
+    ) -> &'a [Secret<Line>] {
         for stage in (1..=self.top).rev() {
             if self.is_between_nodes(stage) {
                 let node = self.node(shape, stage, self.cursor);

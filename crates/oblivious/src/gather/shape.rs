@@ -2,7 +2,7 @@
 
 use super::{Memory, scan};
 use crate::sort::Network;
-use crate::{Kernel, LANES, Line, SlotWidth};
+use crate::{Kernel, LANES, Line, Secret, SlotWidth};
 
 /// The size of a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,7 +142,7 @@ impl Shape {
         (scan::MAX_RADIX * self.planes()).next_multiple_of(64) + 32
     }
 
-    pub(super) fn carve(self, lines: &mut [Line]) -> Memory<'_> {
+    pub(super) fn carve(self, lines: &mut [Secret<Line>]) -> Memory<'_> {
         let (words, lines) = lines.split_at_mut(self.tiles);
         let (places, lines) = lines.split_at_mut(self.tiles);
         let (wanted, lines) = lines.split_at_mut(self.tiles);
@@ -150,7 +150,7 @@ impl Shape {
         let (block, lines) = lines.split_at_mut(self.tiles * self.planes());
         let (tail, lines) = lines.split_at_mut(self.tail_lines());
         let (held, lines) = lines.split_at_mut(self.tiles * self.planes());
-        let masks: &mut [u16] = bytemuck::cast_slice_mut(lines);
+        let masks: &mut [Secret<u16>] = Secret::cast_slice_mut(lines);
         let (sort_tape, scan_tape) = masks.split_at_mut(Network::tape_len(self.tiles));
         Memory { words, places, wanted, requests, block, held, tail, sort_tape, scan_tape }
     }

@@ -4,7 +4,7 @@ use core::arch::asm;
 use core::arch::x86_64::*;
 
 use super::Simd;
-use crate::Line;
+use crate::{Line, Secret};
 
 /// Exists only on a processor with AVX2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,13 +91,13 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn load(self, line: &Line) -> V {
+    fn load_public(self, line: &Line) -> V {
         bytemuck::cast(*line)
     }
 
     #[inline(always)]
-    fn store(self, line: &mut Line, vector: V) {
-        *line = bytemuck::cast(vector);
+    fn store(self, line: &mut Secret<Line>, vector: V) {
+        *line = Secret::new(bytemuck::cast(vector));
     }
 
     #[inline(always)]
@@ -111,14 +111,17 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn pack(self, mask: V) -> u16 {
+    fn pack(self, mask: V) -> Secret<u16> {
         let [low, high] = halves!(_mm256_movemask_ps(bytemuck::cast::<V, [__m256; 2]>(mask)));
-        (low | high << 8) as u16
+        Secret::new((low | high << 8) as u16)
     }
 
     #[inline(always)]
-    fn unpack(self, bits: u16) -> V {
-        self.shl(self.splat(bits.into()), self.sub(self.splat(31), self.load(&Line::COUNTING)))
+    fn unpack_public(self, bits: u16) -> V {
+        self.shl(
+            self.splat(bits.into()),
+            self.sub(self.splat(31), self.load_public(&Line::COUNTING)),
+        )
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use core::arch::asm;
 use core::arch::x86_64::*;
 
 use super::Simd;
-use crate::Line;
+use crate::{Line, Secret};
 
 /// Exists only on a processor with AVX-512F.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +42,7 @@ fn blend(mask: __mmask16, yes: __m512i, no: __m512i) -> __m512i {
 /// Not pure, or the compiler would keep the mask in a general register, which is slower to read.
 #[target_feature(enable = "avx512f")]
 #[inline]
-fn recall(bits: &u16) -> __mmask16 {
+fn recall(bits: &Secret<u16>) -> __mmask16 {
     let mask;
     // SAFETY: the instruction reads only the two bytes that the reference names.
     unsafe {
@@ -89,29 +89,29 @@ impl Simd for Avx512 {
         less(a: V, b: V) -> __mmask16 = _mm512_cmplt_epi32_mask(a, b);
         equal(a: V, b: V) -> __mmask16 = _mm512_cmpeq_epi32_mask(a, b);
         select(mask: __mmask16, yes: V, no: V) -> V = blend(mask, yes, no);
-        recall(bits: &u16) -> __mmask16 = recall(bits);
+        recall(bits: &Secret<u16>) -> __mmask16 = recall(bits);
         permute(vector: V, shuffle: &V) -> V = _mm512_permutexvar_epi32(*shuffle, vector);
     }
 
     #[inline(always)]
-    fn load(self, line: &Line) -> V {
+    fn load_public(self, line: &Line) -> V {
         // SAFETY: both types are 64 bytes, and any bits are valid in either.
         unsafe { core::mem::transmute(*line) }
     }
 
     #[inline(always)]
-    fn store(self, line: &mut Line, vector: V) {
+    fn store(self, line: &mut Secret<Line>, vector: V) {
         // SAFETY: both types are 64 bytes, and any bits are valid in either.
-        *line = unsafe { core::mem::transmute::<V, Line>(vector) };
+        *line = Secret::new(unsafe { core::mem::transmute::<V, Line>(vector) });
     }
 
     #[inline(always)]
-    fn pack(self, mask: __mmask16) -> u16 {
-        mask
+    fn pack(self, mask: __mmask16) -> Secret<u16> {
+        Secret::new(mask)
     }
 
     #[inline(always)]
-    fn unpack(self, bits: u16) -> __mmask16 {
+    fn unpack_public(self, bits: u16) -> __mmask16 {
         bits
     }
 

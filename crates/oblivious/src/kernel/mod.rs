@@ -19,26 +19,50 @@ pub struct Kernel(pub(crate) Choice);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Choice {
-    Portable(portable::Portable),
+    Portable(Opaque<portable::Portable>),
     #[cfg(target_arch = "x86_64")]
-    Avx2(avx2::Avx2),
+    Avx2(Opaque<avx2::Avx2>),
     #[cfg(target_arch = "x86_64")]
-    Avx512(avx512::Avx512),
+    Avx512(Opaque<avx512::Avx512>),
     #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
-    Neon(neon::Neon),
+    Neon(Opaque<neon::Neon>),
+}
+
+/// Hides which kernel it holds, and with that the plain arrays and integers that the kernel's
+/// vectors and masks are made of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Opaque<S>(S);
+
+impl<S: Simd> Opaque<S> {
+    #[inline(always)]
+    pub(crate) fn simd(self) -> impl Simd {
+        self.0
+    }
 }
 
 /// Evaluates `$body` with `$simd` bound to the kernel's implementation of [`Simd`].
 macro_rules! with_simd {
     ($kernel:expr, $simd:ident => $body:expr) => {
         match $kernel.0 {
-            $crate::kernel::Choice::Portable($simd) => $body,
+            $crate::kernel::Choice::Portable(opaque) => {
+                let $simd = opaque.simd();
+                $body
+            }
             #[cfg(target_arch = "x86_64")]
-            $crate::kernel::Choice::Avx2($simd) => $body,
+            $crate::kernel::Choice::Avx2(opaque) => {
+                let $simd = opaque.simd();
+                $body
+            }
             #[cfg(target_arch = "x86_64")]
-            $crate::kernel::Choice::Avx512($simd) => $body,
+            $crate::kernel::Choice::Avx512(opaque) => {
+                let $simd = opaque.simd();
+                $body
+            }
             #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
-            $crate::kernel::Choice::Neon($simd) => $body,
+            $crate::kernel::Choice::Neon(opaque) => {
+                let $simd = opaque.simd();
+                $body
+            }
         }
     };
 }
@@ -46,7 +70,7 @@ pub(crate) use with_simd;
 
 impl Kernel {
     /// Plain Rust, for any processor.
-    pub const PORTABLE: Self = Self(Choice::Portable(portable::Portable));
+    pub const PORTABLE: Self = Self(Choice::Portable(Opaque(portable::Portable)));
 
     /// The name of every kernel, whether or not it can run here.
     pub const NAMES: &[&str] = &["portable", "avx2", "avx512", "neon"];
@@ -58,11 +82,11 @@ impl Kernel {
     pub fn available() -> impl Iterator<Item = Self> {
         let vector = [
             #[cfg(target_arch = "x86_64")]
-            avx2::Avx2::detect().map(Choice::Avx2),
+            avx2::Avx2::detect().map(Opaque).map(Choice::Avx2),
             #[cfg(target_arch = "x86_64")]
-            avx512::Avx512::detect().map(Choice::Avx512),
+            avx512::Avx512::detect().map(Opaque).map(Choice::Avx512),
             #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
-            Some(Choice::Neon(neon::Neon)),
+            Some(Choice::Neon(Opaque(neon::Neon))),
         ];
         [Self::PORTABLE].into_iter().chain(vector.into_iter().flat_map(|c: Option<_>| c.map(Self)))
     }
@@ -84,9 +108,9 @@ impl Kernel {
     pub unsafe fn assume(name: &str) -> Option<Self> {
         match name {
             #[cfg(target_arch = "x86_64")]
-            "avx2" => Some(Self(Choice::Avx2(avx2::Avx2(())))),
+            "avx2" => Some(Self(Choice::Avx2(Opaque(avx2::Avx2(()))))),
             #[cfg(target_arch = "x86_64")]
-            "avx512" => Some(Self(Choice::Avx512(avx512::Avx512(())))),
+            "avx512" => Some(Self(Choice::Avx512(Opaque(avx512::Avx512(()))))),
             _ => Self::named(name),
         }
     }

@@ -4,7 +4,7 @@ use core::arch::aarch64::*;
 use core::arch::asm;
 
 use super::Simd;
-use crate::Line;
+use crate::{Line, Secret};
 
 /// This module is built only for targets that always have NEON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,13 +88,13 @@ impl Simd for Neon {
     }
 
     #[inline(always)]
-    fn load(self, line: &Line) -> V {
+    fn load_public(self, line: &Line) -> V {
         bytemuck::cast(*line)
     }
 
     #[inline(always)]
-    fn store(self, line: &mut Line, vector: V) {
-        *line = bytemuck::cast(vector);
+    fn store(self, line: &mut Secret<Line>, vector: V) {
+        *line = Secret::new(bytemuck::cast(vector));
     }
 
     #[inline(always)]
@@ -111,15 +111,15 @@ impl Simd for Neon {
     }
 
     #[inline(always)]
-    fn pack(self, mask: V) -> u16 {
-        let [a, b, c, d] = self.and(mask, self.load(&Line::BITS));
+    fn pack(self, mask: V) -> Secret<u16> {
+        let [a, b, c, d] = self.and(mask, self.load_public(&Line::BITS));
         // SAFETY: the target has NEON, and nothing here touches memory.
-        unsafe { vaddvq_u32(vorrq_u32(vorrq_u32(a, b), vorrq_u32(c, d))) as u16 }
+        Secret::new(unsafe { vaddvq_u32(vorrq_u32(vorrq_u32(a, b), vorrq_u32(c, d))) as u16 })
     }
 
     #[inline(always)]
-    fn unpack(self, bits: u16) -> V {
-        let (bits, each) = (self.splat(bits.into()), self.load(&Line::BITS));
+    fn unpack_public(self, bits: u16) -> V {
+        let (bits, each) = (self.splat(bits.into()), self.load_public(&Line::BITS));
         quarters!(|bits, each| vtstq_u32(bits, each))
     }
 

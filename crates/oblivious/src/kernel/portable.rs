@@ -3,7 +3,7 @@
 use core::hint::black_box;
 
 use super::Simd;
-use crate::{LANES, Line};
+use crate::{LANES, Line, Secret};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Portable;
@@ -53,13 +53,13 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn load(self, line: &Line) -> Words {
+    fn load_public(self, line: &Line) -> Words {
         line.0
     }
 
     #[inline(always)]
-    fn store(self, line: &mut Line, vector: Words) {
-        line.0 = vector;
+    fn store(self, line: &mut Secret<Line>, vector: Words) {
+        *line = Secret::new(Line(vector));
     }
 
     #[inline(always)]
@@ -123,12 +123,12 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn pack(self, mask: Words) -> u16 {
-        self.and(mask, Line::BITS.0).iter().fold(0, |bits, bit| bits | bit) as u16
+    fn pack(self, mask: Words) -> Secret<u16> {
+        Secret::new(self.and(mask, Line::BITS.0).iter().fold(0, |bits, bit| bits | bit) as u16)
     }
 
     #[inline(always)]
-    fn unpack(self, bits: u16) -> Words {
+    fn unpack_public(self, bits: u16) -> Words {
         self.equal(self.and(self.splat(bits.into()), Line::BITS.0), Line::BITS.0)
     }
 

@@ -1,9 +1,14 @@
 //! The thin layer of vector operations on which every kernel runs the same algorithm.
 
-use crate::Line;
+use crate::{Line, Secret};
+
+const INTO_A_VECTOR: &str = "code outside the kernels cannot look into a vector or a mask";
 
 /// Constant-time operations on sixteen 32-bit lanes. A value of this type proves that the
 /// processor has the instructions.
+///
+/// Vectors and masks are secret. Code outside this module knows a kernel only as some `Simd`, so
+/// it can only pass them to these methods, and what those give back is a [`Secret`].
 ///
 /// LLVM likes to fold a blend into a masked load or store. Lanes that are masked off then touch no
 /// memory, and page faults show the mask. So [`Simd::select`] must be opaque to the compiler.
@@ -23,8 +28,8 @@ pub(crate) trait Simd: Copy {
     /// must be `#[inline(always)]`, or each operation becomes a call.
     fn enter(self, pass: impl FnOnce());
 
-    fn load(self, line: &Line) -> Self::Vector;
-    fn store(self, line: &mut Line, vector: Self::Vector);
+    fn load_public(self, line: &Line) -> Self::Vector;
+    fn store(self, line: &mut Secret<Line>, vector: Self::Vector);
     fn splat(self, word: u32) -> Self::Vector;
 
     fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
@@ -44,17 +49,33 @@ pub(crate) trait Simd: Copy {
     fn equal(self, a: Self::Vector, b: Self::Vector) -> Self::Mask;
     fn select(self, mask: Self::Mask, yes: Self::Vector, no: Self::Vector) -> Self::Vector;
     /// One bit for each lane, to store.
-    fn pack(self, mask: Self::Mask) -> u16;
-    fn unpack(self, bits: u16) -> Self::Mask;
+    fn pack(self, mask: Self::Mask) -> Secret<u16>;
+    fn unpack_public(self, bits: u16) -> Self::Mask;
 
     /// Reads the low four bits of each lane as the number of a lane.
     fn shuffle(self, lanes: Self::Vector) -> Self::Shuffle;
     /// Gives each lane the value of the lane that `shuffle` names for it.
     fn permute(self, vector: Self::Vector, shuffle: &Self::Shuffle) -> Self::Vector;
 
+    #[inline(always)]
+    fn load(self, line: &Secret<Line>) -> Self::Vector {
+        self.load_public(&line.expose(INTO_A_VECTOR))
+    }
+
+    #[inline(always)]
+    fn splat_secret(self, word: Secret<u32>) -> Self::Vector {
+        self.splat(word.expose(INTO_A_VECTOR))
+    }
+
+    /// The inverse of [`Simd::pack`].
+    #[inline(always)]
+    fn unpack(self, bits: Secret<u16>) -> Self::Mask {
+        self.unpack_public(bits.expose(INTO_A_VECTOR))
+    }
+
     /// [`Simd::unpack`], for a loop that needs more masks than there are registers.
     #[inline(always)]
-    fn recall(self, bits: &u16) -> Self::Mask {
+    fn recall(self, bits: &Secret<u16>) -> Self::Mask {
         self.unpack(*bits)
     }
 
@@ -73,14 +94,14 @@ pub(crate) trait Simd: Copy {
     /// [`Simd::permute`] by lane numbers that are public, which some kernels can do faster.
     #[inline(always)]
     fn permute_public(self, vector: Self::Vector, lanes: &Line) -> Self::Vector {
-        self.permute(vector, &self.shuffle(self.load(lanes)))
+        self.permute(vector, &self.shuffle(self.load_public(lanes)))
     }
 
     /// Loads `R` lines, `stride` apart from `at` on. Vector `j` is line number `j ^ flip`.
     #[inline(always)]
     fn load_apart<const R: usize>(
         self,
-        lines: &[Line],
+        lines: &[Secret<Line>],
         at: usize,
         stride: usize,
         flip: usize,
@@ -98,7 +119,7 @@ pub(crate) trait Simd: Copy {
     #[inline(always)]
     fn store_apart<const R: usize>(
         self,
-        lines: &mut [Line],
+        lines: &mut [Secret<Line>],
         at: usize,
         stride: usize,
         flip: usize,

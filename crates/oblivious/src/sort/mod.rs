@@ -9,7 +9,7 @@ mod passes;
 use alloc::vec::Vec;
 
 use crate::kernel::{Simd, butterfly, with_radix};
-use crate::{LANES, Line};
+use crate::{LANES, Line, Secret};
 
 /// The lines that are worked on level by level, because they fit the first cache.
 const CACHED_LINES: usize = 512;
@@ -101,7 +101,12 @@ impl Network {
     }
 
     /// Sorts secret keys, as signed numbers, and fills `tape` for [`Self::unsort`].
-    pub(crate) fn sort<S: Simd>(&self, s: S, keys: &mut [Line], mut tape: &mut [u16]) {
+    pub(crate) fn sort<S: Simd>(
+        &self,
+        s: S,
+        keys: &mut [Secret<Line>],
+        mut tape: &mut [Secret<u16>],
+    ) {
         for step in &self.steps {
             let masks;
             (masks, tape) = tape.split_at_mut(step.masks(keys.len()));
@@ -115,7 +120,12 @@ impl Network {
     }
 
     /// Moves each value to where the key in its place stood before the sort.
-    pub(crate) fn unsort<S: Simd>(&self, s: S, values: &mut [Line], mut tape: &[u16]) {
+    pub(crate) fn unsort<S: Simd>(
+        &self,
+        s: S,
+        values: &mut [Secret<Line>],
+        mut tape: &[Secret<u16>],
+    ) {
         for step in self.steps.iter().rev() {
             let masks;
             (tape, masks) = tape.split_at(tape.len() - step.masks(values.len()));

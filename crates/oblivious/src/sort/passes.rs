@@ -1,14 +1,14 @@
 //! The vector loops of the sorting network, forwards and backwards.
 
 use super::{Lanes, Lines};
-use crate::Line;
 use crate::kernel::{Simd, butterfly, pass, unrolled};
+use crate::{Line, Secret};
 
 pub(super) fn order_lines<S: Simd, const R: usize>(
     s: S,
     step: Lines,
-    keys: &mut [Line],
-    tape: &mut [u16],
+    keys: &mut [Secret<Line>],
+    tape: &mut [Secret<u16>],
 ) {
     pass!(s, {
         let (stride, switches) = (step.span as usize / R, butterfly(R));
@@ -33,8 +33,8 @@ pub(super) fn order_lines<S: Simd, const R: usize>(
 pub(super) fn restore_lines<S: Simd, const R: usize>(
     s: S,
     step: Lines,
-    values: &mut [Line],
-    tape: &[u16],
+    values: &mut [Secret<Line>],
+    tape: &[Secret<u16>],
 ) {
     pass!(s, {
         let (stride, switches) = (step.span as usize / R, butterfly(R));
@@ -56,10 +56,15 @@ pub(super) fn restore_lines<S: Simd, const R: usize>(
     });
 }
 
-pub(super) fn order_lanes<S: Simd>(s: S, step: Lanes, keys: &mut [Line], tape: &mut [u16]) {
+pub(super) fn order_lanes<S: Simd>(
+    s: S,
+    step: Lanes,
+    keys: &mut [Secret<Line>],
+    tape: &mut [Secret<u16>],
+) {
     pass!(s, {
         let partners = step.partners();
-        let lower = s.lacks(s.load(&Line::COUNTING), 1 << step.distance.ilog2());
+        let lower = s.lacks(s.load_public(&Line::COUNTING), 1 << step.distance.ilog2());
         for (i, stayed) in tape.iter_mut().enumerate() {
             let j = step.opposite(i, keys.len());
             let (a, b) = (s.load(&keys[i]), s.permute_public(s.load(&keys[j]), &partners));
@@ -74,7 +79,12 @@ pub(super) fn order_lanes<S: Simd>(s: S, step: Lanes, keys: &mut [Line], tape: &
     });
 }
 
-pub(super) fn restore_lanes<S: Simd>(s: S, step: Lanes, values: &mut [Line], tape: &[u16]) {
+pub(super) fn restore_lanes<S: Simd>(
+    s: S,
+    step: Lanes,
+    values: &mut [Secret<Line>],
+    tape: &[Secret<u16>],
+) {
     pass!(s, {
         let partners = step.partners();
         for (i, stayed) in tape.iter().enumerate().rev() {

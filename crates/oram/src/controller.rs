@@ -2,8 +2,8 @@
 
 use alloc::vec::Vec;
 
-use circlegame_oblivious::blocks::{below, choose, exchange};
-use circlegame_oblivious::{LANES, Line, SecretVec, declassify, wipe};
+use circlegame_oblivious::blocks::{Mask, below, choose, exchange};
+use circlegame_oblivious::{LANES, Line, Secret, SecretVec, declassify, wipe};
 
 use crate::cipher::{Cipher, Random};
 use crate::geometry::Geometry;
@@ -26,31 +26,31 @@ enum State {
 }
 
 /// Everything that is private: keys, stashes, the last position map, and the access under way.
-pub(crate) struct Forest {
+pub(crate) struct Controller {
     config: Config,
     cipher: Cipher,
     random: Random,
     trees: Vec<Tree>,
     /// The positions for the last tree.
-    positions: SecretVec<Line>,
+    positions: SecretVec<Secret<Line>>,
     /// The blocks that are out of the stash for a visit.
-    blocks: SecretVec<Line>,
+    blocks: SecretVec<Secret<Line>>,
+    /// One bucket in its stored form, which is decrypted and encrypted in place.
     bucket: SecretVec<Line>,
     state: State,
-    /// Secret.
-    address: u32,
-    /// The position that was looked up last, and the one that replaced it. Both are secret.
-    remapping: [u32; 2],
+    address: Secret<u32>,
+    /// The position that was looked up last, and the one that replaced it.
+    remapping: [Secret<u32>; 2],
     /// The real accesses since the last dummy one.
     accesses: u32,
     /// The dummy accesses since the last real one, with any that is under way.
     dummies: u32,
 }
 
-impl Forest {
+impl Controller {
     pub(crate) fn new(config: &Config, seed: &[u8; 32]) -> Result<Self, Error> {
         let geometries = Geometry::of_trees(config)?;
-        let [positions, blocks, bucket] = buffer_lines(&geometries).map(SecretVec::zeroed);
+        let [positions, blocks, bucket] = buffer_lines(&geometries);
         let mut trees = Vec::new();
         trees.try_reserve_exact(geometries.len()).map_err(|_| Error::OutOfMemory)?;
         for geometry in geometries {
@@ -61,12 +61,12 @@ impl Forest {
             cipher: Cipher::new(&seed[..16]),
             random: Random::new(&seed[16..])?,
             trees,
-            positions: positions?,
-            blocks: blocks?,
-            bucket: bucket?,
+            positions: SecretVec::zeroed(positions)?,
+            blocks: SecretVec::zeroed(blocks)?,
+            bucket: SecretVec::zeroed(bucket)?,
             state: State::Idle,
-            address: 0,
-            remapping: [0; 2],
+            address: Secret::new(0),
+            remapping: [Secret::new(0); 2],
             accesses: 0,
             dummies: 0,
         })
@@ -91,9 +91,10 @@ impl Forest {
         }
     }
 
-    pub(crate) fn begin(&mut self, address: u32) -> Result<(), Error> {
+    pub(crate) fn begin(&mut self, address: Secret<u32>) -> Result<(), Error> {
         let State::Idle = self.state else { return Err(Error::OutOfOrder) };
-        if reveal(below(address, self.config.blocks), "a caller's address is in range") == 0 {
+        let in_range = below(address, self.config.blocks);
+        if expose_publicly(in_range.word(), "a caller's address is in range") == 0 {
             return Err(Error::Address);
         }
         (self.address, self.dummies) = (address, 0);
@@ -128,12 +129,15 @@ impl Forest {
         Ok(())
     }
 
-    pub(crate) fn visit<R>(&mut self, visit: impl FnOnce(&mut [u8]) -> R) -> Result<R, Error> {
+    pub(crate) fn visit<R>(
+        &mut self,
+        visit: impl FnOnce(&mut [Secret<u8>]) -> R,
+    ) -> Result<R, Error> {
         let State::Visit(path) = self.state else { return Err(Error::OutOfOrder) };
         let len = self.config.super_block * self.config.block_len;
-        let result = visit(&mut bytemuck::cast_slice_mut(&mut self.blocks)[..len]);
+        let result = visit(&mut Secret::cast_slice_mut(&mut self.blocks)[..len]);
         self.put_back(path)?;
-        (self.address, self.remapping) = (0, [0; 2]);
+        (self.address, self.remapping) = (Secret::new(0), [Secret::new(0); 2]);
         wipe(&mut self.blocks);
         Ok(result)
     }
@@ -164,16 +168,16 @@ impl Forest {
     }
 
     /// The secret number of the address's group of blocks in a tree.
-    fn group(&self, tree: usize) -> u32 {
-        (u64::from(self.address) >> self.trees[tree].geometry.shift) as u32
+    fn group(&self, tree: usize) -> Secret<u32> {
+        (self.address.as_u64() >> self.trees[tree].geometry.shift).as_u32()
     }
 
     /// Asks for the path to the position that was looked up. A dummy access has none.
     fn open(&mut self, tree: usize) {
         let (geometry, [old, _]) = (&self.trees[tree].geometry, self.remapping);
         let leaf = geometry.leaf(choose(below(old, ASSIGNED), self.random.word(), old));
-        let leaf = reveal(leaf, "a leaf is random, and is replaced as it is read");
-        self.trees[tree].expect(geometry.path(leaf));
+        let leaf = expose_publicly(leaf, "a leaf is random, and is replaced as it is read");
+        self.trees[tree].prefetch(geometry.path(leaf));
         self.state = State::Read(geometry.path(leaf));
     }
 
@@ -181,7 +185,7 @@ impl Forest {
         let group = self.group(tree);
         let Tree { geometry, stash, .. } = &mut self.trees[tree];
         let (words, blocks) =
-            (geometry.shape.block_words, bytemuck::cast_slice_mut(&mut self.blocks));
+            (geometry.shape.block_words, Secret::cast_slice_mut(&mut self.blocks));
         for member in 0..geometry.members {
             stash.take(
                 name(geometry, group, member),
@@ -194,13 +198,15 @@ impl Forest {
     fn put_back(&mut self, path: Path) -> Result<(), Error> {
         let group = self.group(path.tree());
         let Tree { geometry, stash, .. } = &mut self.trees[path.tree()];
-        let (words, blocks) = (geometry.shape.block_words, bytemuck::cast_slice(&self.blocks));
-        let (leaf, mut overflow) = (geometry.leaf(self.remapping[1]), 0);
+        let (words, blocks) = (geometry.shape.block_words, Secret::cast_slice(&self.blocks));
+        let leaf = geometry.leaf(self.remapping[1]);
+        let mut overflow = Mask::NO;
         for member in 0..geometry.members {
             let block = &blocks[member as usize * words..][..words];
             overflow |= stash.put(name(geometry, group, member), leaf, block);
         }
-        if reveal(overflow, "the odds of an overflow are the caller's choice") != 0 {
+        if expose_publicly(overflow.word(), "the odds of an overflow are the caller's choice") != 0
+        {
             return Err(Error::Overflow);
         }
         self.evict(path);
@@ -218,15 +224,15 @@ impl Forest {
             Eviction::Never => false,
             Eviction::Every(accesses) => self.accesses >= accesses,
             Eviction::Above(limit) => {
-                let is_above = |tree: &Tree| below(limit, tree.stash.blocks());
-                let any = self.trees.iter().fold(0, |any, tree| any | is_above(tree));
-                reveal(any, "eviction at a threshold is documented to leak") != 0
+                let mut any = Mask::NO;
+                self.trees.iter().for_each(|tree| any |= below(limit, tree.stash.blocks()));
+                expose_publicly(any.word(), "eviction at a threshold is documented to leak") != 0
             }
         }
     }
 }
 
-impl Drop for Forest {
+impl Drop for Controller {
     fn drop(&mut self) {
         wipe(core::slice::from_mut(&mut self.address));
         wipe(&mut self.remapping);
@@ -244,13 +250,14 @@ fn buffer_lines(geometries: &[Geometry]) -> [usize; 3] {
     .map(|words| words.div_ceil(LANES))
 }
 
-/// A block's secret name in its stash, where zero is nobody's.
-fn name(geometry: &Geometry, group: u32, member: u32) -> u32 {
+/// A block's name in its stash. It is never zero, which marks an empty slot.
+fn name(geometry: &Geometry, group: Secret<u32>, member: u32) -> Secret<u32> {
     group.wrapping_mul(geometry.members).wrapping_add(member + 1)
 }
 
-fn reveal(secret: u32, reason: &'static str) -> u32 {
-    let mut bytes = secret.to_ne_bytes();
+/// Exposes a word, and tells the taint check that the host may learn it.
+fn expose_publicly(secret: Secret<u32>, reason: &'static str) -> u32 {
+    let mut bytes = secret.expose(reason).to_ne_bytes();
     declassify(&mut bytes, reason);
     u32::from_ne_bytes(bytes)
 }
