@@ -6,6 +6,7 @@
 
 extern crate alloc;
 
+mod dit;
 mod libc;
 mod platform;
 #[cfg(feature = "test-probes")]
@@ -27,11 +28,15 @@ type Instance = Option<Ta<Optee>>;
 
 #[ta_create]
 fn create() -> Result<()> {
+    dit::detect();
+    // A build for the wrong processor dies here, before it holds a secret.
+    dit::set();
     Ok(())
 }
 
 #[ta_open_session]
 fn open(_: &mut ParametersNone, instance: &mut Instance) -> Result<()> {
+    dit::set();
     *instance = Some(Ta::new(Optee).map_err(|fault| match fault {
         Fault::OutOfMemory => ErrorKind::OutOfMemory,
         _ => ErrorKind::Generic,
@@ -41,7 +46,12 @@ fn open(_: &mut ParametersNone, instance: &mut Instance) -> Result<()> {
 
 #[ta_invoke_command]
 fn invoke(instance: &mut Instance, command: u32, parameters: &mut Parameters<'_>) -> Result<()> {
+    dit::set();
     let (call, reply, ..) = parameters;
+    #[cfg(feature = "test-probes")]
+    if command == probes::READ_DIT {
+        return reply.set_output([probes::read_dit()?]);
+    }
     if command != CALL {
         return Err(ErrorKind::NotSupported.into());
     }
@@ -58,10 +68,15 @@ fn invoke(instance: &mut Instance, command: u32, parameters: &mut Parameters<'_>
 }
 
 #[ta_close_session]
-fn close(_: &mut Instance) {}
+fn close(_: &mut Instance) {
+    // The instance is dropped and wiped after this.
+    dit::set();
+}
 
 #[ta_destroy]
-fn destroy() {}
+fn destroy() {
+    dit::set();
+}
 
 /// A call in memory that the host can rewrite. Its length lies in secure memory.
 struct Shared<'a> {

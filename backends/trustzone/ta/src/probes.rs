@@ -1,9 +1,16 @@
-//! Hooks for `cargo xtask trustzone test`. Each is set off by the length of a call.
+//! Hooks for `cargo xtask trustzone test`.
 
 use alloc::vec::Vec;
+use core::arch::asm;
+use core::hint::black_box;
 
 use circlegame_ta::boundary::HEAD_LEN;
+use optee_utee::{Result, Time};
 
+/// The command for [`read_dit`].
+pub(crate) const READ_DIT: u32 = 1;
+
+/// The lengths of the calls that [`tamper`] reacts to.
 const THIRTEEN_QUERIES: usize = HEAD_LEN + 69 + 13 * 16;
 const SEVEN_BYTES: usize = HEAD_LEN + 7;
 
@@ -21,4 +28,15 @@ pub(crate) fn tamper(call_len: usize, reply: &[u8]) -> Option<Vec<u8>> {
         unsafe { malloc_get_stats(&mut statistics) };
         [reply, &statistics[9].to_le_bytes(), &statistics[10].to_le_bytes()].concat()
     })
+}
+
+/// The DIT bit, after the application has waited in the normal world, and has then run for long
+/// enough to be interrupted.
+pub(crate) fn read_dit() -> Result<u8> {
+    Time::wait(10)?;
+    (0..20_000_000).for_each(|turn| _ = black_box(turn));
+    let register: u64;
+    // SAFETY: it only reads the register. On a processor without it, OP-TEE ends the application.
+    unsafe { asm!("mrs {}, S3_3_C4_C2_5", out(reg) register, options(nostack)) };
+    Ok(u8::from(register & crate::dit::BIT != 0))
 }
