@@ -1,12 +1,16 @@
 //! `cargo xtask fuzz`
 
-use std::fs;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use circlegame_audit::fuzz::TARGETS;
 use clap::builder::PossibleValuesParser;
+use xshell::{Shell, cmd};
 
-use crate::shell::{Run, command, require, root};
+use crate::setup::{cached, debian_packages};
+use crate::shell::{has, shell};
+
+const CARGO_FUZZ: &str = "0.13.2";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -19,19 +23,40 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    require("cargo-fuzz", "cargo install --locked cargo-fuzz")?;
-    let is_chosen = |name| args.targets.is_empty() || args.targets.iter().any(|t| t == name);
+    fuzz(&shell()?, &args.targets, args.seconds)
+}
+
+/// Runs each of the named targets, or all if none is named.
+pub(crate) fn fuzz(sh: &Shell, names: &[String], seconds: u32) -> Result<()> {
+    let cargo_fuzz = cargo_fuzz(sh)?;
+    let is_chosen = |name| names.is_empty() || names.iter().any(|chosen| chosen == name);
     for target in TARGETS.iter().filter(|target| is_chosen(target.name)) {
-        let corpus = root().join("fuzz/corpus").join(target.name);
-        fs::create_dir_all(&corpus)?;
+        let name = target.name;
+        sh.create_dir(format!("fuzz/corpus/{name}"))?;
         for (number, seed) in (target.seeds)().iter().enumerate() {
-            fs::write(corpus.join(format!("seed-{number}")), seed)?;
+            sh.write_file(format!("fuzz/corpus/{name}/seed-{number}"), seed)?;
         }
         // Sanitizers need a nightly compiler. Overflow checks and debug assertions stay on.
-        let mut cargo = command("cargo", "fuzz run --sanitizer none --debug-assertions");
-        cargo.args([target.name, "--", "-timeout=30", "-verbosity=0", "-print_final_stats=1"]);
-        cargo.arg(format!("-max_total_time={}", args.seconds)).run()?;
-        println!("fuzz: {} ran for {} s with no crash", target.name, args.seconds);
+        cmd!(sh, "{cargo_fuzz} run --sanitizer none --debug-assertions {name} --")
+            .args(["-timeout=30", "-verbosity=0", "-print_final_stats=1"])
+            .arg(format!("-max_total_time={seconds}"))
+            .run()?;
+        println!("fuzz: {name} ran for {seconds} s with no crash");
     }
     Ok(())
+}
+
+fn cargo_fuzz(sh: &Shell) -> Result<PathBuf> {
+    // libFuzzer is written in C++.
+    if !has("c++") {
+        debian_packages("g++")?;
+    }
+    if has("cargo-fuzz") {
+        return Ok("cargo-fuzz".into());
+    }
+    let folder = cached(&format!("cargo-fuzz-{CARGO_FUZZ}"), |folder| {
+        Ok(cmd!(sh, "cargo install --locked --debug cargo-fuzz@{CARGO_FUZZ} --root {folder}")
+            .run()?)
+    })?;
+    Ok(folder.join("bin/cargo-fuzz"))
 }

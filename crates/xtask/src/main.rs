@@ -2,6 +2,9 @@
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod audit;
+mod cargo;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod ci;
 mod fuzz;
 mod package;
 mod setup;
@@ -12,6 +15,8 @@ mod shell;
 mod trustzone;
 mod user;
 
+use std::env;
+
 use clap::Parser;
 
 /// All but `fuzz` and `package` need x86-64 Linux.
@@ -21,9 +26,12 @@ enum Task {
     /// Check the optimised machine code for leaks
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     Audit(audit::Args),
+    /// Run the slow checks whose inputs changed since they last passed on this machine
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    Ci(ci::Args),
     /// Run the fuzz targets
     Fuzz(fuzz::Args),
-    /// Check licences, package every crate, and install from the packages and from git
+    /// Check licences, install from the packages, and build the README's example from git
     Package,
     /// Build or test the SGX back end
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
@@ -35,10 +43,22 @@ enum Task {
     Trustzone(trustzone::Task),
 }
 
+#[allow(unsafe_code)]
 fn main() -> anyhow::Result<()> {
+    // `cargo run` set these for xtask. `ring`'s build script watches them, so a cargo that inherited
+    // them would build `ring`, and all that depends on it, again.
+    for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+        if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
+            // SAFETY: no other thread has started.
+            unsafe { env::remove_var(name) };
+        }
+    }
+
     match Task::parse() {
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
         Task::Audit(args) => audit::run(&args),
+        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+        Task::Ci(args) => ci::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),
         Task::Package => package::run(),
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

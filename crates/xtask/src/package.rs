@@ -1,158 +1,124 @@
 //! `cargo xtask package`: checks what users would install, away from the checkout.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use cargo_metadata::Package;
+use xshell::{Shell, cmd};
 
-use crate::setup::cached;
-use crate::shell::{Run, command, has, root};
+use crate::cargo;
+use crate::setup::{cached, conda_install};
+use crate::shell::{has, root, shell};
 
 const CARGO_DENY: &str = "0.19.0";
 
 /// The workspaces whose dependencies reach users.
 const SHIPPED: [&str; 3] = [".", "backends/sgx/enclave", "backends/trustzone/ta"];
 
+const BUILD_FOLDER: &str = "target/packaged";
+
 pub(crate) fn run() -> Result<()> {
-    let deny = cargo_deny()?;
-    for folder in SHIPPED {
-        let words = format!(
-            "--locked --manifest-path {folder}/Cargo.toml check --config deny.toml licenses"
-        );
-        command(&deny, &words)
-            .args(["-Alicense-not-encountered", "-Alicense-exception-not-encountered"])
-            .run()?;
-    }
+    let sh = shell()?;
+    check_licences(&sh)?;
+
+    // The builds below share a folder, and nothing else of the checkout.
+    sh.set_var("CARGO_TARGET_DIR", root().join(BUILD_FOLDER));
+    sh.set_var("CARGO_PROFILE_DEV_DEBUG", "false");
+    sh.set_var("CARGO_INCREMENTAL", "0");
+    let mut published = cargo::members(root())?;
+    published.retain(|member| member.publish.is_none());
+    package(&sh, &published)?;
 
     let outside = tempfile::tempdir()?;
-    let (outside, url) = (outside.path(), format!("file://{}", root().display()));
-    let patches = unpack(&package()?, outside)?;
-    let mut install = cargo(outside, "install --debug --root from-packages --path circlegame");
-    install.arg("--config").arg(patches).run()?;
-    demo(&outside.join("from-packages"))?;
-
-    let mut install = cargo(outside, "install --debug --root from-git --locked circlegame --git");
-    install.arg(&url).args(unoptimised()?).run()?;
-    demo(&outside.join("from-git"))?;
-    readme_example(outside, &url)?;
+    sh.change_dir(outside.path());
+    install_from_packages(&sh, &published)?;
+    build_readme_example(&sh)?;
     println!("package: passed");
     Ok(())
 }
 
-/// Cargo in a folder outside the checkout. Only the build folder is shared, to save time.
-fn cargo(folder: &Path, words: &str) -> Command {
-    let mut cargo = command("cargo", words);
-    cargo.current_dir(folder).env("CARGO_TARGET_DIR", build_folder());
-    cargo.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0");
-    cargo
+fn check_licences(sh: &Shell) -> Result<()> {
+    let deny = cargo_deny(sh)?;
+    for folder in SHIPPED {
+        cmd!(sh, "{deny} --locked --manifest-path {folder}/Cargo.toml check --config deny.toml")
+            .args(["licenses", "-Alicense-not-encountered", "-Alicense-exception-not-encountered"])
+            .run()?;
+    }
+    Ok(())
 }
 
-/// Undoes the levels that the workspace sets for its tests, so that the packages' build is reused.
-fn unoptimised() -> Result<Vec<String>> {
-    let manifest = fs::read_to_string(root().join("Cargo.toml"))?;
-    let packages = manifest.lines().filter_map(|line| Some(line.split_once(".opt-level")?.0));
-    Ok(packages.map(|name| format!("--config=profile.dev.package.{name}.opt-level=0")).collect())
-}
-
-fn build_folder() -> PathBuf {
-    root().join("target/packaged")
-}
-
-fn cargo_deny() -> Result<PathBuf> {
+fn cargo_deny(sh: &Shell) -> Result<PathBuf> {
     if has("cargo-deny") {
         return Ok("cargo-deny".into());
     }
     let folder = cached(&format!("cargo-deny-{CARGO_DENY}"), |folder| {
-        // A built one saves ten minutes.
-        let mut install = match has("micromamba") {
-            true => command(
-                "micromamba",
-                &format!("create -y -q -c conda-forge cargo-deny={CARGO_DENY} -p"),
-            ),
-            false => command("cargo", &format!("install --locked cargo-deny@{CARGO_DENY} --root")),
-        };
-        install.arg(folder.join("env")).run()
+        // Compiling it takes ten minutes.
+        if has("micromamba") {
+            return conda_install(folder, &format!("cargo-deny={CARGO_DENY}"));
+        }
+        Ok(cmd!(sh, "cargo install --locked cargo-deny@{CARGO_DENY} --root {folder}/env").run()?)
     })?;
     Ok(folder.join("env/bin/cargo-deny"))
 }
 
-/// Packages and builds every crate that is published. Returns each one's name and archive.
-fn package() -> Result<Vec<(String, PathBuf)>> {
-    let metadata = command("cargo", "metadata --no-deps --format-version=1").read()?;
-    let metadata: Value = serde_json::from_str(&metadata)?;
-    let (mut package, mut archives) = (cargo(root(), "package --locked --allow-dirty"), Vec::new());
-    let mut clean = cargo(root(), "clean --quiet");
-    let members = metadata["packages"].as_array().context("no packages")?;
-    for member in members.iter().filter(|member| member["publish"].is_null()) {
-        let text = |field: &str| {
-            member[field].as_str().with_context(|| format!("{} has no {field}", member["name"]))
-        };
-        ["description", "license", "readme", "rust_version"]
-            .into_iter()
-            .try_for_each(|field| text(field).map(drop))?;
-        let (name, version) = (text("name")?, text("version")?);
-        package.args(["--package", name]);
-        clean.args(["--package", name]);
-        archives
-            .push((name.into(), build_folder().join(format!("package/{name}-{version}.crate"))));
+fn package(sh: &Shell, published: &[Package]) -> Result<()> {
+    for member in published {
+        let is_described = member.description.is_some()
+            && member.license.is_some()
+            && member.readme.is_some()
+            && member.rust_version.is_some();
+        ensure!(
+            is_described,
+            "{} needs a description, license, readme and rust-version",
+            member.name
+        );
     }
-    // Cargo takes a version of a packaged crate never to change, and would check the last run's.
-    clean.run()?;
-    forget_unpacked()?;
-    package.run().map(|()| archives)
+    let names = published.iter().map(|member| format!("--package={}", member.name));
+    // Cargo would verify each package in a build of its own. The install compiles them all at once.
+    Ok(cmd!(sh, "cargo package --locked --allow-dirty --no-verify {names...}").run()?)
 }
 
-/// Removes our crates from where cargo unpacks local registries, whose names have no host.
-fn forget_unpacked() -> Result<()> {
-    let home = env::var_os("CARGO_HOME").map(PathBuf::from);
-    let home = home.or_else(|| Some(env::home_dir()?.join(".cargo"))).context("set CARGO_HOME")?;
-    let named = |folder: PathBuf, prefix: &'static str| {
-        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-        entries.filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix))
-    };
-    for registry in named(home.join("registry/src"), "-") {
-        named(registry.path(), "circlegame").try_for_each(|old| fs::remove_dir_all(old.path()))?;
-    }
-    Ok(())
-}
-
-/// Returns a configuration that stands the unpacked crates in for a registry's.
-fn unpack(archives: &[(String, PathBuf)], outside: &Path) -> Result<PathBuf> {
+/// Installs the command as if the packages came from a registry, and runs its demo.
+fn install_from_packages(sh: &Shell, published: &[Package]) -> Result<()> {
     let mut patches = String::from("[patch.crates-io]\n");
-    for (name, archive) in archives {
-        let folder = outside.join(name);
-        fs::create_dir(&folder)?;
-        // With the time of unpacking, or cargo would take the last run's build for current.
-        command("tar", "-xzm --strip-components=1 -f").arg(archive).current_dir(&folder).run()?;
+    for Package { name, version, .. } in published {
+        let archive = root().join(BUILD_FOLDER).join(format!("package/{name}-{version}.crate"));
+        let folder = sh.create_dir(name.as_str())?;
+        // With -m the files are new, or cargo would take the last run's build for current.
+        cmd!(sh, "tar -xzm --strip-components=1 -f {archive} -C {folder}").quiet().run()?;
         ensure!(folder.join("LICENSE-MIT").is_file(), "{name} is packaged without its licence");
-        if name != "circlegame" {
+        if name.as_str() != "circlegame" {
             patches += &format!("{name}.path = {folder:?}\n");
         }
     }
-    let path = outside.join("patches.toml");
-    Ok(fs::write(&path, patches).map(|()| path)?)
-}
+    sh.write_file("patches.toml", patches)?;
 
-fn demo(installed: &Path) -> Result<()> {
-    let output = command(installed.join("bin/circlegame"), "demo").current_dir(installed).read()?;
+    // The feature brings in the SGX packages, where they can be built.
+    let features =
+        cfg!(all(target_os = "linux", target_arch = "x86_64")).then_some("--features=sgx-emulated");
+    cmd!(
+        sh,
+        "cargo install --debug --root . --path circlegame --config patches.toml {features...}"
+    )
+    .run()?;
+    let program = sh.current_dir().join("bin/circlegame");
+    let output = cmd!(sh, "{program} demo").read()?;
     ensure!(output.contains(": listed") && output.contains(": clear"), "the demo gave: {output}");
     Ok(())
 }
 
-/// Builds the README's example in a new crate, which depends on the library as the README says.
-fn readme_example(outside: &Path, url: &str) -> Result<()> {
-    let readme = fs::read_to_string(root().join("README.md"))?;
+/// Builds the README's example in a new crate, which takes the library from the last commit.
+fn build_readme_example(sh: &Shell) -> Result<()> {
+    let readme = sh.read_file(root().join("README.md"))?;
     let block = |language: &str| {
         let rest = readme.split_once(&format!("```{language}\n")).map(|(_, rest)| rest);
         rest.and_then(|rest| rest.split("```").next())
             .with_context(|| format!("the README has no {language}"))
     };
-    cargo(outside, "new --quiet --vcs none app").run()?;
-    let (app, dependency) = (outside.join("app"), block("toml")?.replace("URL", url));
-    let manifest = fs::read_to_string(app.join("Cargo.toml"))?;
-    fs::write(app.join("Cargo.toml"), manifest.replace("[dependencies]\n", &dependency))?;
-    fs::write(app.join("src/main.rs"), block("rust")?)?;
-    cargo(&app, "build").run()
+    let dependencies = block("toml")?.replace("URL", &format!("file://{}", root().display()));
+    let app = Path::new("app");
+    let manifest = format!("[package]\nname = 'app'\nedition = '2024'\n{dependencies}");
+    sh.write_file(app.join("Cargo.toml"), manifest)?;
+    sh.write_file(app.join("src/main.rs"), block("rust")?)?;
+    Ok(cmd!(sh, "cargo build --manifest-path {app}/Cargo.toml").run()?)
 }

@@ -1,12 +1,13 @@
 //! Tools that are fetched once, and kept between runs.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use xshell::cmd;
 
-use crate::shell::{Run, command, has, require};
+use crate::shell::{has, require, shell};
 
 /// `$CIRCLEGAME_CACHE`, or `circlegame` in the user's cache folder.
 pub(crate) fn cache() -> Result<PathBuf> {
@@ -31,50 +32,64 @@ pub(crate) fn cached(name: &str, make: impl FnOnce(&Path) -> Result<()>) -> Resu
 }
 
 pub(crate) fn empty_folder(folder: &Path) -> Result<()> {
-    if folder.exists() {
-        fs::remove_dir_all(folder)?;
-    }
-    Ok(fs::create_dir_all(folder)?)
+    let sh = shell()?;
+    sh.remove_path(folder)?;
+    sh.create_dir(folder)?;
+    Ok(())
 }
 
 /// Installs those of these Debian packages that are missing, or says how to.
 pub(crate) fn debian_packages(packages: &str) -> Result<()> {
     ensure!(has("dpkg-query"), "this needs Debian's packages, or their equals: {packages}");
+    let sh = shell()?;
     let is_missing = |package: &&str| {
-        let mut query = command("dpkg-query", "--show --showformat=${db:Status-Status}");
-        !query
-            .arg(package)
-            .stderr(Stdio::null())
-            .output()
-            .is_ok_and(|out| out.stdout == b"installed")
+        let query = cmd!(sh, "dpkg-query --show '--showformat=${db:Status-Status}' {package}");
+        !query.ignore_stderr().read().is_ok_and(|status| status == "installed")
     };
-    let missing = packages.split_whitespace().filter(is_missing).collect::<Vec<_>>().join(" ");
+    let missing: Vec<_> = packages.split_whitespace().filter(is_missing).collect();
     if missing.is_empty() {
         return Ok(());
     }
-    let is_root = command("id", "-u").read()?.trim() == "0";
-    ensure!(is_root, "packages are missing. Install them with: sudo apt-get install {missing}");
-    command("apt-get", "update -qq").run()?;
-    let install =
-        format!("install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=120 {missing}");
-    command("apt-get", &install).env("DEBIAN_FRONTEND", "noninteractive").run()
+    ensure!(
+        cmd!(sh, "id -u").read()? == "0",
+        "packages are missing. Install them with: sudo apt-get install {}",
+        missing.join(" ")
+    );
+    let _lock = lock_package_managers()?;
+    cmd!(sh, "apt-get update -qq").run()?;
+    let install = cmd!(sh, "apt-get install -y -qq --no-install-recommends {missing...}");
+    Ok(install.env("DEBIAN_FRONTEND", "noninteractive").run()?)
+}
+
+/// Two checks can run at once, and apt fails if another is at work. Drop the file to unlock.
+pub(crate) fn lock_package_managers() -> Result<File> {
+    let file = File::create(shell()?.create_dir(cache()?)?.join("packages.lock"))?;
+    file.lock()?;
+    Ok(file)
 }
 
 /// Whether the user's own toolchain has the standard library for a target.
 pub(crate) fn has_rust_target(target: &str) -> Result<bool> {
-    let folder = command("rustc", "--print target-libdir --target").arg(target).read()?;
-    Ok(Path::new(folder.trim()).is_dir())
+    let sh = shell()?;
+    Ok(Path::new(&cmd!(sh, "rustc --print target-libdir --target {target}").read()?).is_dir())
 }
 
-/// Stands in for `rustup target add`, where that cannot reach its servers.
-pub(crate) fn conda(name: &str, target: &str, packages: &str) -> Result<PathBuf> {
+/// Takes parts of Rust from conda-forge, in place of `rustup target add`.
+pub(crate) fn conda_rust(name: &str, target: &str, packages: &str) -> Result<PathBuf> {
     let folder = cached(name, |folder| {
-        require(
-            "micromamba",
-            &format!("your package manager, or do without it: rustup target add {target}"),
-        )?;
-        let mut create = command("micromamba", &format!("create -y -q -c conda-forge {packages}"));
-        create.arg("-r").arg(cache()?.join("mamba")).arg("-p").arg(folder.join("env")).run()
+        let advice = format!("your package manager, or do without it: rustup target add {target}");
+        require("micromamba", &advice)?;
+        conda_install(folder, packages)
     })?;
     Ok(folder.join("env"))
+}
+
+/// Installs packages from conda-forge into `env` in a folder.
+pub(crate) fn conda_install(folder: &Path, packages: &str) -> Result<()> {
+    let sh = shell()?;
+    let cache = cache()?;
+    let create =
+        cmd!(sh, "micromamba create -y -q -c conda-forge -r {cache}/mamba -p {folder}/env");
+    let _lock = lock_package_managers()?;
+    Ok(create.args(packages.split_whitespace()).run()?)
 }

@@ -1,4 +1,4 @@
-//! Running other programs.
+//! What `xshell` lacks for running other programs.
 
 use std::ffi::OsStr;
 use std::io::Write;
@@ -7,23 +7,24 @@ use std::process::{Child, Command, Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
+use xshell::{Cmd, Shell, cmd};
 
 /// The repository.
 pub(crate) fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("xtask lies in crates/")
 }
 
+/// A shell in the repository.
+pub(crate) fn shell() -> Result<Shell> {
+    let sh = Shell::new()?;
+    sh.change_dir(root());
+    Ok(sh)
+}
+
 /// A command from a program and words that have no spaces in them. It runs in the repository.
 pub(crate) fn command(program: impl AsRef<OsStr>, words: &str) -> Command {
     let mut command = Command::new(program);
     command.args(words.split_whitespace()).current_dir(root());
-    // Cargo set these for xtask itself. `ring` watches them, and would be built again each time.
-    let is_ours =
-        |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
-    for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(is_ours)
-    {
-        command.env_remove(name);
-    }
     command
 }
 
@@ -47,6 +48,7 @@ fn shown(command: &Command) -> String {
 
 pub(crate) trait Run {
     /// Runs to the end, and fails if the program does.
+    #[allow(dead_code)]
     fn run(&mut self) -> Result<()>;
     /// The same, and returns the standard output.
     fn read(&mut self) -> Result<String>;
@@ -102,7 +104,8 @@ pub(crate) fn built<const N: usize>(cargo: &mut Command, names: [&str; N]) -> Re
 
 /// The first file below a folder whose path has `part` in it.
 pub(crate) fn find(folder: &Path, part: &str) -> Result<PathBuf> {
-    let found = command("find", "").arg(folder).args(["-path", &format!("*{part}*")]).read()?;
+    let sh = shell()?;
+    let found = cmd!(sh, "find {folder} -path *{part}*").read()?;
     Ok(found.lines().min().with_context(|| format!("no {part} in {}", folder.display()))?.into())
 }
 
@@ -110,9 +113,9 @@ pub(crate) fn find(folder: &Path, part: &str) -> Result<PathBuf> {
 pub(crate) struct Background(Child);
 
 impl Background {
-    pub(crate) fn start(command: &mut Command) -> Result<Self> {
-        let child = command.stdin(Stdio::null()).spawn();
-        Ok(Self(child.with_context(|| format!("cannot run {}", shown(command)))?))
+    pub(crate) fn start(program: Cmd) -> Result<Self> {
+        let failure = format!("cannot run `{program}`");
+        Ok(Self(Command::from(program).stdin(Stdio::null()).spawn().context(failure)?))
     }
 
     pub(crate) fn has_ended(&mut self) -> Result<bool> {

@@ -8,12 +8,20 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use circlegame_audit::fixtures::{dictionary_bytes, hex, key};
+use xshell::cmd;
 
-use crate::shell::{Run, built, command};
+use crate::cargo::built;
+use crate::shell::shell;
 
 pub(crate) struct User {
-    pub(crate) program: PathBuf,
     folder: PathBuf,
+}
+
+/// How a query ended.
+struct Outcome {
+    code: Option<i32>,
+    stdout: String,
+    stderr: String,
 }
 
 /// Ports on loopback that nothing listens on.
@@ -34,14 +42,18 @@ pub(crate) fn free_ports<const N: usize>() -> Result<[u16; N]> {
 impl User {
     /// Works in a folder, where `provider.pub` is the dictionaries' key.
     pub(crate) fn new(folder: &Path) -> Result<Self> {
-        let mut cargo = command("cargo", "build --locked --release --bin circlegame");
-        let [program] = built(&mut cargo, ["circlegame"])?;
+        let sh = shell()?;
+        // With a test among the targets, this is the build that `cargo test --workspace` made.
+        let cargo = cmd!(sh, "cargo build --locked --workspace --bin circlegame --test released");
+        let [program] = built(cargo, ["circlegame"])?;
+        // A build with other features would replace it.
+        sh.copy_file(program, folder)?;
         fs::write(folder.join("provider.pub"), key().public_key().to_string())?;
-        Ok(Self { program, folder: folder.into() })
+        Ok(Self { folder: folder.into() })
     }
 
     /// Writes a dictionary of the first `entries` items.
-    pub(crate) fn provide(path: &Path, entries: u64) -> Result<()> {
+    pub(crate) fn write_dictionary(path: &Path, entries: u64) -> Result<()> {
         Ok(fs::write(path, dictionary_bytes(0..entries, 1, 30))?)
     }
 
@@ -57,7 +69,7 @@ impl User {
         items: Range<u64>,
         entries: u64,
     ) -> Result<()> {
-        let (_, stdout, stderr) = self.query(port, flags, items.clone())?;
+        let Outcome { stdout, stderr, .. } = self.query(port, flags, items.clone())?;
         let line = |n| format!("{}: {}\n", hex(n), if n < entries { "listed" } else { "clear" });
         ensure!(
             stdout == items.map(line).collect::<String>(),
@@ -74,7 +86,7 @@ impl User {
         items: Range<u64>,
         causes: &[&str],
     ) -> Result<()> {
-        let (code, stdout, stderr) = self.query(port, flags, items.clone())?;
+        let Outcome { code, stdout, stderr } = self.query(port, flags, items.clone())?;
         let errors: String = items.map(|n| format!("{}: error\n", hex(n))).collect();
         let has_cause = causes.iter().any(|cause| stderr.contains(cause));
         let is_right = code == Some(2) && stdout == errors && has_cause;
@@ -82,21 +94,20 @@ impl User {
         Ok(())
     }
 
-    fn query(
-        &self,
-        port: u16,
-        flags: &str,
-        items: Range<u64>,
-    ) -> Result<(Option<i32>, String, String)> {
-        let words =
-            format!("query - --server ws://127.0.0.1:{port} --provider provider.pub {flags}");
-        let input: String = items.map(|n| hex(n) + "\n").collect();
-        let output =
-            command(&self.program, &words).current_dir(&self.folder).pipe(input.as_bytes())?;
-        Ok((
-            output.status.code(),
-            String::from_utf8(output.stdout)?,
-            String::from_utf8(output.stderr)?,
-        ))
+    fn query(&self, port: u16, flags: &str, items: Range<u64>) -> Result<Outcome> {
+        let sh = shell()?;
+        sh.change_dir(&self.folder);
+        let program = self.folder.join("circlegame");
+        let server = format!("ws://127.0.0.1:{port}");
+        let output = cmd!(sh, "{program} query - --server {server} --provider provider.pub")
+            .args(flags.split_whitespace())
+            .stdin(items.map(|n| hex(n) + "\n").collect::<String>())
+            .ignore_status()
+            .output()?;
+        Ok(Outcome {
+            code: output.status.code(),
+            stdout: String::from_utf8(output.stdout)?,
+            stderr: String::from_utf8(output.stderr)?,
+        })
     }
 }

@@ -1,22 +1,23 @@
 //! Builds, converts and signs the enclave.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Context, Result};
 use base16ct::lower::encode_string;
 use circlegame_audit::fixtures::package_folder;
 use circlegame_core::header::sha256;
+use xshell::{Cmd, Shell, cmd};
 
 use super::toolchain::{self, TARGET, remap};
+use crate::cargo::{self, built};
 use crate::setup::cached;
-use crate::shell::{Run, built, command};
+use crate::shell::shell;
 
 const MANIFEST: &str = "backends/sgx/enclave/Cargo.toml";
 const DEFAULT_HEAP_MIB: u32 = 64;
 
-/// Has the assembler fence what rustc's flag cannot reach: `ring`'s assembly and C.
+/// Makes the assembler fence `ring`'s assembly and C, which rustc's flag does not reach.
 const FENCES: &str =
     "-Wa,-mlfence-after-load=yes,-mlfence-before-indirect-branch=register,-mlfence-before-ret=shl";
 
@@ -36,7 +37,7 @@ pub(crate) struct Enclave {
     pub(super) lvi_hardening: bool,
 }
 
-pub(crate) struct Built {
+pub(crate) struct SignedEnclave {
     /// The program that the image was made from, with its symbols.
     pub(crate) elf: PathBuf,
     pub(super) image: PathBuf,
@@ -57,27 +58,36 @@ impl Enclave {
     }
 
     /// Builds the checkout at `source`, and writes `enclave.sgxs` and `enclave.sig` into `folder`.
-    pub(crate) fn build(&self, source: &Path, folder: &Path) -> Result<Built> {
+    pub(crate) fn build(&self, source: &Path, folder: &Path) -> Result<SignedEnclave> {
         toolchain::build_tools()?;
-        let mut cargo =
-            command("cargo", "build --locked -p circlegame-sgx --features sign --bin sgx-sign");
-        let [sign] = built(&mut cargo, ["sgx-sign"])?;
+        let sh = shell()?;
+        let cargo =
+            cmd!(sh, "cargo build --locked -p circlegame-sgx --features sign --bin sgx-sign");
+        let [sign] = built(cargo, ["sgx-sign"])?;
         self.build_with(&sign, source, folder)
     }
 
     /// The same, with an `sgx-sign` that is already built.
-    pub(super) fn build_with(&self, sign: &Path, source: &Path, folder: &Path) -> Result<Built> {
-        let [program] = built(&mut self.cargo(source, "build")?, ["circlegame-sgx-enclave"])?;
+    pub(super) fn build_with(
+        &self,
+        sign: &Path,
+        source: &Path,
+        folder: &Path,
+    ) -> Result<SignedEnclave> {
+        let sh = shell()?;
+        let [program] = built(self.cargo(&sh, source, "build")?, ["circlegame-sgx-enclave"])?;
         fs::create_dir_all(folder)?;
         let [elf, image, signature] =
             ["elf", "sgxs", "sig"].map(|e| folder.join("enclave").with_extension(e));
         fs::copy(program, &elf)?;
+        let elf2sgxs = toolchain::elf2sgxs()?;
         // One page holds the AVX-512 registers on an interrupt.
-        let layout = format!(
-            "--heap-size {} --stack-size 262144 --threads 1 --ssaframesize 1",
-            self.heap_mib << 20
-        );
-        command(toolchain::elf2sgxs()?, &layout).arg(&elf).arg("--output").arg(&image).run()?;
+        cmd!(
+            sh,
+            "{elf2sgxs} {elf} --output {image} --stack-size 262144 --threads 1 --ssaframesize 1"
+        )
+        .args(["--heap-size", &(self.heap_mib << 20).to_string()])
+        .run()?;
 
         let key = match &self.key {
             Some(key) => {
@@ -85,27 +95,28 @@ impl Enclave {
             }
             None => development_key()?,
         };
-        command(sign, "")
-            .args([&image, &key])
+        cmd!(sh, "{sign} {image} {key}")
             .args([self.product(), self.svn].map(|n| n.to_string()))
             .run()?;
 
         // The measurement and the signer's modulus, at their places in a SIGSTRUCT.
         let signature = fs::read(signature)?;
-        let (mrenclave, mrsigner) = (&signature[960..992], sha256(&signature[128..512]));
-        Ok(Built {
+        Ok(SignedEnclave {
             elf,
             image,
-            mrenclave: encode_string(mrenclave),
-            mrsigner: encode_string(&mrsigner),
+            mrenclave: encode_string(&signature[960..992]),
+            mrsigner: encode_string(&sha256(&signature[128..512])),
         })
     }
 
-    pub(super) fn cargo(&self, source: &Path, subcommand: &str) -> Result<Command> {
-        let words =
-            format!("{subcommand} --locked --release --target {TARGET} --manifest-path {MANIFEST}");
-        let (mut cargo, ring) =
-            (command("cargo", &words), package_folder(&source.join(MANIFEST), "ring"));
+    /// A cargo subcommand for the enclave of the checkout at `source`, where it moves the shell.
+    pub(super) fn cargo<'a>(
+        &self,
+        sh: &'a Shell,
+        source: &Path,
+        subcommand: &str,
+    ) -> Result<Cmd<'a>> {
+        let ring = package_folder(&source.join(MANIFEST), "ring");
         let mut flags = vec![remap(source, "circlegame")];
         flags.extend(
             toolchain::sysroot()?.map(|sysroot| format!("--sysroot={}", sysroot.display())),
@@ -119,36 +130,37 @@ impl Enclave {
         } else {
             flags.push("-Ctarget-feature=-lvi-load-hardening".into());
         }
-        reproducible(&mut cargo, source, &flags)?;
         // Cargo cannot see the wrapper's flags, so each set of them has a folder of its own.
-        let flavour = &encode_string(&sha256(flags.concat().as_bytes()))[..8];
-        cargo.env("CARGO_TARGET_DIR", source.join("target/enclave").join(flavour));
-        cargo.env("RING_SOURCE", ring).env(format!("CFLAGS_{}", TARGET.replace('-', "_")), c_flags);
-        cargo.current_dir(source);
-        Ok(cargo)
+        let flags_hash = &encode_string(&sha256(flags.concat().as_bytes()))[..8];
+        sh.change_dir(source);
+        let cargo = cmd!(sh, "cargo {subcommand} --locked --release --target {TARGET}")
+            .args(["--manifest-path", MANIFEST])
+            .env("CARGO_TARGET_DIR", source.join("target/enclave").join(flags_hash))
+            .env("RING_SOURCE", ring)
+            .env(format!("CFLAGS_{}", TARGET.replace('-', "_")), c_flags);
+        reproducible(cargo, source, &flags)
     }
 }
 
 /// Keeps folders, and the user's own flags, out of a build for the enclave's target.
-pub(super) fn reproducible(cargo: &mut Command, source: &Path, flags: &[String]) -> Result<()> {
-    let home = env::var_os("CARGO_HOME")
-        .map(PathBuf::from)
-        .or_else(|| Some(env::home_dir()?.join(".cargo")));
+pub(super) fn reproducible<'a>(cargo: Cmd<'a>, source: &Path, flags: &[String]) -> Result<Cmd<'a>> {
     // Each registry has a folder here, under a name that differs with its address.
-    let registries = fs::read_dir(home.context("cargo has no home")?.join("registry/src"));
+    let registries = fs::read_dir(cargo::home()?.join("registry/src"));
     let registries =
         registries.into_iter().flatten().flatten().map(|entry| remap(&entry.path(), "crates"));
-    cargo.env(
-        "ENCLAVE_RUSTFLAGS",
-        flags.iter().cloned().chain(registries).collect::<Vec<_>>().join("\n"),
-    );
-    cargo.env("RUSTC_WRAPPER", source.join("backends/sgx/enclave/rustc-wrapper"));
-    cargo.env("CARGO_ENCODED_RUSTFLAGS", "").env("CARGO_INCREMENTAL", "0").env_remove("CFLAGS");
-    Ok(())
+    let flags: Vec<_> = flags.iter().cloned().chain(registries).collect();
+    Ok(cargo
+        .env("ENCLAVE_RUSTFLAGS", flags.join("\n"))
+        .env("RUSTC_WRAPPER", source.join("backends/sgx/enclave/rustc-wrapper"))
+        .env("CARGO_ENCODED_RUSTFLAGS", "")
+        .env("CARGO_INCREMENTAL", "0")
+        .env_remove("CFLAGS"))
 }
 
 fn development_key() -> Result<PathBuf> {
-    let make =
-        |folder: &Path| command("openssl", "genrsa -3 -out key.pem 3072").current_dir(folder).run();
-    Ok(cached("sgx-development-key", make)?.join("key.pem"))
+    let sh = shell()?;
+    let folder = cached("sgx-development-key", |folder| {
+        Ok(cmd!(sh, "openssl genrsa -3 -out {folder}/key.pem 3072").run()?)
+    })?;
+    Ok(folder.join("key.pem"))
 }

@@ -1,17 +1,19 @@
 //! `cargo xtask sgx test`
 
+use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use xshell::{Cmd, Shell, cmd};
 
-use super::enclave::{Built, Enclave};
+use super::enclave::{Enclave, SignedEnclave};
 use super::toolchain;
 use crate::audit;
+use crate::cargo::built;
 use crate::setup::empty_folder;
-use crate::shell::{Background, Run, built, command, root};
+use crate::shell::{Background, root, shell};
 use crate::user::{User, free_ports};
 
 const ENTRIES: u64 = 1_000_000;
@@ -20,20 +22,26 @@ pub(super) fn run() -> Result<()> {
     let folder = root().join("target/sgx-test");
     empty_folder(&folder)?;
     toolchain::build_tools()?;
-    let mut cargo =
-        host("build", "--bin circlegame --bin sgx-sign --test collateral --test enclave");
-    let [server, sign] = built(&mut cargo, ["circlegame", "sgx-sign"])?;
+    let sh = shell()?;
+    let cargo = host(&sh, "build --bin circlegame --bin sgx-sign --test collateral --test enclave");
+    let [server, sign] = built(cargo, ["circlegame", "sgx-sign"])?;
+    // A build with other features would replace it.
+    sh.copy_file(server, folder.join("server"))?;
+    let server = folder.join("server");
     let plain = Enclave::default().build_with(&sign, root(), &folder.join("plain"))?;
     let hardened = Enclave { lvi_hardening: true, ..Enclave::default() };
     let hardened = hardened.build_with(&sign, root(), &folder.join("hardened"))?;
-    Enclave::default().cargo(root(), "clippy")?.args(["--workspace", "--", "-Dwarnings"]).run()?;
+    Enclave::default()
+        .cargo(&sh, root(), "clippy")?
+        .args(["--workspace", "--", "-Dwarnings"])
+        .run()?;
 
-    host("test", "--test collateral").run()?;
+    host(&sh, "test --test collateral").run()?;
     let user = User::new(&folder)?;
-    User::provide(&folder.join("list.cgd"), ENTRIES)?;
+    User::write_dictionary(&folder.join("list.cgd"), ENTRIES)?;
 
     for enclave in [&plain, &hardened] {
-        let mut tests = host("test", "--test enclave -- --ignored");
+        let tests = host(&sh, "test --test enclave").args(["--", "--ignored"]);
         tests.env("CIRCLEGAME_ENCLAVE", &enclave.image).run()?;
         serve_and_query(&server, &folder, &user, enclave)?;
     }
@@ -45,23 +53,30 @@ pub(super) fn run() -> Result<()> {
     Ok(())
 }
 
-/// Always the whole workspace with one set of features, so that `cargo test`'s libraries are reused.
-fn host(subcommand: &str, words: &str) -> Command {
+/// Cargo on the whole workspace, with one set of features so that all of these share a build.
+fn host<'a>(sh: &'a Shell, words: &str) -> Cmd<'a> {
+    let words = words.split_whitespace();
     let features = "circlegame/sgx,circlegame/sgx-emulated,circlegame-sgx/sign";
-    command("cargo", &format!("{subcommand} --locked --workspace --features {features} {words}"))
+    cmd!(sh, "cargo {words...} --locked --workspace --features {features}")
 }
 
-fn serve_and_query(server: &Path, folder: &Path, user: &User, enclave: &Built) -> Result<()> {
+fn serve_and_query(
+    server: &Path,
+    folder: &Path,
+    user: &User,
+    enclave: &SignedEnclave,
+) -> Result<()> {
     let [port] = free_ports()?;
-    let mut serve = command(
-        server,
-        &format!("serve list.cgd --backend sgx-emulated --workers 2 --listen 127.0.0.1:{port}"),
-    );
-    let mut server =
-        Background::start(serve.arg("--enclave").arg(&enclave.image).current_dir(folder))?;
+    let sh = shell()?;
+    sh.change_dir(folder);
+    let serve = cmd!(sh, "{server} serve list.cgd --backend sgx-emulated --workers 2")
+        .arg(format!("--listen=127.0.0.1:{port}"))
+        .arg("--enclave")
+        .arg(&enclave.image);
+    let mut server = Background::start(serve)?;
     let is_up = (0..600).any(|_| {
         std::thread::sleep(Duration::from_millis(100));
-        TcpStream::connect(("127.0.0.1", port)).is_ok()
+        is_ready(port).unwrap_or(false)
     });
     ensure!(is_up && !server.has_ended()?, "the server did not start");
 
@@ -81,12 +96,23 @@ fn serve_and_query(server: &Path, folder: &Path, user: &User, enclave: &Built) -
     Ok(())
 }
 
+/// Whether the server has loaded its dictionary.
+fn is_ready(port: u16) -> io::Result<bool> {
+    let mut stream = TcpStream::connect(("127.0.0.1", port))?;
+    stream.write_all(b"GET /readyz HTTP/1.1\r\nHost: localhost\r\n\r\n")?;
+    let mut status = [0; 12];
+    stream.read_exact(&mut status)?;
+    Ok(&status == b"HTTP/1.1 200")
+}
+
 fn refuse_without_hardware(server: &Path, folder: &Path) -> Result<()> {
     if Path::new("/dev/sgx_enclave").exists() {
         println!("sgx: skipped the error for a machine without SGX, since this one has it");
         return Ok(());
     }
-    let output = command(server, "serve list.cgd --backend sgx").current_dir(folder).pipe(&[])?;
+    let sh = shell()?;
+    let output =
+        cmd!(sh, "{server} serve {folder}/list.cgd --backend sgx").ignore_status().output()?;
     let message = String::from_utf8(output.stderr)?;
     ensure!(
         output.status.code() == Some(2) && message.contains("no /dev/sgx_enclave"),
@@ -97,10 +123,12 @@ fn refuse_without_hardware(server: &Path, folder: &Path) -> Result<()> {
 }
 
 /// A clean build of a copy, in a folder with a path of another length.
-fn build_elsewhere(sign: &Path, first: &Built) -> Result<()> {
+fn build_elsewhere(sign: &Path, first: &SignedEnclave) -> Result<()> {
     let copy = tempfile::Builder::new().prefix("circlegame-elsewhere").tempdir()?;
-    let pack = "tar -c --exclude=target Cargo.toml backends crates examples | tar -x -C \"$0\"";
-    command("sh", "-c").arg(pack).arg(copy.path()).run()?;
+    let sh = shell()?;
+    let archive =
+        cmd!(sh, "tar -c --exclude=target Cargo.toml backends crates examples").output()?;
+    cmd!(sh, "tar -x -C").arg(copy.path()).stdin(archive.stdout).run()?;
     let second =
         Enclave::default().build_with(sign, copy.path(), &copy.path().join("target/sgx"))?;
     ensure!(

@@ -4,9 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use xshell::cmd;
 
-use crate::setup::{cached, conda, debian_packages, has_rust_target};
-use crate::shell::{Run, command};
+use crate::setup::{cached, conda_rust, debian_packages, has_rust_target};
+use crate::shell::{has, root, shell};
 
 pub(super) const TARGET: &str = "x86_64-fortanix-unknown-sgx";
 
@@ -21,10 +22,9 @@ pub(super) fn build_tools() -> Result<()> {
 pub(super) fn elf2sgxs() -> Result<PathBuf> {
     let folder = cached(&format!("elf2sgxs-{TOOLS_VERSION}"), |folder| {
         build_tools()?;
-        let install = format!(
-            "install --locked --debug fortanix-sgx-tools@{TOOLS_VERSION} --bin ftxsgx-elf2sgxs"
-        );
-        command("cargo", &install).arg("--root").arg(folder).run()
+        let sh = shell()?;
+        let install = cmd!(sh, "cargo install --locked --debug fortanix-sgx-tools@{TOOLS_VERSION}");
+        Ok(install.args(["--bin", "ftxsgx-elf2sgxs", "--root"]).arg(folder).run()?)
     })?;
     Ok(folder.join("bin/ftxsgx-elf2sgxs"))
 }
@@ -34,16 +34,18 @@ pub(super) fn sysroot() -> Result<Option<PathBuf>> {
     if has_rust_target(TARGET)? {
         return Ok(None);
     }
-    let version = command("rustc", "--version").read()?;
+    let sh = shell()?;
+    let version = cmd!(sh, "rustc --version").read()?;
     let version = version.split(' ').nth(1).context("rustc has no version")?;
-    let source =
-        conda(&format!("rust-{version}-source"), TARGET, &format!("--no-deps rust-src={version}"))?;
+    let source = conda_rust(
+        &format!("rust-{version}-source"),
+        TARGET,
+        &format!("--no-deps rust-src={version}"),
+    )?;
     let source = source.join("lib/rustlib/src/rust");
     let build = |folder: &Path| {
-        let (scratch, libraries) =
-            (folder.join("scratch"), folder.join(format!("lib/rustlib/{TARGET}/lib")));
-        fs::create_dir_all(&scratch)?;
-        fs::create_dir_all(&libraries)?;
+        let scratch = sh.create_dir(folder.join("scratch"))?;
+        let libraries = sh.create_dir(folder.join(format!("lib/rustlib/{TARGET}/lib")))?;
         build_std(&source, &scratch, &libraries)?;
         build_unwinder(&source, &scratch, &libraries)?;
         Ok(fs::remove_dir_all(scratch)?)
@@ -54,14 +56,16 @@ pub(super) fn sysroot() -> Result<Option<PathBuf>> {
 fn build_std(source: &Path, scratch: &Path, libraries: &Path) -> Result<()> {
     let manifest = "[package]\nname = 'empty'\nedition = '2024'\n[lib]\npath = 'lib.rs'\n\
                     [profile.release]\npanic = 'abort'\n[workspace]\n";
-    fs::write(scratch.join("Cargo.toml"), manifest)?;
-    fs::write(scratch.join("lib.rs"), "")?;
-    let mut cargo =
-        command("cargo", &format!("build --release --target {TARGET} -Zbuild-std=std,panic_abort"));
-    // Only for the standard library, which always needs unstable features.
-    cargo.env("RUSTC_BOOTSTRAP", "1").env("__CARGO_TESTS_ONLY_SRC_ROOT", source.join("library"));
-    super::enclave::reproducible(&mut cargo, crate::shell::root(), &[remap(source, "rust")])?;
-    cargo.env("CARGO_TARGET_DIR", scratch).current_dir(scratch).run()?;
+    let sh = shell()?;
+    sh.change_dir(scratch);
+    sh.write_file("Cargo.toml", manifest)?;
+    sh.write_file("lib.rs", "")?;
+    let cargo = cmd!(sh, "cargo build --release --target {TARGET} -Zbuild-std=std,panic_abort")
+        .env("CARGO_TARGET_DIR", scratch)
+        // Only for the standard library, which always needs unstable features.
+        .env("RUSTC_BOOTSTRAP", "1")
+        .env("__CARGO_TESTS_ONLY_SRC_ROOT", source.join("library"));
+    super::enclave::reproducible(cargo, root(), &[remap(source, "rust")])?.run()?;
     for entry in fs::read_dir(scratch.join(TARGET).join("release/deps"))? {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();
@@ -78,8 +82,12 @@ fn build_unwinder(source: &Path, scratch: &Path, libraries: &Path) -> Result<()>
         -fvisibility=hidden -U_FORTIFY_SOURCE -DNDEBUG -DRUST_SGX=1 -D__NO_STRING_INLINES \
         -D__NO_MATH_INLINES -D_LIBUNWIND_IS_BAREMETAL -D_LIBUNWIND_IS_NATIVE_ONLY \
         -D_LIBUNWIND_DISABLE_VISIBILITY_ANNOTATIONS -Iinclude";
-    let mut archive = command("ar", "crsD");
-    archive.arg(libraries.join("libunwind.a"));
+    if !has("c++") {
+        debian_packages("g++")?;
+    }
+    let sh = shell()?;
+    sh.change_dir(source.join("src/llvm-project/libunwind"));
+    let mut objects = Vec::new();
     for (compiler, language, files) in [
         ("cc", "-std=c99 -fexceptions", "UnwindLevel1.c UnwindLevel1-gcc-ext.c UnwindRustSgx.c"),
         ("cc", "", "UnwindRegistersSave.S UnwindRegistersRestore.S"),
@@ -87,12 +95,12 @@ fn build_unwinder(source: &Path, scratch: &Path, libraries: &Path) -> Result<()>
     ] {
         for file in files.split(' ') {
             let object = scratch.join(file).with_extension("o");
-            let mut compile = command(compiler, &format!("{FLAGS} {language} src/{file} -o"));
-            compile.arg(&object).current_dir(source.join("src/llvm-project/libunwind")).run()?;
-            archive.arg(object);
+            let flags = FLAGS.split_whitespace().chain(language.split_whitespace());
+            cmd!(sh, "{compiler} {flags...} src/{file} -o {object}").quiet().run()?;
+            objects.push(object);
         }
     }
-    archive.run()
+    Ok(cmd!(sh, "ar crsD {libraries}/libunwind.a {objects...}").quiet().run()?)
 }
 
 /// The flag that hides a folder's name from the compiler's output.

@@ -2,16 +2,17 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Result, ensure};
 use circlegame_ta::TRUSTZONE_UUID;
 use uuid::Uuid;
+use xshell::{Cmd, Shell, cmd};
 
 use super::cross::Cross;
 use super::debian;
+use crate::cargo::built;
 use crate::setup::debian_packages;
-use crate::shell::{Run, built, command};
+use crate::shell::shell;
 
 /// The handshake's ML-KEM needs most of this. `cargo xtask trustzone test` measures it.
 pub(super) const STACK_BYTES: u32 = 96 << 10;
@@ -38,11 +39,14 @@ pub(crate) struct Application {
     /// Use Arm's AES and SHA instructions. The application dies on a processor without them
     #[arg(long)]
     pub(super) crypto_extensions: bool,
+    /// Set Arm's data-independent timing (FEAT_DIT). The application dies on a processor without it
+    #[arg(long)]
+    pub(super) dit: bool,
     #[arg(skip)]
     pub(super) test_probes: bool,
 }
 
-pub(crate) struct Built {
+pub(crate) struct SignedApplication {
     /// With its symbols.
     pub(crate) elf: PathBuf,
     pub(super) signed: PathBuf,
@@ -57,6 +61,7 @@ impl Default for Application {
             ta_version: 1,
             memory_kib: DEFAULT_KIB,
             crypto_extensions: false,
+            dit: false,
             test_probes: false,
         }
     }
@@ -64,12 +69,13 @@ impl Default for Application {
 
 impl Application {
     /// Writes `UUID.elf` and `UUID.ta` into a folder.
-    pub(crate) fn build(&self, cross: &Cross, folder: &Path) -> Result<Built> {
-        let [program] = built(&mut self.cargo(cross, "build")?, ["circlegame-trustzone-ta"])?;
-        // A function of the GNU C library links in silence, and fails only when OP-TEE loads it.
-        let undefined =
-            command(cross.tool("nm"), "--dynamic --undefined-only").arg(&program).read()?;
-        let needs = command(cross.tool("readelf"), "--dynamic").arg(&program).read()?;
+    pub(crate) fn build(&self, cross: &Cross, folder: &Path) -> Result<SignedApplication> {
+        let sh = shell()?;
+        let [program] = built(self.cargo(&sh, cross, "build")?, ["circlegame-trustzone-ta"])?;
+        let [nm, readelf, objcopy] = ["nm", "readelf", "objcopy"].map(|name| cross.tool(name));
+        // A function of the GNU C library links with no error, and fails only when OP-TEE loads it.
+        let undefined = cmd!(sh, "{nm} --dynamic --undefined-only {program}").read()?;
+        let needs = cmd!(sh, "{readelf} --dynamic {program}").read()?;
         ensure!(
             !needs.contains("NEEDED"),
             "the application needs a shared library, for:\n{undefined}"
@@ -79,41 +85,38 @@ impl Application {
         let [elf, stripped, signed] =
             ["elf", "stripped", "ta"].map(|e| folder.join(format!("{}.{e}", self.uuid)));
         fs::copy(&program, &elf)?;
-        command(cross.tool("objcopy"), "--strip-unneeded").args([&elf, &stripped]).run()?;
+        cmd!(sh, "{objcopy} --strip-unneeded {elf} {stripped}").quiet().run()?;
         let kit = self.dev_kit()?;
         let key = self.key.clone().unwrap_or_else(|| kit.join("keys/default_ta.pem"));
         ensure!(key.is_file(), "there is no signing key at {}", key.display());
-        let mut sign = python()?;
-        sign.arg(kit.join("scripts/sign_encrypt.py")).arg("sign-enc");
-        sign.args([format!("--uuid={}", self.uuid), format!("--ta-version={}", self.ta_version)]);
-        sign.arg("--key")
+        let python = python(&sh)?;
+        cmd!(sh, "{python} {kit}/scripts/sign_encrypt.py sign-enc --in {stripped} --out {signed}")
+            .args([format!("--uuid={}", self.uuid), format!("--ta-version={}", self.ta_version)])
+            .arg("--key")
             .arg(key.canonicalize()?)
-            .arg("--in")
-            .arg(&stripped)
-            .arg("--out")
-            .arg(&signed)
+            .quiet()
             .run()?;
         fs::remove_file(stripped)?;
-        Ok(Built { elf, signed })
+        Ok(SignedApplication { elf, signed })
     }
 
-    pub(super) fn cargo(&self, cross: &Cross, subcommand: &str) -> Result<Command> {
-        let mut cargo =
-            cross.cargo(subcommand, "--manifest-path backends/trustzone/ta/Cargo.toml")?;
-        if self.test_probes {
-            cargo.arg("--features=test-probes");
-        }
-        if self.crypto_extensions {
-            cargo.env(
-                "CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUSTFLAGS",
-                "-Ctarget-feature=+aes,+sha2",
-            );
-        }
-        cargo.env("TA_DEV_KIT_DIR", self.dev_kit()?);
-        cargo.env("CIRCLEGAME_TA_UUID", self.uuid.to_string());
-        cargo.env("CIRCLEGAME_TA_STACK", STACK_BYTES.to_string());
-        cargo.env("CIRCLEGAME_TA_HEAP", ((self.memory_kib << 10) - STACK_BYTES).to_string());
-        Ok(cargo)
+    pub(super) fn cargo<'a>(
+        &self,
+        sh: &'a Shell,
+        cross: &Cross,
+        subcommand: &str,
+    ) -> Result<Cmd<'a>> {
+        let flags = "CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUSTFLAGS";
+        Ok(cross
+            .cargo(sh, subcommand)?
+            .args(["--manifest-path", "backends/trustzone/ta/Cargo.toml"])
+            .args(self.dit.then_some("--features=dit"))
+            .args(self.test_probes.then_some("--features=test-probes"))
+            .envs(self.crypto_extensions.then_some((flags, "-Ctarget-feature=+aes,+sha2")))
+            .env("TA_DEV_KIT_DIR", self.dev_kit()?)
+            .env("CIRCLEGAME_TA_UUID", self.uuid.to_string())
+            .env("CIRCLEGAME_TA_STACK", STACK_BYTES.to_string())
+            .env("CIRCLEGAME_TA_HEAP", ((self.memory_kib << 10) - STACK_BYTES).to_string()))
     }
 
     fn dev_kit(&self) -> Result<PathBuf> {
@@ -124,14 +127,12 @@ impl Application {
 }
 
 /// A Python that has what OP-TEE's signing script imports.
-fn python() -> Result<Command> {
-    let works = |python: &&str| {
-        let mut probe = command(python, "-c");
-        probe.arg("import cryptography, elftools").output().is_ok_and(|out| out.status.success())
-    };
+fn python(sh: &Shell) -> Result<&'static str> {
+    let works =
+        |python: &&str| cmd!(sh, "{python} -c 'import cryptography, elftools'").output().is_ok();
     let python = ["python3", "/usr/bin/python3"].into_iter().find(works);
     if python.is_none() {
         debian_packages("python3-cryptography python3-pyelftools")?;
     }
-    Ok(command(python.unwrap_or("/usr/bin/python3"), ""))
+    Ok(python.unwrap_or("/usr/bin/python3"))
 }

@@ -2,12 +2,13 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::Result;
+use xshell::{Cmd, Shell, cmd};
 
-use crate::setup::{conda, debian_packages, has_rust_target};
-use crate::shell::{built, command, has, root};
+use crate::cargo::built;
+use crate::setup::{conda_rust, debian_packages, has_rust_target};
+use crate::shell::{has, root, shell};
 
 pub(crate) const TARGET: &str = "aarch64-unknown-linux-gnu";
 
@@ -33,9 +34,9 @@ impl Cross {
         let packages = format!("rust={CONDA_RUST} rust-std-{TARGET}={CONDA_RUST}");
         let rust = match has_rust_target(TARGET)? {
             true => None,
-            false => {
-                Some(conda(&format!("rust-{CONDA_RUST}-aarch64"), TARGET, &packages)?.join("bin"))
-            }
+            false => Some(
+                conda_rust(&format!("rust-{CONDA_RUST}-aarch64"), TARGET, &packages)?.join("bin"),
+            ),
         };
         Ok(Self { rust, prefix })
     }
@@ -45,39 +46,36 @@ impl Cross {
         format!("{}{name}", self.prefix)
     }
 
-    /// A cargo subcommand, for a release build on the target.
-    pub(crate) fn cargo(&self, subcommand: &str, words: &str) -> Result<Command> {
-        let mut cargo =
-            command("cargo", &format!("{subcommand} --locked --release --target {TARGET} {words}"));
+    /// A cargo subcommand and its arguments, for a release build on the target.
+    pub(crate) fn cargo<'a>(&self, sh: &'a Shell, words: &str) -> Result<Cmd<'a>> {
+        let words = words.split_whitespace();
+        let mut cargo = cmd!(sh, "cargo {words...} --locked --release --target {TARGET}")
+            .env("CARGO_TARGET_DIR", root().join("target/cross"))
+            // Fortified C would need the GNU C library, which OP-TEE lacks.
+            .env("CFLAGS_aarch64_unknown_linux_gnu", "-U_FORTIFY_SOURCE");
         if let Some(rust) = &self.rust {
             let path = env::var_os("PATH").unwrap_or_default();
-            cargo.env(
-                "PATH",
-                env::join_paths([rust.clone()].into_iter().chain(env::split_paths(&path)))?,
-            );
-            cargo.env_remove("CARGO");
+            let path = env::join_paths([rust.clone()].into_iter().chain(env::split_paths(&path)))?;
+            cargo = cargo.env("PATH", path).env_remove("CARGO");
         }
         if env::var_os(LINKER).is_none() {
-            cargo
-                .env(LINKER, self.tool("gcc"))
-                .env("CC_aarch64_unknown_linux_gnu", self.tool("gcc"));
+            let gcc = self.tool("gcc");
+            cargo = cargo.env(LINKER, &gcc).env("CC_aarch64_unknown_linux_gnu", &gcc);
         }
-        // Fortified C would need the GNU C library, which OP-TEE lacks.
-        cargo.env("CFLAGS_aarch64_unknown_linux_gnu", "-U_FORTIFY_SOURCE");
-        cargo.env("CARGO_TARGET_DIR", root().join("target/cross"));
         Ok(cargo)
     }
 
     /// Builds `circlegame` with the TrustZone back end.
     pub(crate) fn server(&self, client_export: &Path) -> Result<PathBuf> {
-        let mut cargo = self.cargo("build", "-p circlegame --features trustzone")?;
+        let sh = shell()?;
+        let cargo = self.cargo(&sh, "build -p circlegame --features trustzone")?;
         let [server] = built(cargo.env("OPTEE_CLIENT_EXPORT", client_export), ["circlegame"])?;
         Ok(server)
     }
 
     /// Builds the audit's subject.
     pub(crate) fn subject(&self) -> Result<PathBuf> {
-        let [subject] = built(&mut self.cargo("build", "-p circlegame-audit")?, ["subject"])?;
+        let [subject] = built(self.cargo(&shell()?, "build --bin subject")?, ["subject"])?;
         Ok(subject)
     }
 }
@@ -85,3 +83,8 @@ impl Cross {
 /// Runs an Arm program on this machine. The processor has NEON and the cryptography extensions.
 pub(crate) const QEMU_USER: [&str; 2] =
     ["qemu-aarch64", "-cpu cortex-a57 -L /usr/aarch64-linux-gnu"];
+
+/// Runs the Arm program that is its next argument.
+pub(crate) fn qemu_user(sh: &Shell) -> Cmd<'_> {
+    sh.cmd(QEMU_USER[0]).args(QEMU_USER[1].split_whitespace())
+}

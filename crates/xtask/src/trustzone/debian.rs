@@ -3,13 +3,13 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::Command;
 
 use anyhow::{Context, Result};
+use xshell::{Cmd, Shell, cmd};
 
 use super::cross::Cross;
-use crate::setup::{cached, debian_packages};
-use crate::shell::{Run, command, find};
+use crate::setup::{cached, debian_packages, lock_package_managers};
+use crate::shell::{find, shell};
 
 const PACKAGES: &str =
     "optee-os optee-os-dev optee-client-dev libteec2 tee-supplicant busybox-static libc6 libgcc-s1";
@@ -20,12 +20,14 @@ const PLATFORM: &str = "vexpress-qemu_armv8a";
 pub(super) const LIBRARIES: &str = "usr/lib/aarch64-linux-gnu";
 
 /// An apt program, pointed at the private state.
-fn apt(program: &str, words: &str) -> Result<Command> {
+fn apt<'a>(sh: &'a Shell, program: &str, words: &str) -> Result<Cmd<'a>> {
     let state = cached("debian-13-apt", |state| {
         debian_packages("debian-archive-keyring")?;
-        command("apt-get", "update -qq").run().ok();
-        let mut mirrors = command("apt-get", "indextargets --format $(REPO_URI)");
-        let mirrors = mirrors.arg("Label: Debian").read()?;
+        let _lock = lock_package_managers()?;
+        // Only root can do this, and another user's apt may know a mirror already.
+        cmd!(sh, "apt-get update -qq").ignore_status().run()?;
+        let mirrors =
+            cmd!(sh, "apt-get indextargets --format $(REPO_URI) 'Label: Debian'").read()?;
         let mirror = mirrors.lines().next().context("apt knows no Debian mirror")?;
         let key = "signed-by=/usr/share/keyrings/debian-archive-keyring.gpg";
         let sources =
@@ -37,7 +39,7 @@ fn apt(program: &str, words: &str) -> Result<Command> {
         }
         Ok(())
     })?;
-    let mut apt = command(program, "-o APT::Architecture=arm64 -o APT::Architectures=arm64");
+    let mut apt = cmd!(sh, "{program} -o APT::Architecture=arm64 -o APT::Architectures=arm64");
     for (setting, name) in [
         ("Etc::SourceList", "sources.list"),
         ("Etc::SourceParts", "none"),
@@ -45,24 +47,25 @@ fn apt(program: &str, words: &str) -> Result<Command> {
         ("State::status", "status"),
         ("Cache", "cache"),
     ] {
-        apt.arg("-o").arg(format!("Dir::{setting}={}", state.join(name).display()));
+        apt = apt.arg("-o").arg(format!("Dir::{setting}={}", state.join(name).display()));
     }
-    apt.args(words.split_whitespace());
-    Ok(apt)
+    Ok(apt.args(words.split_whitespace()))
 }
 
 /// The unpacked packages.
 pub(super) fn system() -> Result<PathBuf> {
     let folder = cached("debian-13-arm64", |folder| {
-        apt("apt-get", "update -qq")?.run()?;
-        let about = apt("apt-cache", "show linux-image-arm64")?.read()?;
+        let sh = shell()?;
+        sh.change_dir(folder);
+        apt(&sh, "apt-get", "update -qq")?.run()?;
+        let about = apt(&sh, "apt-cache", "show linux-image-arm64")?.read()?;
         let kernel =
             about.lines().find_map(|line| line.strip_prefix("Depends: ")?.split(' ').next());
         let download = format!("download -qq {PACKAGES} {}", kernel.context("no kernel package")?);
-        apt("apt-get", &download)?.current_dir(folder).run()?;
-        for package in fs::read_dir(folder)?.collect::<Result<Vec<_>, _>>()? {
-            command("dpkg", "-x").arg(package.path()).arg(folder.join("root")).run()?;
-            fs::remove_file(package.path())?;
+        apt(&sh, "apt-get", &download)?.run()?;
+        for package in sh.read_dir(".")? {
+            cmd!(sh, "dpkg -x {package} root").quiet().run()?;
+            sh.remove_path(package)?;
         }
         Ok(())
     })?;
@@ -88,23 +91,24 @@ pub(super) fn firmware(cross: &Cross) -> Result<PathBuf> {
     let optee = system()?.join("usr/lib/optee").join(PLATFORM);
     let folder = cached("firmware", |folder| {
         debian_packages("dpkg-dev libssl-dev make u-boot-qemu")?;
-        apt("apt-get", "update -qq")?.run()?;
-        apt("apt-get", "source -qq --download-only arm-trusted-firmware")?
-            .current_dir(folder)
-            .run()?;
-        let source = folder.join("source");
-        command("dpkg-source", "-x").arg(find(folder, ".dsc")?).arg(&source).read()?;
-        let mut make =
-            command("make", "-s -j2 PLAT=qemu SPD=opteed BL32_RAM_LOCATION=tdram all fip");
-        make.args(["QEMU_USE_GIC_DRIVER=QEMU_GICV3", "BL33=/usr/lib/u-boot/qemu_arm64/u-boot.bin"]);
-        for (image, part) in
-            [("BL32", "header"), ("BL32_EXTRA1", "pager"), ("BL32_EXTRA2", "pageable")]
-        {
-            make.arg(format!("{image}={}", optee.join(format!("tee-{part}_v2.bin")).display()));
-        }
-        make.arg(format!("CROSS_COMPILE={}", cross.tool(""))).current_dir(&source).read()?;
-        fs::copy(source.join("build/qemu/release/qemu_fw.bios"), folder.join("flash.bin"))?;
-        Ok(fs::remove_dir_all(source)?)
+        let sh = shell()?;
+        sh.change_dir(folder);
+        apt(&sh, "apt-get", "update -qq")?.run()?;
+        apt(&sh, "apt-get", "source -qq --download-only arm-trusted-firmware")?.run()?;
+        let description = find(folder, ".dsc")?;
+        cmd!(sh, "dpkg-source -x {description} source").ignore_stdout().run()?;
+        let prefix = cross.tool("");
+        cmd!(
+            sh,
+            "make -C source -s -j2 all fip CROSS_COMPILE={prefix} PLAT=qemu SPD=opteed
+             QEMU_USE_GIC_DRIVER=QEMU_GICV3 BL32_RAM_LOCATION=tdram BL32={optee}/tee-header_v2.bin
+             BL32_EXTRA1={optee}/tee-pager_v2.bin BL32_EXTRA2={optee}/tee-pageable_v2.bin
+             BL33=/usr/lib/u-boot/qemu_arm64/u-boot.bin"
+        )
+        .ignore_stdout()
+        .run()?;
+        sh.copy_file("source/build/qemu/release/qemu_fw.bios", "flash.bin")?;
+        Ok(sh.remove_path("source")?)
     })?;
     Ok(folder.join("flash.bin"))
 }

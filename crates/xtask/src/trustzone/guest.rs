@@ -1,21 +1,22 @@
 //! Linux beside OP-TEE, under QEMU.
 
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
+use xshell::cmd;
 
 use super::debian::{self, LIBRARIES};
 use crate::setup::empty_folder;
-use crate::shell::{Background, Run, command, find};
+use crate::shell::{Background, find, shell};
 
 /// In the order in which they depend on each other.
 const MODULES: [&str; 5] = ["tee", "optee", "failover", "net_failover", "virtio_net"];
 
 /// Generous, since QEMU emulates every instruction.
-const PATIENCE: Duration = Duration::from_secs(1800);
+const TIMEOUT: Duration = Duration::from_secs(1800);
 
 /// A guest's files, before it boots.
 pub(super) struct Image {
@@ -24,7 +25,9 @@ pub(super) struct Image {
 
 impl Image {
     pub(super) fn new(folder: &Path) -> Result<Self> {
-        let (system, image) = (debian::system()?, Self { folder: folder.into() });
+        let sh = shell()?;
+        let system = debian::system()?;
+        let image = Self { folder: folder.into() };
         empty_folder(folder)?;
         for name in [
             "usr/bin",
@@ -51,13 +54,13 @@ impl Image {
         }
         for module in MODULES {
             let packed = find(&system.join("usr/lib/modules"), &format!("/{module}.ko.xz"))?;
-            let unpacked = File::create(image.path(&format!("mod/{module}.ko")))?;
-            command("xz", "-dc").arg(packed).stdout(unpacked).run()?;
+            let unpacked = cmd!(sh, "xz -dc {packed}").output()?.stdout;
+            fs::write(image.path(&format!("mod/{module}.ko")), unpacked)?;
         }
         Ok(image)
     }
 
-    /// Where a file of the guest lies for now.
+    /// Where a file of the guest is on this machine.
     pub(super) fn path(&self, name: &str) -> PathBuf {
         self.folder.join("root").join(name)
     }
@@ -66,10 +69,16 @@ impl Image {
         Ok(fs::copy(file, self.path(name)).map(drop)?)
     }
 
-    /// Boots, and runs a shell script. It calls `start_tee` when it wants OP-TEE's driver. Each
-    /// port of this machine's loopback leads to the same port of the guest, which can reach
-    /// nothing.
-    pub(super) fn boot(self, firmware: &Path, script: &str, ports: &[u16]) -> Result<Guest> {
+    /// Boots on one of QEMU's processors, and runs a shell script, which calls `start_tee` when it
+    /// wants OP-TEE's driver. Each port of this machine's loopback leads to the same port of the
+    /// guest. The guest can reach nothing.
+    pub(super) fn boot(
+        &self,
+        firmware: &Path,
+        cpu: &str,
+        script: &str,
+        ports: &[u16],
+    ) -> Result<Guest> {
         let init = format!(
             "#!/bin/busybox sh
             /bin/busybox --install -s /bin
@@ -85,29 +94,27 @@ impl Image {
         );
         fs::write(self.path("init"), init)?;
         fs::set_permissions(self.path("init"), PermissionsExt::from_mode(0o755))?;
-        let [initrd, log, secure_log] =
-            ["initrd", "normal.log", "secure.log"].map(|n| self.folder.join(n));
-        let mut pack = command("sh", "-c");
-        pack.arg("find . | cpio -o -H newc --quiet").current_dir(self.path(""));
-        pack.stdout(File::create(&initrd)?).run()?;
+        let sh = shell()?;
+        sh.change_dir(self.path(""));
+        let folder = &self.folder;
+        let files = cmd!(sh, "find .").read()?;
+        cmd!(sh, "cpio -o -H newc --quiet -O {folder}/initrd").stdin(files + "\n").quiet().run()?;
 
-        let forward = |port| format!(",hostfwd=tcp:127.0.0.1:{port}-:{port}");
-        let mut qemu = command(
-            "qemu-system-aarch64",
-            "-machine virt,secure=on,gic-version=3 -cpu cortex-a57 -smp 2 -m 1024 -no-reboot \
-             -display none -monitor none -device virtio-net-pci,netdev=net,romfile=",
+        let kernel = find(&debian::system()?.join("boot"), "/vmlinuz-")?;
+        let forwards: String =
+            ports.iter().map(|port| format!(",hostfwd=tcp:127.0.0.1:{port}-:{port}")).collect();
+        let log = folder.join("normal.log");
+        // `wait_for` must not read an earlier boot's console.
+        sh.remove_path(&log)?;
+        let qemu = cmd!(
+            sh,
+            "qemu-system-aarch64 -machine virt,secure=on,gic-version=3 -cpu {cpu} -smp 2 -m 1024
+             -no-reboot -display none -monitor none -serial file:{log} -serial file:{folder}/secure.log
+             -device virtio-net-pci,netdev=net,romfile= -netdev user,id=net,restrict=on{forwards}
+             -bios {firmware} -kernel {kernel} -initrd {folder}/initrd
+             -append 'console=ttyAMA0 quiet panic=-1'"
         );
-        qemu.arg("-netdev").arg(format!(
-            "user,id=net,restrict=on{}",
-            ports.iter().map(forward).collect::<String>()
-        ));
-        for log in [&log, &secure_log] {
-            qemu.arg("-serial").arg(format!("file:{}", log.display()));
-        }
-        qemu.arg("-bios").arg(firmware).arg("-initrd").arg(initrd);
-        qemu.arg("-kernel").arg(find(&debian::system()?.join("boot"), "/vmlinuz-")?);
-        qemu.args(["-append", "console=ttyAMA0 quiet panic=-1"]);
-        Ok(Guest { qemu: Background::start(&mut qemu)?, log })
+        Ok(Guest { qemu: Background::start(qemu)?, log })
     }
 }
 
@@ -130,7 +137,7 @@ impl Guest {
             } else if has_ended {
                 bail!("the guest stopped before it showed {text:?}:\n{console}");
             }
-            ensure!(start.elapsed() < PATIENCE, "the guest never showed {text:?}:\n{console}");
+            ensure!(start.elapsed() < TIMEOUT, "the guest never showed {text:?}:\n{console}");
             std::thread::sleep(Duration::from_millis(200));
         }
     }

@@ -8,12 +8,13 @@ use circlegame_audit::script::Script;
 use uuid::Uuid;
 
 use super::application::{Application, STACK_BYTES};
-use super::cross::{Cross, QEMU_USER};
+use super::cross::{Cross, qemu_user};
 use super::debian;
 use super::guest::{Guest, Image};
 use crate::audit;
+use crate::cargo::built;
 use crate::setup::debian_packages;
-use crate::shell::{Run, built, command, root};
+use crate::shell::{root, shell};
 use crate::user::{User, free_ports};
 
 /// QEMU's board has 16 MiB of secure memory in all, and this many entries take 17.7.
@@ -22,6 +23,12 @@ const SECURE_MEMORY: u64 = 16 << 20;
 
 const SMALL_TA: Uuid = Uuid::from_u128(1);
 const CRASHING_TA: Uuid = Uuid::from_u128(2);
+const DIT_TA: Uuid = Uuid::from_u128(3);
+
+/// QEMU's processors without and with data-independent timing. The second leaves out features that
+/// are slow to emulate.
+const CPU_WITHOUT_DIT: &str = "cortex-a57";
+const CPU_WITH_DIT: &str = "max,sve=off,sme=off,pauth=off";
 
 /// Slow to optimise, and outside the TEE. Nothing that the audit examines may be among them.
 const UNOPTIMISED: &str = "chrono circlegame circlegame-client circlegame-host clap_builder \
@@ -32,34 +39,38 @@ const PINNED: &str = "--policy board.toml --allow-simulated";
 
 pub(super) fn run(cross: &Cross) -> Result<()> {
     debian_packages("qemu-system-arm qemu-user cpio xz-utils libc6-dev-arm64-cross")?;
+    let sh = shell()?;
     Application::default()
-        .cargo(cross, "clippy")?
+        .cargo(&sh, cross, "clippy")?
         .args(["--all-features", "--", "-Dwarnings"])
         .run()?;
 
     let folder = root().join("target/trustzone-test");
     let [large, crashing] = free_ports()?;
     // In one build, since each would compile the kernels again.
-    let mut cargo = cross.cargo(
-        "build",
-        "--workspace --features circlegame/trustzone --bin circlegame --bin subject \
-         --test device --test gather",
-    )?;
-    for package in UNOPTIMISED.split_whitespace() {
-        cargo.arg(format!("--config=profile.release.package.{package}.opt-level=0"));
-    }
-    let [server, subject, device, gather] = built(
-        cargo.env("OPTEE_CLIENT_EXPORT", debian::client_export()?),
-        ["circlegame", "subject", "device", "gather"],
-    )?;
+    let unoptimised = UNOPTIMISED.split_whitespace();
+    let cargo = cross
+        .cargo(&sh, "build --workspace --features circlegame/trustzone")?
+        .args(["--bin=circlegame", "--bin=subject", "--test=device", "--test=dit", "--test=gather"])
+        .args(
+            unoptimised.map(|name| format!("--config=profile.release.package.{name}.opt-level=0")),
+        )
+        .env("OPTEE_CLIENT_EXPORT", debian::client_export()?);
+    let [server, subject, device, dit, gather] =
+        built(cargo, ["circlegame", "subject", "device", "dit", "gather"])?;
     let image = fill_image(cross, &folder)?;
     image.add(&server, "bin/circlegame")?;
     image.add(&device, "bin/device")?;
+    image.add(&dit, "bin/dit")?;
+    let firmware = debian::firmware(cross)?;
+    check_dit(&image, &firmware)?;
+
     let user = User::new(&folder)?;
     let script = format!(
         "circlegame serve /small.cgd --backend trustzone || echo \"without a TEE: exit $?\"
         start_tee
         export SMALL_TA={SMALL_TA} AES_TA={CRASHING_TA} STACK_BYTES={STACK_BYTES}
+        DIT_TA={DIT_TA} dit without_dit
         device --test-threads 1 --nocapture
         echo '<policy>'; circlegame enrol 2>/dev/null; echo '</policy>'
         circlegame enrol --uuid {CRASHING_TA} 2>/dev/null | tail -n +2; echo '</more>'
@@ -67,15 +78,15 @@ pub(super) fn run(cross: &Cross) -> Result<()> {
         circlegame serve /small.cgd --backend trustzone --listen 0.0.0.0:{crashing} --uuid {CRASHING_TA} &
         wait"
     );
-    let mut guest = image.boot(&debian::firmware(cross)?, &script, &[large, crashing])?;
+    let mut guest = image.boot(&firmware, CPU_WITHOUT_DIT, &script, &[large, crashing])?;
 
     let console = guest.wait_for("</more>")?;
     let no_tee =
         console.contains("this machine has no OP-TEE") && console.contains("without a TEE: exit 2");
     ensure!(no_tee, "a machine without a TEE gave no clear error:\n{console}");
     println!("{}", between(&console, "without a TEE: exit 2", "<policy>")?.trim());
-    let (own, other) =
-        (between(&console, "<policy>", "</policy>")?, between(&console, "</policy>", "</more>")?);
+    let own = between(&console, "<policy>", "</policy>")?;
+    let other = between(&console, "</policy>", "</more>")?;
     user.write("board.toml", &format!("{own}{other}"))?;
     user.write("real.toml", &own.replace("development", "real"))?;
     // The right UUID, with a device key that is real but another's.
@@ -94,10 +105,18 @@ pub(super) fn run(cross: &Cross) -> Result<()> {
     survive_a_crash(&user, &mut guest, crashing)?;
     drop(guest);
 
-    command(QEMU_USER[0], QEMU_USER[1]).arg(gather).run()?;
+    qemu_user(&sh).arg(gather).run()?;
     measure_stack(&subject)?;
     audit::aarch64(cross, &subject)?;
     println!("trustzone: passed");
+    Ok(())
+}
+
+/// Boots a second guest, whose processor has data-independent timing.
+fn check_dit(image: &Image, firmware: &Path) -> Result<()> {
+    let script = format!("start_tee; SMALL_TA={SMALL_TA} DIT_TA={DIT_TA} dit with_dit");
+    image.boot(firmware, CPU_WITH_DIT, &script, &[])?.wait_for("test result: ok. 1 passed")?;
+    println!("trustzone: with --dit, data-independent timing is set, and outlasts system calls");
     Ok(())
 }
 
@@ -113,9 +132,9 @@ fn measure_stack(subject: &Path) -> Result<()> {
         circlegame_core::Engine::ROUTED,
         &[(0..4500).map(item).collect()],
     );
-    let mut qemu = command(QEMU_USER[0], QEMU_USER[1]);
-    let output = qemu.arg(subject).args(["stack", "neon"]).pipe(&script.to_bytes())?;
-    let depth: u32 = String::from_utf8(output.stdout)?.trim().parse().context("no stack depth")?;
+    let sh = shell()?;
+    let qemu = qemu_user(&sh).arg(subject).args(["stack", "neon"]).stdin(script.to_bytes());
+    let depth: u32 = qemu.read()?.trim().parse().context("no stack depth")?;
     println!("measured: {depth} of {STACK_BYTES} bytes of stack were used");
     ensure!(depth <= STACK_BYTES / 10 * 9, "the stack has too little to spare");
     Ok(())
@@ -136,14 +155,15 @@ fn fill_image(cross: &Cross, folder: &Path) -> Result<Image> {
             crypto_extensions: true,
             ..Application::default()
         },
+        Application { uuid: DIT_TA, test_probes: true, dit: true, ..Application::default() },
         Application::default(),
     ] {
         let signed = application.build(cross, folder)?.signed;
         image.add(&signed, &format!("lib/optee_armtz/{}.ta", application.uuid))?;
     }
 
-    User::provide(&image.path("small.cgd"), 100)?;
-    User::provide(&image.path("large.cgd"), ENTRIES)?;
+    User::write_dictionary(&image.path("small.cgd"), 100)?;
+    User::write_dictionary(&image.path("large.cgd"), ENTRIES)?;
     ensure!(
         image.path("large.cgd").metadata()?.len() > SECURE_MEMORY,
         "the dictionary fits in the TEE"
@@ -153,8 +173,8 @@ fn fill_image(cross: &Cross, folder: &Path) -> Result<Image> {
 
 fn query_from_outside(user: &User, port: u16) -> Result<()> {
     // More than one batch holds, so some wait for a later cycle.
-    let patient = format!("{PINNED} --timeout 10m");
-    user.expect_answers(port, &patient, ENTRIES - 40_000..ENTRIES + 40_000, ENTRIES)?;
+    let slow = format!("{PINNED} --timeout 10m");
+    user.expect_answers(port, &slow, ENTRIES - 40_000..ENTRIES + 40_000, ENTRIES)?;
     user.expect_answers(port, "--policy real.toml --timeout 10m", 0..1, ENTRIES)?;
     println!("trustzone: right answers for 80,000 queries, from a dictionary larger than the TEE");
     user.expect_error(
