@@ -1,7 +1,7 @@
 //! The key that signs dictionaries.
 
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::{fmt, str};
 
@@ -14,9 +14,7 @@ use zeroize::Zeroizing;
 
 use crate::KeyFileError;
 use crate::atomic::Draft;
-
-/// More than any key file, so that a wrong path does not load something huge.
-const MAX_FILE_LEN: usize = 1024;
+use crate::file::read_text;
 
 /// Signs dictionaries. Implement it to keep the key in a store of your own.
 pub trait Signer {
@@ -43,11 +41,11 @@ impl SecretKey {
 
     /// Reads a `.key` file.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, KeyFileError> {
-        let mut bytes = Zeroizing::new(Vec::with_capacity(MAX_FILE_LEN));
-        File::open(&path)
-            .and_then(|file| file.take(MAX_FILE_LEN as u64).read_to_end(&mut bytes))
-            .map_err(|source| KeyFileError::Io { path: path.as_ref().into(), source })?;
-        Ok(str::from_utf8(&bytes).map_err(|_| KeyError::NotAKey)?.parse()?)
+        match File::open(&path).and_then(|file| read_text(file, 1)) {
+            Ok(text) => Ok(text.parse()?),
+            Err(error) if error.kind() == ErrorKind::InvalidData => Err(KeyError::NotAKey.into()),
+            Err(source) => Err(KeyFileError::Io { path: path.as_ref().into(), source }),
+        }
     }
 
     /// Writes `STEM.key`, which only its owner can read, and `STEM.pub`, and returns their paths.

@@ -8,6 +8,7 @@ mod builder;
 mod compiled;
 mod encode;
 mod error;
+pub mod file;
 mod guards;
 mod key;
 mod keys;
@@ -16,12 +17,10 @@ mod output;
 mod scratch;
 mod secret;
 mod version;
-#[doc(hidden)]
 pub mod zip;
 
 pub use builder::{Builder, Progress, Report};
 pub use error::{BuildError, KeyFileError};
 pub use guards::Guards;
 pub use key::{SecretKey, Signer};
-#[doc(hidden)]
 pub use output::read_header;

@@ -124,7 +124,12 @@ impl Form {
         matches!(self, Self::Name { top: Top::File, .. } | Self::Path)
     }
 
-    /// Whether it is an indicator of any sort, and so no word of a header or a title.
+    /// Whether it is data, and so not a word of a header or a title.
+    pub(super) fn is_indicator_or_file(self) -> bool {
+        self.is_indicator() || self.is_file()
+    }
+
+    /// Whether it is an indicator of any sort, even one that no dictionary holds.
     pub(super) fn is_indicator(self) -> bool {
         self.is_domain()
             || matches!(self, Self::Hash | Self::Hex | Self::Url | Self::Address | Self::Email)

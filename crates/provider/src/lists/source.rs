@@ -8,6 +8,7 @@ use std::path::Path;
 use encoding_rs::UTF_8;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
+use infer::archive;
 use walkdir::WalkDir;
 use zip::result::ZipError;
 
@@ -29,21 +30,41 @@ const SNIFF_LEN: u64 = 512;
 /// The most that `zstd --long` writes. The decoder takes only the window that a file asks for.
 const MAX_WINDOW_LOG: u32 = if usize::BITS < 64 { 30 } else { 31 };
 
-/// What is often given as a list and is none: where its signature is, that, and the advice.
-const FOREIGN: &[(usize, &[u8], &str)] = &[
-    (0, b"7z\xbc\xaf\x27\x1c", "a 7z archive; pipe it in with `7z x -so`"),
-    (0, b"\xfd7zXZ\0", "compressed with xz; pipe it in with `xz -dc`"),
-    (4, b"1AY&SY", "compressed with bzip2; pipe it in with `bzip2 -dc`"),
-    (0, b"Rar!\x1a\x07", "a RAR archive; unpack it first"),
-    (257, b"ustar\0", "a tar archive; unpack it, and give the folder"),
-    (257, b"ustar  \0", "a tar archive; unpack it, and give the folder"),
-    (0, b"SQLite format 3\0", "an SQLite database; pipe its hashes in with `sqlite3`"),
-    (0, b"ClamAV-VDB:", "a ClamAV container; give the .hdb and .hsb files from `sigtool --unpack`"),
-    (0, b"\xd0\xcf\x11\xe0", WORKBOOK),
-    (0, b"%PDF-", "a PDF document"),
-    (0, b"\xff\xfe\0\0", "UTF-32; save it as UTF-8"),
-    (0, b"\0\0\xfe\xff", "UTF-32; save it as UTF-8"),
-    (0, b"version https://git-lfs", "a Git LFS pointer, not the file that it points to"),
+/// Tells a format from a file's first bytes.
+type Matcher = fn(&[u8]) -> bool;
+
+/// Files that are often given as a list by mistake, and what to tell the user.
+///
+/// `infer`'s tests for bzip2, tar, SQLite and PDF also match text, such as a report that starts with
+/// "SQLi" or a list of passwords that has "mustard", so those have their full signatures here.
+const FOREIGN: &[(Matcher, &str)] = &[
+    (archive::is_7z, "a 7z archive; pipe it in with `7z x -so`"),
+    (archive::is_xz, "compressed with xz; pipe it in with `xz -dc`"),
+    (archive::is_rar, "a RAR archive; unpack it first"),
+    // Old Excel and Word files have the same container as an installer.
+    (archive::is_msi, WORKBOOK),
+    (|start| has_at(start, 4, b"1AY&SY"), "compressed with bzip2; pipe it in with `bzip2 -dc`"),
+    (
+        |start| has_at(start, 257, b"ustar\0") || has_at(start, 257, b"ustar  \0"),
+        "a tar archive; unpack it, and give the folder",
+    ),
+    (
+        |start| start.starts_with(b"SQLite format 3\0"),
+        "an SQLite database; pipe its hashes in with `sqlite3`",
+    ),
+    (|start| start.starts_with(b"%PDF-"), "a PDF document"),
+    (
+        |start| start.starts_with(b"ClamAV-VDB:"),
+        "a ClamAV container; give the .hdb and .hsb files from `sigtool --unpack`",
+    ),
+    (
+        |start| matches!(start, [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..]),
+        "UTF-32; save it as UTF-8",
+    ),
+    (
+        |start| start.starts_with(b"version https://git-lfs"),
+        "a Git LFS pointer, not the file that it points to",
+    ),
 ];
 
 const WORKBOOK: &str = "a workbook or a document; save it as CSV";
@@ -53,7 +74,7 @@ pub(super) struct Walk<'a> {
     each: Each<'a>,
     collection: Collection,
     files: u64,
-    /// The decoder's, which a million range files then share.
+    /// The text decoder's buffer, kept so that a million range files need only one.
     buffer: Vec<u8>,
 }
 
@@ -97,8 +118,8 @@ impl<'a> Walk<'a> {
                 cause.unwrap_or(Cause::Foreign("a link to a folder above it")).of(&name)
             })?;
             let (name, kind) = (entry.path().to_string_lossy(), entry.file_type());
-            if is_aside(&entry.file_name().to_string_lossy()) {
-                self.set_aside(&name)?;
+            if is_auxiliary(&entry.file_name().to_string_lossy()) {
+                self.skip_file(&name)?;
                 if kind.is_dir() {
                     entries.skip_current_dir();
                 }
@@ -117,7 +138,7 @@ impl<'a> Walk<'a> {
         let mut file = File::open(path).map_err(failed)?;
         let start = sniff(&mut file).map_err(failed)?;
         // A pipe cannot rewind, and so is copied like any stream.
-        if is_zip(&start) && file.rewind().is_ok() {
+        if archive::is_zip(&start) && file.rewind().is_ok() {
             return self.zip(name, file, 0);
         }
         self.unpack(name, &mut Cursor::new(start).chain(file), 0)
@@ -129,30 +150,25 @@ impl<'a> Walk<'a> {
         }
         let failed = |error| Cause::Io(error).of(name);
         let start = sniff(input).map_err(failed)?;
-        let has =
-            |at: usize, mark: &[u8]| start.get(at..).is_some_and(|rest| rest.starts_with(mark));
-        if let Some((.., what)) = FOREIGN.iter().find(|(at, mark, _)| has(*at, mark)) {
+        if let Some((_, what)) = FOREIGN.iter().find(|(matches, _)| matches(&start)) {
             return match self.collection.is_packed && is_readme(name) {
-                true => self.set_aside(name),
+                true => self.skip_file(name),
                 false => Err(Cause::Foreign(what).of(name)),
             };
         }
         let mut input = start.chain(input);
-        match start[..] {
-            [0x1f, 0x8b, ..] => {
-                self.unpack(name, &mut Unpacked(MultiGzDecoder::new(input)), depth + 1)
-            }
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-                let mut decoder = zstd::Decoder::new(input).map_err(failed)?;
-                decoder.window_log_max(MAX_WINDOW_LOG).map_err(failed)?;
-                self.unpack(name, &mut Unpacked(decoder), depth + 1)
-            }
-            _ if is_zip(&start) => {
-                let mut copy = tempfile::tempfile().map_err(failed)?;
-                io::copy(&mut input, &mut copy).map_err(failed)?;
-                self.zip(name, copy, depth)
-            }
-            _ => self.text(name, &mut input),
+        if archive::is_gz(&start) {
+            self.unpack(name, &mut Unpacked(MultiGzDecoder::new(input)), depth + 1)
+        } else if is_zstd(&start) {
+            let mut decoder = zstd::Decoder::new(input).map_err(failed)?;
+            decoder.window_log_max(MAX_WINDOW_LOG).map_err(failed)?;
+            self.unpack(name, &mut Unpacked(decoder), depth + 1)
+        } else if archive::is_zip(&start) {
+            let mut copy = tempfile::tempfile().map_err(failed)?;
+            io::copy(&mut input, &mut copy).map_err(failed)?;
+            self.zip(name, copy, depth)
+        } else {
+            self.text(name, &mut input)
         }
     }
 
@@ -182,8 +198,8 @@ impl<'a> Walk<'a> {
             let path = format!("{name}/{inner}");
             if inner.ends_with('/') && member.size() == 0 {
                 continue;
-            } else if inner.split('/').any(is_aside) {
-                self.set_aside(&path)?;
+            } else if inner.split('/').any(is_auxiliary) {
+                self.skip_file(&path)?;
             } else {
                 self.unpack(&path, &mut Unpacked(member), depth + 1)?;
             }
@@ -203,10 +219,10 @@ impl<'a> Walk<'a> {
         let mut sink = Sink::new(self.reader, name, &mut self.collection, self.each);
         let result = match format::read(&mut input, &mut sink) {
             Ok(Found::List) => sink.finish(),
-            Ok(Found::Readme) => return self.set_aside(name),
+            Ok(Found::Readme) => return self.skip_file(name),
             Ok(Found::Index) => {
                 self.files += 1;
-                return self.set_aside(name);
+                return self.skip_file(name);
             }
             Err(cause) => Err(cause),
         };
@@ -220,7 +236,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn set_aside(&mut self, file: &str) -> Result<(), ListError> {
+    fn skip_file(&mut self, file: &str) -> Result<(), ListError> {
         let row =
             Row { file, line: 0, text: b"", outcome: Outcome::Skipped(Skip::File), purpose: None };
         if (self.each)(row) { Ok(()) } else { Err(Cause::Stopped.of(file)) }
@@ -233,12 +249,17 @@ fn sniff(input: &mut dyn Read) -> io::Result<Vec<u8>> {
     Ok(start)
 }
 
-fn is_zip(start: &[u8]) -> bool {
-    start.starts_with(b"PK\x03\x04") || start.starts_with(b"PK\x05\x06")
+/// `infer` misses a skippable frame that is longer than the bytes that it is given.
+fn is_zstd(start: &[u8]) -> bool {
+    matches!(start, [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..]) || archive::is_zst(start)
 }
 
-/// Whether this is the name of something that comes along with lists.
-fn is_aside(name: &str) -> bool {
+fn has_at(bytes: &[u8], offset: usize, signature: &[u8]) -> bool {
+    bytes.get(offset..).is_some_and(|rest| rest.starts_with(signature))
+}
+
+/// Whether this names a file that comes with lists and is not one, such as a licence.
+fn is_auxiliary(name: &str) -> bool {
     let stem = name.split('.').next().unwrap_or_default();
     let is_hidden = stem.is_empty() && !matches!(name, "" | "." | "..");
     is_hidden
@@ -246,7 +267,7 @@ fn is_aside(name: &str) -> bool {
         || is_among(name, "thumbs.db desktop.ini sha1.index ntlm.index")
 }
 
-/// Says that a decoder's errors are the archive's.
+/// Reports a decompressor's errors as damage to the archive.
 struct Unpacked<R>(R);
 
 impl<R: Read> Read for Unpacked<R> {

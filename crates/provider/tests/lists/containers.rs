@@ -124,10 +124,31 @@ fn what_is_no_list_is_named() {
     read("# Nothing today\n").fails_with("no entry");
     read("version https://git-lfs.github.com/spec/v1\noid sha256:<x64>").fails_with("Git LFS");
     unpack(b"7z\xbc\xaf\x27\x1c").fails_with("7z x -so");
+    unpack(b"\xfd7zXZ\0").fails_with("xz -dc");
+    unpack(b"BZh91AY&SY").fails_with("bzip2 -dc");
+    unpack(b"Rar!\x1a\x07\x01\0").fails_with("RAR");
+    unpack(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1").fails_with("save it as CSV");
     unpack(b"SQLite format 3\0").fails_with("sqlite3");
     unpack(&gzip(&[&[b'a'; 257][..], b"ustar\0"].concat())).fails_with("tar archive");
     unpack(&zip(&[("[Content_Types].xml", b"")])).fails_with("save it as CSV");
     unpack(&zip(&[])).fails_with("no entry");
+}
+
+#[test]
+fn text_that_starts_like_a_binary_format_is_read() {
+    let mustard = format!("#{}\nmustard", " ".repeat(254));
+    for start in ["SQLi campaign", "BZh samples", "# These start with %PDF", &mustard] {
+        read(&format!("{start}\n\n<md5>\n")).gives(&ALL[..1]);
+    }
+}
+
+#[test]
+fn zstd_may_start_with_a_skippable_frame_of_any_length() {
+    let packed = zstd::encode_all(fill(LIST).as_bytes(), 1).unwrap();
+    for len in [4u32, 4000] {
+        let frame = [&b"\x50\x2a\x4d\x18"[..], &len.to_le_bytes(), &vec![0; len as usize]].concat();
+        unpack(&[frame, packed.clone()].concat()).gives(ALL);
+    }
 }
 
 #[test]

@@ -26,6 +26,19 @@ fn malwarebazaar_has_its_header_in_a_comment_and_spaces_before_quotes() {
 }
 
 #[test]
+fn a_condition_compares_only_dates_that_exist() {
+    let since = filtered("seen>=2026-01-31");
+    let list = |other| format!("seen,md5\n2026-01-31T09:00:00Z,<md5>\n{other},<x32>\n");
+    for earlier in ["2026-01-30 23:59", "0000-00-00 00:00:00"] {
+        read_with(&since, &list(earlier)).gives(&ALL[..1]);
+    }
+    for wrong in ["2026-31-01", "20260101T0900", "31.01.2026"] {
+        read_with(&since, &list(wrong)).fails_with("line 3");
+    }
+    assert!("seen>=2026-02-30".parse::<Filter>().is_err());
+}
+
+#[test]
 fn a_spreadsheet_quotes_it_all_again() {
     let feed = r##"################,,,
 "# A feed, made up #",,,

@@ -2,13 +2,13 @@
 
 use std::env;
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use circlegame::{Client, ClientBuilder, DictionaryKeys, Error, Policy, Unavailable, Untrusted};
+use circlegame_provider::file::read_text;
 use jiff::{Span, SpanRelativeTo};
 use zeroize::Zeroizing;
 
@@ -98,7 +98,7 @@ impl Args {
     }
 }
 
-/// Adds the flag that would mend a failure to connect.
+/// Adds a hint to a failure to connect, naming the flag that would fix it.
 pub(crate) fn explain(error: Error) -> anyhow::Error {
     match error {
         Error::Untrusted(Untrusted::Simulated) => {
@@ -127,17 +127,8 @@ fn parse_file<T>(what: &str, path: &Path) -> Result<T>
 where
     T: FromStr<Err: std::error::Error + Send + Sync + 'static>,
 {
-    let parsed = read_text(path).and_then(|text| Ok(text.parse()?));
-    parsed.with_context(|| format!("cannot use the {what} {}", path.display()))
-}
-
-/// Reads a small file. The bound keeps a wrong path from filling the memory.
-fn read_text(path: &Path) -> Result<String> {
-    const MAX_LEN: usize = 1 << 20;
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_LEN as u64 + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() <= MAX_LEN, "it is larger than 1 MiB");
-    String::from_utf8(bytes).ok().context("it is not UTF-8 text")
+    let parse = || anyhow::Ok(read_text(File::open(path)?, 1)?.parse()?);
+    parse().with_context(|| format!("cannot use the {what} {}", path.display()))
 }
 
 pub(crate) fn parse_span(text: &str) -> Result<Duration> {

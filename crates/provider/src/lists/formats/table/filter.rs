@@ -3,6 +3,8 @@
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::str::FromStr;
 
+use jiff::civil::Date;
+
 use crate::lists::words::is_missing;
 
 /// A condition on one column, such as `ioc_type=md5_hash|sha256_hash` or `vt_detection>=4`.
@@ -39,9 +41,9 @@ impl FromStr for Filter {
         let value = value.trim();
         let among =
             |is| Test::Among(value.split('|').map(|choice| choice.trim().into()).collect(), is);
-        let order = |passing| match number(value.as_bytes()) {
+        let order = |passing| match number(value) {
             Some(bound) => Ok(Test::Number(bound, passing)),
-            None if is_date(value.as_bytes()) => Ok(Test::Date(value.replace('T', " "), passing)),
+            None if starts_with_date(value) => Ok(Test::Date(value.replace('T', " "), passing)),
             None => Err(FilterError),
         };
         let test = match sign {
@@ -67,24 +69,25 @@ impl Filter {
             ),
             _ if is_missing(text) => Some(false),
             Test::Number(bound, passing) => {
-                Some(passing.contains(&number(field)?.partial_cmp(bound)?))
+                Some(passing.contains(&number(text)?.partial_cmp(bound)?))
             }
             Test::Date(bound, passing) => {
-                // To the bound's precision, so that a day holds all its hours.
+                // Cut to the bound's length, so that `<=2026-01-31` passes any time on that day.
                 let start =
                     field.iter().take(bound.len()).map(|c| if *c == b'T' { b' ' } else { *c });
-                is_date(field).then(|| passing.contains(&start.cmp(bound.bytes())))
+                starts_with_date(text).then(|| passing.contains(&start.cmp(bound.bytes())))
             }
         }
     }
 }
 
-fn number(text: &[u8]) -> Option<f64> {
-    str::from_utf8(text).ok()?.parse().ok().filter(|number: &f64| number.is_finite())
+fn number(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|number: &f64| number.is_finite())
 }
 
-fn is_date(text: &[u8]) -> bool {
-    let fits =
-        |(byte, form): (&u8, &u8)| if *form == b'-' { byte == form } else { byte.is_ascii_digit() };
-    text.len() >= 10 && text.iter().zip(b"0000-00-00").all(fits)
+/// Only the form `2026-01-31` counts, since dates are compared as text.
+fn starts_with_date(text: &str) -> bool {
+    // MySQL exports a missing date as zeros.
+    let is_date = |day: &str| day == "0000-00-00" || day.parse::<Date>().is_ok();
+    text.get(..10).is_some_and(|day| day.as_bytes()[4] == b'-' && is_date(day))
 }

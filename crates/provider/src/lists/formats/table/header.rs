@@ -7,7 +7,6 @@ use super::Table;
 use super::record::Record;
 use crate::lists::columns::Columns;
 use crate::lists::error::Cause;
-use crate::lists::form::Form;
 use crate::lists::label::{Label, Labels};
 use crate::lists::lines::Line;
 use crate::lists::phrase::values;
@@ -254,8 +253,8 @@ fn names_column(label: Label) -> bool {
 /// Whether a record has only names, and no value or sentence.
 pub(super) fn may_be_header(record: &Record) -> bool {
     record.iter().all(|name| {
-        let is_value = |form: Form| form.is_indicator() || form.is_file();
-        let has_value = || values(name, Label::Unknown).iter().any(|value| is_value(value.form));
+        let has_value =
+            || values(name, Label::Unknown).iter().any(|value| value.form.is_indicator_or_file());
         // As `file.name`, which is also a domain.
         name.split_whitespace().count() <= MAX_NAME_WORDS
             && (!has_value() || !has_hex_run(name) && Label::of_plain(name).is_some())

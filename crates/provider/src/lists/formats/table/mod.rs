@@ -128,7 +128,7 @@ impl Table {
             false
         } else if record.filled() > 1 || first.is_empty() {
             self.is_interrupted && record.len() != self.width
-        } else if Form::of(first).is_indicator() || Form::of(first).is_file() {
+        } else if Form::of(first).is_indicator_or_file() {
             is_apart && (is_short || !self.columns.has_value(&record.cells()))
         } else {
             let is_heading = Label::of_plain(first).is_some()
@@ -239,7 +239,7 @@ impl Table {
     /// Deals with a separator that a field should have quoted, if that can be done safely.
     fn realign(&self, record: &mut Record) -> bool {
         let is_read = |index| self.columns.indices().any(|read| read == index);
-        let is_value = |field: &str| Form::of(field).is_indicator() || Form::of(field).is_file();
+        let is_value = |field: &str| Form::of(field).is_indicator_or_file();
         let is_harmless = self.filters.is_empty()
             && self
                 .columns
