@@ -7,23 +7,23 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-/// A file in the making, beside its destination. If dropped, it is removed.
-pub(crate) struct Draft {
+/// A temporary file beside its destination, until it is renamed. If dropped, it is removed.
+pub(crate) struct AtomicFile {
     file: NamedTempFile,
     destination: PathBuf,
 }
 
-impl Draft {
+impl AtomicFile {
     /// `mode` holds the Unix permissions, before the umask.
     pub(crate) fn new(path: &Path, mode: u32) -> io::Result<Self> {
         Self::with(tempfile::Builder::new().prefix(".circlegame"), path, mode)
     }
 
-    /// A draft under a name that a lock keeps for the caller. It takes the place of one that a
-    /// killed process left.
+    /// Uses a fixed temporary name, for which the caller must hold a lock. That removes the
+    /// temporary file of a build that was killed.
     pub(crate) fn named(path: &Path, mode: u32, name: &OsStr) -> io::Result<Self> {
         fs::remove_file(destination(path)?.with_file_name(name)).ok();
-        // One that another user left may have to stay.
+        // If another user's file has that name and cannot be removed, use a random name.
         Self::with(tempfile::Builder::new().prefix(name).rand_bytes(0), path, mode)
             .or_else(|_| Self::new(path, mode))
     }

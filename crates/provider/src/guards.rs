@@ -1,4 +1,4 @@
-//! What a build may not do to the dictionary before it.
+//! Checks on a build against the dictionary that it replaces.
 
 use std::collections::BTreeMap;
 
@@ -74,12 +74,12 @@ impl Guards {
     fn check_size(&self, new: &BTreeMap<&str, u64>, old: &Previous) -> Result<(), BuildError> {
         let kinds = old.kinds();
         let total = kinds.values().fold(0u64, |sum, entries| sum.saturating_add(*entries));
-        let each = kinds.iter().map(|(&label, &before)| Change {
+        let each = kinds.iter().map(|(&label, &before)| SizeChange {
             kind: Some(label),
             before,
             after: new.get(label).copied().unwrap_or(0),
         });
-        let whole = Change { kind: None, before: total, after: new.values().sum() };
+        let whole = SizeChange { kind: None, before: total, after: new.values().sum() };
         let changes = [whole].into_iter().chain(each);
         let mut refused = changes.filter(|change| change.percent_lost() > self.max_shrink);
         let Some(first) = refused.next() else { return Ok(()) };
@@ -102,13 +102,13 @@ impl Default for Guards {
 }
 
 /// The entries of one kind, or of all.
-struct Change<'a> {
+struct SizeChange<'a> {
     kind: Option<&'a str>,
     before: u64,
     after: u64,
 }
 
-impl Change<'_> {
+impl SizeChange<'_> {
     /// Rounded up.
     fn percent_lost(&self) -> u8 {
         if self.before < GUARDED_ENTRIES {

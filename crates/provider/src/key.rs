@@ -13,7 +13,7 @@ use ring::signature::{Ed25519KeyPair, KeyPair};
 use zeroize::Zeroizing;
 
 use crate::KeyFileError;
-use crate::atomic::Draft;
+use crate::atomic::AtomicFile;
 use crate::file::read_text;
 
 /// Signs dictionaries. Implement it to keep the key in a store of your own.
@@ -109,7 +109,7 @@ fn key_pair(seed: &[u8; KEY_LEN]) -> Ed25519KeyPair {
 
 fn create(path: &Path, mode: u32, parts: &[&str]) -> Result<(), KeyFileError> {
     let write = || {
-        let mut draft = Draft::new(path, mode)?;
+        let mut draft = AtomicFile::new(path, mode)?;
         parts.iter().try_for_each(|part| draft.write(part.as_bytes()))?;
         draft.create()
     };

@@ -19,11 +19,11 @@ pub(crate) const BUCKETS: usize = 4096;
 pub(crate) const RUN_KEYS: usize = 1 << 23;
 
 pub(crate) struct Keys {
-    waiting: BTreeMap<Kind, Waiting>,
+    waiting: BTreeMap<Kind, UnsortedKeys>,
     /// The keys that may still wait before the next runs are written.
     room: usize,
     run_keys: usize,
-    runs: Vec<Run>,
+    runs: Vec<SortedRun>,
     scratch: Scratch,
     added: u64,
     /// When `added` reaches this, the distinct keys may be estimated again.
@@ -31,14 +31,14 @@ pub(crate) struct Keys {
 }
 
 /// The keys of one kind that are not yet in a run.
-struct Waiting {
+struct UnsortedKeys {
     keys: Vec<Key>,
     /// The one that every key of the kind has had, flushed or not.
     purpose: Option<Purpose>,
 }
 
 /// Distinct keys of one kind, in order.
-struct Run {
+struct SortedRun {
     kind: Kind,
     /// The number of its first key in the scratch space.
     start: u64,
@@ -88,7 +88,8 @@ impl Keys {
         if self.waiting.len() == MAX_LIST_LEN && !self.waiting.contains_key(&kind) {
             return Err(BuildError::TooManyKinds);
         }
-        let waiting = self.waiting.entry(kind).or_insert(Waiting { keys: Vec::new(), purpose });
+        let waiting =
+            self.waiting.entry(kind).or_insert(UnsortedKeys { keys: Vec::new(), purpose });
         waiting.keys.push(key);
         if waiting.purpose != purpose {
             waiting.purpose = None;
@@ -123,7 +124,7 @@ impl Keys {
                 self.runs.last().map_or(0, |run| run.start + u64::from(run.bounds[BUCKETS]));
             self.scratch.write(start * size_of::<Key>() as u64, bytemuck::cast_slice(keys))?;
             let bound = |bucket| keys.partition_point(|key| bucket_of(*key) < bucket) as u32;
-            self.runs.push(Run { kind, start, bounds: (0..=BUCKETS).map(bound).collect() });
+            self.runs.push(SortedRun { kind, start, bounds: (0..=BUCKETS).map(bound).collect() });
             *keys = Vec::new();
         }
         self.room = self.run_keys;
@@ -135,17 +136,17 @@ impl Keys {
         let count = shards.map_or(1, |shard| shard.count().into());
         let mut all = vec![Census { kinds: BTreeMap::new(), buckets: vec![0; BUCKETS] }; count];
         for &kind in self.waiting.keys() {
-            let tally = |bucket| {
-                let mut tally = vec![0u64; count];
+            let counts = |bucket| {
+                let mut counts = vec![0u64; count];
                 for key in self.read(bucket, |run| run.kind == kind, |_| true)? {
-                    tally[shards.map_or(0, |shards| home(shards, key).into())] += 1;
+                    counts[shards.map_or(0, |shards| home(shards, key).into())] += 1;
                 }
-                Ok(tally)
+                Ok(counts)
             };
-            let tallies: Vec<_> =
-                (0..BUCKETS).into_par_iter().map(tally).collect::<Result<_, BuildError>>()?;
-            for (bucket, tally) in tallies.into_iter().enumerate() {
-                for (census, keys) in all.iter_mut().zip(tally) {
+            let bucket_counts: Vec<_> =
+                (0..BUCKETS).into_par_iter().map(counts).collect::<Result<_, BuildError>>()?;
+            for (bucket, counts) in bucket_counts.into_iter().enumerate() {
+                for (census, keys) in all.iter_mut().zip(counts) {
                     *census.kinds.entry(kind).or_default() += keys;
                     census.buckets[bucket] += keys;
                 }
@@ -172,12 +173,14 @@ impl Keys {
     fn read(
         &self,
         bucket: usize,
-        wants_run: impl Fn(&&Run) -> bool,
+        wants_run: impl Fn(&&SortedRun) -> bool,
         wants_key: impl Fn(&Key) -> bool,
     ) -> Result<Vec<Key>, BuildError> {
         let mut keys = Vec::new();
         for run in self.runs.iter().filter(wants_run) {
-            let (from, to, len) = (run.bounds[bucket], run.bounds[bucket + 1], keys.len());
+            let from = run.bounds[bucket];
+            let to = run.bounds[bucket + 1];
+            let len = keys.len();
             if from < to {
                 keys.resize(len + (to - from) as usize, Key::zeroed());
                 let offset = (run.start + u64::from(from)) * size_of::<Key>() as u64;

@@ -11,12 +11,13 @@ use ring::rand::{SecureRandom, SystemRandom};
 use zeroize::Zeroizing;
 
 use crate::BuildError;
-use crate::atomic::Draft;
+use crate::atomic::AtomicFile;
 use crate::scratch::Scratch;
 
 /// Encrypts a body where it lies, under a fresh key.
 pub(crate) fn encrypt(body: &Scratch, layout: Layout) -> Result<ChunkKey, BuildError> {
-    let (mut key, mut buffer) = (ChunkKey::default(), vec![0; layout.chunk_len as usize]);
+    let mut key = ChunkKey::default();
+    let mut buffer = vec![0; layout.chunk_len as usize];
     SystemRandom::new().fill(key.bytes_mut()).map_err(|_| BuildError::Random)?;
     for index in 0..layout.chunks() {
         let place = layout.chunk(index);
@@ -33,8 +34,8 @@ pub(crate) fn keep<'a>(
     path: &Path,
     keys: impl Iterator<Item = (&'a DictionaryInfo, &'a ChunkKey)>,
 ) -> io::Result<()> {
-    let mut draft = Draft::new(path, 0o600)?;
-    // Or two builds at once would each keep only its own keys.
+    let mut draft = AtomicFile::new(path, 0o600)?;
+    // Without the lock, two builds at once would each overwrite the other's keys.
     let _lock = draft.lock_folder()?;
     let mut len = 0;
     let mut write = |bytes: &[u8]| {

@@ -39,7 +39,8 @@ mod tests {
 
     #[test]
     fn it_rises_over_a_small_step_of_the_clock_but_not_over_a_wrong_date() {
-        let (now, minute) = (1_800_000_000_000_000, 60_000_000);
+        let now = 1_800_000_000_000_000;
+        let minute = 60_000_000;
         assert_eq!(tick(now - 5, now), now);
         assert_eq!(tick(now, now), now + 1);
         assert_eq!(tick(now + 59 * minute, now), now + 59 * minute + 1);

@@ -35,7 +35,8 @@ pub fn open_from<R: BufRead + Seek>(
     let len = input.seek(SeekFrom::End(0))?;
     covered.push(len..len);
     covered.sort_unstable_by_key(|span| span.start);
-    let (mut at, mut gaps) = (start, Vec::new());
+    let mut at = start;
+    let mut gaps = Vec::new();
     for span in covered {
         // Signatures, padding and sizes lie in the gaps too, and hold no header.
         let end = span.start.min(len);
@@ -53,7 +54,8 @@ pub fn open_from<R: BufRead + Seek>(
 /// The bytes that the index accounts for.
 fn covered<R: Read + Seek>(input: &mut R) -> io::Result<Vec<Range<u64>>> {
     let mut archive = ZipArchive::new(&mut *input).map_err(explain)?;
-    let (mut spans, mut shown) = (Vec::new(), HashSet::new());
+    let mut spans = Vec::new();
+    let mut shown = HashSet::new();
     for index in 0..archive.len() {
         shown.insert(archive.by_index_data(index).map_err(explain)?.central_header_start());
         // One that cannot be found fails when it is read.
@@ -68,7 +70,8 @@ fn covered<R: Read + Seek>(input: &mut R) -> io::Result<Vec<Range<u64>>> {
         // Without zip64 the count has 16 bits, and some writers let it wrap.
         false => "its index has more members than its end record counts",
     };
-    let (start, offset) = (archive.central_directory_start(), archive.offset());
+    let start = archive.central_directory_start();
+    let offset = archive.offset();
     drop(archive);
 
     let mut at = input.seek(SeekFrom::Start(start))?;

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use super::Reader;
 use super::error::Cause;
 use super::formats::pwned::Ranges;
-use super::pending::Pending;
+use super::pending::CancellableRows;
 
 pub(super) struct Collection {
     /// Whether the files come from a folder or an archive, and were not picked one by one.
     pub(super) is_packed: bool,
     pub(super) ranges: Ranges,
-    pub(super) pending: Pending,
+    pub(super) pending: CancellableRows,
     /// Whether a TAXII page says that more follow, and whether one is the last.
     pub(super) has_more_pages: bool,
     pub(super) has_last_page: bool,
@@ -25,7 +25,7 @@ impl Collection {
         Self {
             is_packed: false,
             ranges: Ranges::default(),
-            pending: Pending::new(reader),
+            pending: CancellableRows::new(reader),
             has_more_pages: false,
             has_last_page: false,
             named_events: BTreeSet::new(),

@@ -32,7 +32,8 @@ pub(super) fn refang(text: &str) -> Cow<'_, str> {
     if !text.contains(['[', '(', '{', ']', '\\']) {
         return text.into();
     }
-    let (mut plain, mut rest) = (String::new(), text);
+    let mut plain = String::new();
+    let mut rest = text;
     while let Some(c) = rest.chars().next() {
         if let Some((len, meant)) = mark(rest) {
             plain.truncate(plain.trim_end().len());

@@ -179,7 +179,7 @@ pub(super) enum Flaw {
     #[error("its last label is no top-level domain; --kind domain reads it all the same")]
     UnknownTop,
     #[error("a name that is labelled as something else, such as a source or a file")]
-    NotAccused,
+    OnlyMentioned,
     #[error("it is of another kind than --kind or --format asks for")]
     NotAsked,
     #[error("the hash is cut short with dots; widen the console, or use Export-Csv")]

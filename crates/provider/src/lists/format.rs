@@ -1,11 +1,11 @@
-//! The formats, and the way from each to its reader.
+//! The formats, and which reader each one uses.
 
 use std::io::Read;
 
 use super::error::Cause;
 use super::formats::{json, markdown, passwords, pwned, text, xml, yaml, zone};
-use super::guess::{Layout, guess};
-use super::lines::Lines;
+use super::guess::{Guess, guess};
+use super::lines::LineReader;
 use super::purpose;
 use super::sink::Sink;
 
@@ -36,7 +36,7 @@ pub enum Format {
 }
 
 /// What a file turned out to be.
-pub(super) enum Found {
+pub(super) enum FileRole {
     List,
     Readme,
     /// A MISP feed's index of its events.
@@ -44,31 +44,31 @@ pub(super) enum Found {
 }
 
 /// Reads one file of text.
-pub(super) fn read(input: &mut dyn Read, sink: &mut Sink<'_>) -> Result<Found, Cause> {
-    let mut lines = Lines::new(input)?;
+pub(super) fn read(input: &mut dyn Read, sink: &mut Sink<'_>) -> Result<FileRole, Cause> {
+    let mut lines = LineReader::new(input)?;
     if sink.reader.is_for_text() {
         lines.keep_stray_cr();
     }
     let layout = guess(&lines, sink)?;
-    if !sink.reader.is_for_text() && !matches!(layout, Layout::Pwned(_)) {
+    if !sink.reader.is_for_text() && !matches!(layout, Guess::Pwned(_)) {
         sink.purpose = purpose::of(&lines.head());
     }
     match layout {
-        Layout::Readme => return Ok(Found::Readme),
-        Layout::MispHashes => return Ok(Found::Index),
-        Layout::Json => return json::read(lines.into_stream(), sink),
-        Layout::Xml => return xml::read(&lines.whole("XML")?, sink).map(|()| Found::List),
-        Layout::Passwords => return passwords::read(&mut lines, sink).map(|()| Found::List),
-        Layout::CountedPasswords => {
-            return passwords::read_counted(&mut lines, sink).map(|()| Found::List);
+        Guess::Readme => return Ok(FileRole::Readme),
+        Guess::MispHashes => return Ok(FileRole::Index),
+        Guess::Json => return json::read(lines.into_stream(), sink),
+        Guess::Xml => return xml::read(&lines.whole("XML")?, sink).map(|()| FileRole::List),
+        Guess::Passwords => return passwords::read(&mut lines, sink).map(|()| FileRole::List),
+        Guess::CountedPasswords => {
+            return passwords::read_counted(&mut lines, sink).map(|()| FileRole::List);
         }
-        Layout::Pwned(layout) => pwned::Layout::read(layout, &mut lines, sink)?,
-        Layout::Text(style, table) => {
+        Guess::Pwned(layout) => pwned::RowFormat::read(layout, &mut lines, sink)?,
+        Guess::Text(style, table) => {
             text::read(&mut lines, style, table.map(|table| *table), sink)?
         }
-        Layout::Zone => zone::read(&mut lines, sink)?,
-        Layout::Markdown(style) => markdown::read(&lines.whole("Markdown")?, style, sink)?,
-        Layout::Yaml(or_report) => {
+        Guess::Zone => zone::read(&mut lines, sink)?,
+        Guess::Markdown(style) => markdown::read(&lines.whole("Markdown")?, style, sink)?,
+        Guess::Yaml(or_report) => {
             let text = lines.whole("YAML")?;
             // Many reports start as YAML would.
             match or_report.filter(|_| !yaml::is_valid(&text)) {
@@ -78,8 +78,8 @@ pub(super) fn read(input: &mut dyn Read, sink: &mut Sink<'_>) -> Result<Found, C
         }
     }
     let can_be_cut = !sink.reader.is_for_queries() && !sink.reader.is_for_text();
-    match lines.ending().filter(|ending| can_be_cut && sink.trail.is_cut(ending)) {
+    match lines.ending().filter(|ending| can_be_cut && sink.truncation.is_cut(ending)) {
         Some(ending) => Err(Cause::Cut(ending.number)),
-        None => Ok(Found::List),
+        None => Ok(FileRole::List),
     }
 }

@@ -7,7 +7,7 @@ use super::formats::table::Table;
 use super::formats::{markdown, passwords, pwned, rules, xml, yaml, zone};
 use super::judge::plain_entries;
 use super::label::Label;
-use super::lines::{Line, Lines};
+use super::lines::{Line, LineReader};
 use super::sink::Sink;
 use super::words::{
     bare, file_name, has_extension, has_hex_run, is_among, is_comment, is_hash,
@@ -17,7 +17,7 @@ use super::words::{
 /// Researchers often publish their report as a readme. One with fewer hashes gives examples.
 const MIN_README_HASHES: usize = 3;
 
-pub(super) enum Layout<'a> {
+pub(super) enum Guess<'a> {
     /// Lines, perhaps with a table among them.
     Text(Style, Option<Box<Table>>),
     Markdown(Style),
@@ -26,7 +26,7 @@ pub(super) enum Layout<'a> {
     /// With a style, it may be a report too.
     Yaml(Option<Style>),
     Xml,
-    Pwned(pwned::Layout<'a>),
+    Pwned(pwned::RowFormat<'a>),
     Passwords,
     CountedPasswords,
     Readme,
@@ -34,8 +34,9 @@ pub(super) enum Layout<'a> {
     MispHashes,
 }
 
-pub(super) fn guess<'a>(lines: &Lines<'_>, sink: &Sink<'a>) -> Result<Layout<'a>, Cause> {
-    let (reader, head) = (sink.reader, lines.head());
+pub(super) fn guess<'a>(lines: &LineReader<'_>, sink: &Sink<'a>) -> Result<Guess<'a>, Cause> {
+    let reader = sink.reader;
+    let head = lines.head();
     let is_report = || {
         let texts: Vec<_> = head.iter().map(Line::text).collect();
         let entries: Vec<_> =
@@ -46,7 +47,7 @@ pub(super) fn guess<'a>(lines: &Lines<'_>, sink: &Sink<'a>) -> Result<Layout<'a>
         && is_readme(sink.file)
         && (reader.is_for_text() || reader.picks() || !is_report())
     {
-        return Ok(Layout::Readme);
+        return Ok(Guess::Readme);
     }
     let rows: Vec<_> = head.iter().copied().filter(|line| !is_comment(&line.text())).collect();
     let start = String::from_utf8_lossy(lines.start());
@@ -54,7 +55,7 @@ pub(super) fn guess<'a>(lines: &Lines<'_>, sink: &Sink<'a>) -> Result<Layout<'a>
     if reader.is_for_text() && passwords::is_binary(lines.start()) {
         return Err(Cause::Foreign("no text; unpack it, or save it as UTF-8"));
     }
-    let has_counts = matches!(layout, Layout::Pwned(_) | Layout::CountedPasswords);
+    let has_counts = matches!(layout, Guess::Pwned(_) | Guess::CountedPasswords);
     if reader.min_count.is_some() && !has_counts && !rows.is_empty() {
         return Err(Cause::NoCounts);
     }
@@ -70,7 +71,7 @@ fn by_contents<'a>(
     head: &[Line<'_>],
     rows: &[Line<'_>],
     sink: &Sink<'a>,
-) -> Result<Layout<'a>, Cause> {
+) -> Result<Guess<'a>, Cause> {
     let reader = sink.reader;
     let is_xml = matches!(reader.format, None | Some(Format::Xml))
         && !reader.is_for_text()
@@ -98,24 +99,24 @@ fn by_contents<'a>(
     let style = || Style::of(reader, rows);
     let is_markdown = || is_named_markdown || markdown::fits(start);
     Ok(match format {
-        Some(Format::Passwords) => Layout::Passwords,
-        Some(Format::CountedPasswords) => Layout::CountedPasswords,
-        Some(Format::Pwned) => Layout::Pwned(pwned::Layout::of(rows, sink)?),
-        Some(Format::Json) => Layout::Json,
-        Some(Format::Yaml) => Layout::Yaml(None),
-        Some(Format::Xml) => Layout::Xml,
-        Some(Format::Csv) => Layout::Text(
+        Some(Format::Passwords) => Guess::Passwords,
+        Some(Format::CountedPasswords) => Guess::CountedPasswords,
+        Some(Format::Pwned) => Guess::Pwned(pwned::RowFormat::of(rows, sink)?),
+        Some(Format::Json) => Guess::Json,
+        Some(Format::Yaml) => Guess::Yaml(None),
+        Some(Format::Xml) => Guess::Xml,
+        Some(Format::Csv) => Guess::Text(
             style(),
             Some(Table::find(reader, head)?.ok_or_else(|| Table::missing(reader))?.into()),
         ),
         // A table's cells may quote any other format.
         None if rows.first().is_some_and(|row| Table::is_header(*row)) && !is_named_markdown => {
-            Layout::Text(style(), Table::find(reader, head)?.map(Box::new))
+            Guess::Text(style(), Table::find(reader, head)?.map(Box::new))
         }
-        Some(Format::Domains) | None if zone::fits(rows) => Layout::Zone,
-        Some(Format::Hashes | Format::Domains) => Layout::Text(style(), None),
-        Some(Format::Report) | None if is_markdown() => Layout::Markdown(style()),
-        Some(Format::Report) => Layout::Text(style(), Table::find(reader, head)?.map(Box::new)),
+        Some(Format::Domains) | None if zone::fits(rows) => Guess::Zone,
+        Some(Format::Hashes | Format::Domains) => Guess::Text(style(), None),
+        Some(Format::Report) | None if is_markdown() => Guess::Markdown(style()),
+        Some(Format::Report) => Guess::Text(style(), Table::find(reader, head)?.map(Box::new)),
         None => unmarked(head, rows, style(), sink)?,
     })
 }
@@ -126,7 +127,7 @@ fn unmarked<'a>(
     rows: &[Line<'_>],
     style: Style,
     sink: &Sink<'_>,
-) -> Result<Layout<'a>, Cause> {
+) -> Result<Guess<'a>, Cause> {
     let reader = sink.reader;
     let is_entries = !reader.is_for_queries();
     if is_entries && has_extension(sink.file, "fp sfp") {
@@ -139,21 +140,21 @@ fn unmarked<'a>(
         && file_name(sink.file).starts_with("hashes.csv")
         && number(rows, is_misp_hash) == rows.len()
     {
-        Ok(Layout::MispHashes)
+        Ok(Guess::MispHashes)
     } else if 2 * number(rows, rules::fits) > rows.len() {
-        Ok(Layout::Text(style, None))
+        Ok(Guess::Text(style, None))
     } else if has_extension(sink.file, "yaml yml")
         && rows.first().is_some_and(|row| yaml::may_start(&row.text()))
     {
-        Ok(Layout::Yaml(None))
+        Ok(Guess::Yaml(None))
     } else if yaml::fits(rows) {
-        Ok(Layout::Yaml(Some(style)))
+        Ok(Guess::Yaml(Some(style)))
     } else {
         match Table::find(reader, head)? {
             None if style.is_mostly_words && is_entries && reader.kind.is_none() => {
                 Err(Cause::MostlyWords)
             }
-            table => Ok(Layout::Text(style, table.map(Box::new))),
+            table => Ok(Guess::Text(style, table.map(Box::new))),
         }
     }
 }

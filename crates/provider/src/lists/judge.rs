@@ -54,7 +54,7 @@ impl Sink<'_> {
     /// Reads a field that was not meant for entries, in case it plainly holds some.
     pub(super) fn stray(&mut self, line: u64, text: &str, label: Label) -> Result<bool, Cause> {
         let mut found = plain_entries(text, label);
-        // A reference or a user may be named by a hash, but nobody defangs one.
+        // A hash there may be the ID of a reference or a user. A defanged name is still an entry.
         found.retain(|value| {
             self.reader.may_ask(value.form) && (label != Label::Context || value.form != Form::Hash)
         });
@@ -66,19 +66,21 @@ impl Sink<'_> {
         values.iter().try_fold(false, |any, value| Ok(self.value(line, *value)? | any))
     }
 
-    /// Says whether it got a row. Words that are no entries, and pass for none, get none.
+    /// Says whether it got a row. A word that does not even look like an entry gets none.
     pub(super) fn value(&mut self, line: u64, value: Value<'_>) -> Result<bool, Cause> {
         match value.form {
             Form::Hash => {
                 let outcome = self.reader.judge_hash(value);
                 self.put(line, value.text.as_bytes(), outcome)?;
-                self.trail.label_last(value.label);
+                self.truncation.label_last(value.label);
             }
             Form::Name { top, is_defanged } => {
                 match self.reader.judge_name(value, top, is_defanged) {
-                    Verdict::Entry => self.name(line, value.text)?,
-                    Verdict::None => return Ok(false),
-                    Verdict::Other(outcome) => self.put(line, value.text.as_bytes(), outcome)?,
+                    NameDecision::Entry => self.name(line, value.text)?,
+                    NameDecision::NotADomain => return Ok(false),
+                    NameDecision::LeftOut(outcome) => {
+                        self.put(line, value.text.as_bytes(), outcome)?
+                    }
                 }
             }
             Form::Joined
@@ -141,10 +143,13 @@ pub(super) fn plain_entries(text: &str, label: Label) -> Vec<Value<'_>> {
     found
 }
 
-enum Verdict {
+/// What to do with a word that has the form of a domain name.
+enum NameDecision {
     Entry,
-    Other(Outcome),
-    None,
+    /// It gets a row that says why.
+    LeftOut(Outcome),
+    /// It gets no row, as a file's name or a word of a sentence does not.
+    NotADomain,
 }
 
 impl Reader {
@@ -167,34 +172,34 @@ impl Reader {
         }
     }
 
-    fn judge_name(&self, value: Value<'_>, top: Top, is_defanged: bool) -> Verdict {
+    fn judge_name(&self, value: Value<'_>, top: Top, is_defanged: bool) -> NameDecision {
         let is_of_files =
             matches!(value.label, Label::File | Label::Other) || value.label.is_hash();
         let is_unasked = self.format == Some(Format::Hashes)
             || self.kind.is_some_and(|kind| kind != Kind::DOMAIN) && value.label != Label::DOMAIN;
-        let verdict = match (value.label, top) {
-            (_, Top::File) => Verdict::None,
-            (_, Top::OftenFile) if is_of_files => Verdict::None,
-            (Label::File | Label::Other, Top::Unknown) => Verdict::None,
-            (Label::Other, Top::SometimesFile) => Verdict::None,
-            _ if value.is_in_prose && !is_defanged => Verdict::None,
+        let decision = match (value.label, top) {
+            (_, Top::File) => NameDecision::NotADomain,
+            (_, Top::OftenFile) if is_of_files => NameDecision::NotADomain,
+            (Label::File | Label::Other, Top::Unknown) => NameDecision::NotADomain,
+            (Label::Other, Top::SometimesFile) => NameDecision::NotADomain,
+            _ if value.is_in_prose && !is_defanged => NameDecision::NotADomain,
             (Label::Harmless, _) if !self.is_for_queries() => {
-                Verdict::Other(Outcome::Skipped(Skip::Withdrawn))
+                NameDecision::LeftOut(Outcome::Skipped(Skip::Withdrawn))
             }
-            _ if is_defanged => Verdict::Entry,
-            (Label::DOMAIN, _) => Verdict::Entry,
-            (_, Top::Unknown) => Verdict::None,
-            (_, Top::SometimesFile) if is_of_files => Verdict::Other(Flaw::MaybeFile.into()),
+            _ if is_defanged => NameDecision::Entry,
+            (Label::DOMAIN, _) => NameDecision::Entry,
+            (_, Top::Unknown) => NameDecision::NotADomain,
+            (_, Top::SometimesFile) if is_of_files => NameDecision::LeftOut(Flaw::MaybeFile.into()),
             (Label::Other | Label::Context | Label::Lookalike, _) => {
-                Verdict::Other(Flaw::NotAccused.into())
+                NameDecision::LeftOut(Flaw::OnlyMentioned.into())
             }
-            (Label::Network, _) => Verdict::Entry,
-            (_, Top::OftenFile) => Verdict::Other(Flaw::MaybeFile.into()),
-            _ => Verdict::Entry,
+            (Label::Network, _) => NameDecision::Entry,
+            (_, Top::OftenFile) => NameDecision::LeftOut(Flaw::MaybeFile.into()),
+            _ => NameDecision::Entry,
         };
-        match verdict {
-            Verdict::Entry if is_unasked => Verdict::Other(Flaw::NotAsked.into()),
-            verdict => verdict,
+        match decision {
+            NameDecision::Entry if is_unasked => NameDecision::LeftOut(Flaw::NotAsked.into()),
+            decision => decision,
         }
     }
 

@@ -31,7 +31,7 @@ pub(super) enum Label {
     Unclear,
     /// What must not be listed, as an allow-list or a victim.
     Harmless,
-    /// What is mentioned and not accused, as a source or a package.
+    /// What is only mentioned and is not malicious, such as a source or a package.
     Context,
     /// Values of another type that may look like ours, as file names and mutexes do.
     Other,
@@ -59,7 +59,7 @@ impl Label {
         let is_one = senses.iter().count() == 1 && !senses.has(Sense::Measure);
         let label = match Self::of_senses(&senses) {
             _ if senses.has_unknown => Self::of_sentence(senses),
-            // "Mail servers" are accused, and "Blocklist, less false positives" is no allow-list.
+            // "Mail servers" heads entries, and "Blocklist, less false positives" is not an allow-list.
             Self::Context if !is_one => Self::of_sentence(senses),
             Self::Harmless if senses.iter().next() == Some(Sense::Value) => Self::Value,
             Self::Harmless if senses.has(Sense::Network) && senses.has(Sense::File) => {
@@ -104,8 +104,8 @@ impl Label {
 
     fn of_senses(senses: &Senses) -> Self {
         let has = |sense| senses.has(sense);
-        let (first, last) =
-            (senses.iter().next(), senses.iter().next_back().filter(|_| !senses.ends_unknown));
+        let first = senses.iter().next();
+        let last = senses.iter().next_back().filter(|_| !senses.ends_unknown);
         let hash = Self::of_hashes(senses);
         let is_of_servers = has(Sense::Domain) || has(Sense::Network);
         match last {

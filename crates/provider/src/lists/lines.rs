@@ -44,13 +44,13 @@ impl<'a> Line<'a> {
 }
 
 /// A last line that has no line end, and the one before it.
-pub(super) struct Ending {
+pub(super) struct LastLine {
     pub(super) number: u64,
     pub(super) text: String,
     pub(super) previous: String,
 }
 
-pub(super) struct Lines<'a> {
+pub(super) struct LineReader<'a> {
     input: &'a mut dyn Read,
     buffer: Vec<u8>,
     has_ended: bool,
@@ -66,7 +66,7 @@ struct Cursor {
     keeps_cr: bool,
 }
 
-impl<'a> Lines<'a> {
+impl<'a> LineReader<'a> {
     pub(super) fn new(input: &'a mut dyn Read) -> Result<Self, Cause> {
         let buffer = Vec::with_capacity(START_LEN);
         let mut lines = Self { input, buffer, has_ended: false, cursor: Cursor::default() };
@@ -87,7 +87,8 @@ impl<'a> Lines<'a> {
 
     /// The first lines that are not blank.
     pub(super) fn head(&self) -> Vec<Line<'_>> {
-        let (mut cursor, mut rows) = (self.cursor, 0);
+        let mut cursor = self.cursor;
+        let mut rows = 0;
         std::iter::from_fn(|| cursor.next(&self.buffer, self.has_ended))
             // A lone quote may close a field of a table.
             .filter(|line| !is_blank(line.bytes) || has_odd_quote(&line.text()))
@@ -112,7 +113,8 @@ impl<'a> Lines<'a> {
         prepare: impl Fn(&[u8]) -> T + Sync,
         mut each: impl FnMut(Line<'_>, T) -> Result<(), Cause>,
     ) -> Result<(), Cause> {
-        let (mut ready, mut next) = (Vec::new(), Vec::new());
+        let mut ready = Vec::new();
+        let mut next = Vec::new();
         let prepare = |part: &[Line<'_>], made: &mut Vec<T>| {
             let shared = part.par_iter().with_min_len(TASK_LINES);
             shared.map(|line| prepare(line.bytes)).collect_into_vec(made);
@@ -124,7 +126,8 @@ impl<'a> Lines<'a> {
                 // The next part is prepared while this one is handed over.
                 rayon::in_place_scope(|scope| {
                     if let Some(&part) = parts.peek() {
-                        let (prepare, next) = (&prepare, &mut next);
+                        let prepare = &prepare;
+                        let next = &mut next;
                         scope.spawn(move |_| prepare(part, next));
                     }
                     part.iter().zip(ready.drain(..)).try_for_each(|(line, made)| each(*line, made))
@@ -170,7 +173,8 @@ impl<'a> Lines<'a> {
             return Err(Cause::TooLong(format, MAX_WHOLE_LEN >> 20));
         }
         self.has_ended = true;
-        let (mut text, mut cursor) = (String::with_capacity(self.buffer.len()), self.cursor);
+        let mut text = String::with_capacity(self.buffer.len());
+        let mut cursor = self.cursor;
         while let Some(line) = cursor.next(&self.buffer, true) {
             if line.bytes.contains(&0) {
                 return Err(Cause::ZeroByte(line.number));
@@ -181,13 +185,13 @@ impl<'a> Lines<'a> {
     }
 
     /// The last line, if it has no line end. Call it once all has been read.
-    pub(super) fn ending(mut self) -> Option<Ending> {
+    pub(super) fn ending(mut self) -> Option<LastLine> {
         while self.cursor.next(&self.buffer, true).is_some() {}
         let mut lines =
             self.buffer.rsplit(|byte| b"\r\n".contains(byte)).map(String::from_utf8_lossy);
         let text = lines.next().filter(|last| !last.is_empty())?.into();
         let previous = lines.find(|line| !line.is_empty()).unwrap_or_default().into();
-        Some(Ending { number: self.cursor.number, text, previous })
+        Some(LastLine { number: self.cursor.number, text, previous })
     }
 
     fn refill(&mut self, wanted: usize) -> Result<(), Cause> {

@@ -24,7 +24,6 @@
 
 mod collection;
 mod columns;
-mod cut;
 mod defang;
 mod empty;
 mod error;
@@ -43,6 +42,7 @@ mod row;
 mod sink;
 mod source;
 mod tokens;
+mod truncation;
 mod vocabulary;
 mod words;
 
@@ -55,7 +55,7 @@ pub use error::{ListError, RowError};
 pub use format::Format;
 pub use formats::table::{Filter, FilterError};
 pub use row::{Outcome, Row, Skip};
-use source::Walk;
+use source::FileWalker;
 
 /// How to read lists. With no setting, it goes by what each list holds.
 ///
@@ -166,11 +166,11 @@ impl Reader {
     fn walk<E: From<ListError>>(
         &self,
         mut each: impl FnMut(Row<'_>) -> Result<(), E>,
-        start: impl FnOnce(Walk<'_>) -> Result<(), ListError>,
+        start: impl FnOnce(FileWalker<'_>) -> Result<(), ListError>,
     ) -> Result<(), E> {
         let mut stop = None;
         let mut goes_on = |row: Row<'_>| each(row).map_err(|error| stop = Some(error)).is_ok();
-        let result = start(Walk::new(self, &mut goes_on));
+        let result = start(FileWalker::new(self, &mut goes_on));
         stop.map_or_else(|| Ok(result?), Err)
     }
 

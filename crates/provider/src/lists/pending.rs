@@ -18,19 +18,19 @@ const MEMORY_LEN: usize = 16 << 20;
 
 /// One version of a rule or an object. A cancellation also covers the versions before its own.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Version {
+pub(super) struct Revision {
     key: u128,
     number: i64,
 }
 
-impl Version {
+impl Revision {
     pub(super) fn new(id: &str, number: i64) -> Self {
         let hash = digest(&SHA256, id.to_lowercase().as_bytes());
         Self { key: bytemuck::pod_read_unaligned(&hash.as_ref()[..16]), number }
     }
 }
 
-pub(super) struct Pending {
+pub(super) struct CancellableRows {
     rows: BufWriter<SpooledTempFile>,
     files: Vec<String>,
     cancelled: HashMap<u128, i64>,
@@ -38,9 +38,9 @@ pub(super) struct Pending {
 
 /// A row's version, its file's index, its line, its kind's name, whether it is a file's hash, and
 /// its text.
-type Held<Text> = (Version, usize, u64, Text, bool, Text);
+type StoredRow<Text> = (Revision, usize, u64, Text, bool, Text);
 
-impl Pending {
+impl CancellableRows {
     pub(super) fn new(reader: &Reader) -> Self {
         // Queries are secret, and must not reach the disk.
         let memory = if reader.is_for_queries() { usize::MAX } else { MEMORY_LEN };
@@ -48,19 +48,19 @@ impl Pending {
         Self { rows, files: Vec::new(), cancelled: HashMap::new() }
     }
 
-    pub(super) fn hold(&mut self, version: Version, kind: Kind, row: &Row<'_>) -> io::Result<()> {
+    pub(super) fn hold(&mut self, version: Revision, kind: Kind, row: &Row<'_>) -> io::Result<()> {
         if self.files.last().is_none_or(|last| last != row.file) {
             self.files.push(row.file.into());
         }
-        let (text, is_file) =
-            (String::from_utf8_lossy(row.text), row.purpose == Some(Purpose::Files));
-        let held: Held<&str> =
+        let text = String::from_utf8_lossy(row.text);
+        let is_file = row.purpose == Some(Purpose::Files);
+        let held: StoredRow<&str> =
             (version, self.files.len() - 1, row.line, kind.name(), is_file, &text);
         serde_json::to_writer(&mut self.rows, &held)?;
         self.rows.write_all(b"\n")
     }
 
-    pub(super) fn cancel(&mut self, version: Version) {
+    pub(super) fn cancel(&mut self, version: Revision) {
         let latest = self.cancelled.entry(version.key).or_insert(version.number);
         *latest = version.number.max(*latest);
     }
@@ -69,7 +69,7 @@ impl Pending {
         let mut rows = self.rows.into_inner().map_err(io::IntoInnerError::into_error)?;
         rows.rewind()?;
         for record in BufReader::new(rows).lines() {
-            let (version, file, line, kind, is_file, text): Held<String> =
+            let (version, file, line, kind, is_file, text): StoredRow<String> =
                 serde_json::from_str(&record?).map_err(io::Error::from)?;
             let outcome = match self.cancelled.get(&version.key) {
                 Some(latest) if version.number <= *latest => Outcome::Skipped(Skip::Withdrawn),

@@ -30,7 +30,7 @@ impl<'a> Value<'a> {
 }
 
 /// The words since the last value, within one field.
-struct Lead {
+struct LeadingWords {
     range: Range<usize>,
     words: usize,
     is_set_apart: bool,
@@ -39,16 +39,21 @@ struct Lead {
 /// `outer` is the label of the column or the section. Words before a value may give it another.
 pub(super) fn values(text: &str, outer: Label) -> Vec<Value<'_>> {
     let mut values = Vec::<Value<'_>>::new();
-    let mut lead: Option<Lead> = None;
-    let (mut label, mut is_in_prose, mut field_start) = (outer, false, 0);
-    let (mut has_entry, mut has_remark) = (false, false);
+    let mut lead: Option<LeadingWords> = None;
+    let mut label = outer;
+    let mut is_in_prose = false;
+    let mut field_start = 0;
+    let mut has_entry = false;
+    let mut has_remark = false;
     for token in tokens(text) {
         let (at, word) = match token {
             Token::Word(at, word) => (at, word),
             Token::Break('#') if has_entry => {
                 let start = text.rfind('#').map_or(0, |at| at + 1);
-                (lead, has_remark) =
-                    (Some(Lead { range: start..text.len(), words: 1, is_set_apart: true }), true);
+                (lead, has_remark) = (
+                    Some(LeadingWords { range: start..text.len(), words: 1, is_set_apart: true }),
+                    true,
+                );
                 break;
             }
             Token::Break(mark) => {
@@ -59,7 +64,8 @@ pub(super) fn values(text: &str, outer: Label) -> Vec<Value<'_>> {
                 continue;
             }
         };
-        let (form, end) = (Form::of(word), at + word.len());
+        let form = Form::of(word);
+        let end = at + word.len();
         let is_neutral = form == Form::Number || is_among(word, NEUTRAL);
         // As YARA's `pe.imphash`.
         let is_member = form == Form::Name { top: Top::Unknown, is_defanged: false }
@@ -70,7 +76,7 @@ pub(super) fn values(text: &str, outer: Label) -> Vec<Value<'_>> {
                     (lead.range.end, lead.words) = (end, lead.words + usize::from(!is_neutral))
                 }
                 None if is_neutral => lead = None,
-                None => lead = Some(Lead { range: at..end, words: 1, is_set_apart: false }),
+                None => lead = Some(LeadingWords { range: at..end, words: 1, is_set_apart: false }),
             }
             if !is_neutral {
                 // Where names are expected, the first may have a description after it.
@@ -110,7 +116,7 @@ pub(super) fn values(text: &str, outer: Label) -> Vec<Value<'_>> {
     values
 }
 
-impl Lead {
+impl LeadingWords {
     /// The label of the values that follow, and whether they are part of a sentence.
     fn judge(&self, text: &str, outer: Label, is_first: bool) -> (Label, bool) {
         let words = &text[self.range.clone()];
@@ -124,7 +130,7 @@ impl Lead {
                 let is_introduced =
                     text[self.range.end..].trim_start_matches(['*', '_', ' ']).starts_with(':');
                 let is_short = self.is_set_apart && self.words <= MAX_LEAD_WORDS;
-                // Only a label overrules a heading that excludes the values below it.
+                // Under a heading that excludes values, prose does not change the label.
                 let is_excluded =
                     matches!(outer, Label::Lookalike | Label::Harmless | Label::Unclear);
                 let label =

@@ -21,7 +21,9 @@ const MAX_LEN: usize = 1 << 10;
 const MAX_LINES: usize = 40;
 
 pub(super) fn of(head: &[Line<'_>]) -> Option<Purpose> {
-    let (mut names_files, mut names_passwords, mut labels_passwords) = (false, false, false);
+    let mut names_files = false;
+    let mut names_passwords = false;
+    let mut labels_passwords = false;
     let worded = head.iter().map(Line::text).filter(|text| Form::of(bare(text)) != Form::Hash);
     for text in worded.take(MAX_LINES) {
         let text = &text[..text.floor_char_boundary(MAX_LEN)];
@@ -39,7 +41,7 @@ pub(super) fn of(head: &[Line<'_>]) -> Option<Purpose> {
             Label::of_plain(name).is_some_and(Label::is_hash)
                 && Senses::of(name).has(Sense::Password)
         });
-        // Nobody lists a password by several hashes.
+        // A list with both MD5 and SHA-256 is of files, since password lists use one hash.
         names_files |=
             ["md5", "sha256"].iter().all(|name| fold(text).contains(name)) && !is_comment(text);
         let is_threat = |word: &str| is_among(word, THREAT_WORDS);

@@ -3,12 +3,12 @@
 use circlegame_core::{Kind, Purpose};
 
 use super::collection::Collection;
-use super::cut::Trail;
 use super::empty::is_empty_content;
 use super::error::{Cause, Flaw};
 use super::label::Labels;
 use super::lines::Line;
-use super::pending::Version;
+use super::pending::Revision;
+use super::truncation::TruncationCheck;
 use super::words::{bare, count};
 use super::{Outcome, Reader, Row, RowError, Skip};
 
@@ -20,14 +20,14 @@ pub(super) struct Sink<'a> {
     pub(super) file: &'a str,
     pub(super) collection: &'a mut Collection,
     pub(super) labels: Labels,
-    pub(super) trail: Trail,
+    pub(super) truncation: TruncationCheck,
     /// What the file's hashes stand for, if it shows that.
     pub(super) purpose: Option<Purpose>,
     /// Whether any row showed that the format is the right one.
     pub(super) is_understood: bool,
     each: Each<'a>,
     /// Set while the entries belong to something that a later row may cancel.
-    cancellable: Option<Version>,
+    cancellable: Option<Revision>,
     first_rejected: Option<(u64, RowError)>,
     has_titles: bool,
     /// The lines with data since the last footer, and the last of them.
@@ -49,7 +49,7 @@ impl<'a> Sink<'a> {
             file,
             collection,
             labels: Labels::default(),
-            trail: Trail::default(),
+            truncation: TruncationCheck::default(),
             purpose: None,
             is_understood: false,
             each,
@@ -72,7 +72,7 @@ impl<'a> Sink<'a> {
         let is_entry = !self.reader.is_for_queries();
         if !matches!(outcome, Outcome::Skipped(Skip::Title | Skip::Subdomains)) {
             self.rows += u64::from(std::mem::replace(&mut self.last_line, line) != line);
-            self.trail.add(line, text.len(), &outcome);
+            self.truncation.add(line, text.len(), &outcome);
             self.is_understood |= !matches!(outcome, Outcome::Rejected(_));
         }
         self.has_titles |= matches!(outcome, Outcome::Skipped(Skip::Title));
@@ -113,10 +113,10 @@ impl<'a> Sink<'a> {
         self.put(line.number, line.bytes, Outcome::Skipped(why))
     }
 
-    /// Holds back the entries that `read` gives until the end, when it is known whether they stand.
+    /// Holds back the entries that `read` gives until the end, when all cancellations are known.
     pub(super) fn unless_cancelled(
         &mut self,
-        version: Version,
+        version: Revision,
         read: impl FnOnce(&mut Self) -> Result<(), Cause>,
     ) -> Result<(), Cause> {
         self.cancellable = Some(version);

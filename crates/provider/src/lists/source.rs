@@ -14,7 +14,7 @@ use zip::result::ZipError;
 
 use super::collection::Collection;
 use super::error::Cause;
-use super::format::Found;
+use super::format::FileRole;
 use super::formats::pwned;
 use super::guess::is_readme;
 use super::sink::{Each, Sink};
@@ -69,7 +69,7 @@ const FOREIGN: &[(Matcher, &str)] = &[
 
 const WORKBOOK: &str = "a workbook or a document; save it as CSV";
 
-pub(super) struct Walk<'a> {
+pub(super) struct FileWalker<'a> {
     reader: &'a Reader,
     each: Each<'a>,
     collection: Collection,
@@ -78,7 +78,7 @@ pub(super) struct Walk<'a> {
     buffer: Vec<u8>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> FileWalker<'a> {
     pub(super) fn new(reader: &'a Reader, each: Each<'a>) -> Self {
         Self {
             reader,
@@ -117,7 +117,8 @@ impl<'a> Walk<'a> {
                 let cause = error.into_io_error().map(Cause::Io);
                 cause.unwrap_or(Cause::Foreign("a link to a folder above it")).of(&name)
             })?;
-            let (name, kind) = (entry.path().to_string_lossy(), entry.file_type());
+            let name = entry.path().to_string_lossy();
+            let kind = entry.file_type();
             if is_auxiliary(&entry.file_name().to_string_lossy()) {
                 self.skip_file(&name)?;
                 if kind.is_dir() {
@@ -218,9 +219,9 @@ impl<'a> Walk<'a> {
             .map_err(|error| Cause::Io(error).of(name))?;
         let mut sink = Sink::new(self.reader, name, &mut self.collection, self.each);
         let result = match format::read(&mut input, &mut sink) {
-            Ok(Found::List) => sink.finish(),
-            Ok(Found::Readme) => return self.skip_file(name),
-            Ok(Found::Index) => {
+            Ok(FileRole::List) => sink.finish(),
+            Ok(FileRole::Readme) => return self.skip_file(name),
+            Ok(FileRole::Index) => {
                 self.files += 1;
                 return self.skip_file(name);
             }
@@ -228,7 +229,7 @@ impl<'a> Walk<'a> {
         };
         self.files += 1;
         match result {
-            // A range that failed to download is one more gap.
+            // An empty range file failed to download, which `--allow-gaps` accepts.
             Err(Cause::NoEntry) if self.reader.allows_gaps && pwned::prefix(name).is_some() => {
                 Ok(())
             }

@@ -16,7 +16,8 @@ pub(super) fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
     let mut at = 0;
     std::iter::from_fn(move || {
         loop {
-            let (start, rest) = (at, &text[at..]);
+            let start = at;
+            let rest = &text[at..];
             let first = rest.chars().next()?;
             let len = word_len(rest);
             at += len.max(first.len_utf8());
@@ -46,7 +47,10 @@ fn word_len(text: &str) -> usize {
     {
         return address;
     }
-    let (mut len, mut has_dot, mut has_path, mut is_defanged) = (0, false, false, false);
+    let mut len = 0;
+    let mut has_dot = false;
+    let mut has_path = false;
+    let mut is_defanged = false;
     while let Some(c) = text[len..].chars().next() {
         let (word, rest) = text.split_at(len);
         if c.is_ascii_alphanumeric() {

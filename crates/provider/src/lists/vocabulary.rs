@@ -27,9 +27,9 @@ pub(super) enum Sense {
     Note,
     Harmless,
     Victim,
-    /// It overrules a word that would otherwise excuse a value, as in "trojanized legitimate files".
+    /// It overrules a word that would otherwise exclude a value, as in "trojanized legitimate files".
     Malicious,
-    /// Something that a report mentions and does not accuse.
+    /// Something that a report only mentions, and does not call malicious.
     Context,
     /// Something that is neither a name nor a hash.
     Measure,
@@ -137,8 +137,8 @@ pub(super) struct Senses {
 
 impl Senses {
     pub(super) fn of(text: &str) -> Self {
-        let (words, mut senses) =
-            (words(&text.replace("C&C", "C2").replace("c&c", "c2")), Self::default());
+        let words = words(&text.replace("C&C", "C2").replace("c&c", "c2"));
+        let mut senses = Self::default();
         let mut rest = &words[..];
         while let [word, ..] = rest {
             let phrase = (2..=MAX_PHRASE_WORDS.min(rest.len()))
@@ -195,7 +195,8 @@ impl Senses {
 
 /// In lower case. `fileHash` is two words.
 fn words(text: &str) -> Vec<String> {
-    let (mut words, mut last) = (Vec::<String>::new(), ' ');
+    let mut words = Vec::<String>::new();
+    let mut last = ' ';
     for c in text.chars() {
         if c.is_alphanumeric() {
             if !last.is_alphanumeric() || last.is_lowercase() && c.is_uppercase() {

@@ -108,13 +108,13 @@ impl Previous {
         self.files.iter().map(|(_, info)| info)
     }
 
-    /// Servers and clients refuse a build from the future, so its date and version bind nobody.
+    /// Servers and clients refuse a build from the future, so its date and version are ignored.
     fn well_dated(&self, now: UnixTime) -> impl Iterator<Item = &DictionaryInfo> {
         self.infos().filter(move |info| !info.built_at().is_future(now))
     }
 }
 
-/// `None` unless the file starts with a sound header. That holds true even if the body is damaged.
+/// The file's header, if it starts with a valid one. The body is not checked.
 pub fn read_header(path: &Path) -> io::Result<Option<DictionaryInfo>> {
     // Before opening, which waits for ever on a pipe with no writer.
     if !path.is_file() {

@@ -14,7 +14,7 @@ use lock::Lock;
 use switch::Switch;
 
 use crate::BuildError;
-use crate::atomic::{Draft, destination, folder};
+use crate::atomic::{AtomicFile, destination, folder};
 use crate::compiled::Compiled;
 
 /// The Unix permissions of a dictionary, before the umask.
@@ -29,7 +29,7 @@ pub(crate) struct Output<'a> {
 }
 
 /// An output that no other build can change, where the system has locks.
-pub(crate) struct Locked<'a> {
+pub(crate) struct LockedOutput<'a> {
     output: Output<'a>,
     destinations: Vec<PathBuf>,
     /// If the output is a set that can change in one step.
@@ -56,21 +56,22 @@ impl<'a> Output<'a> {
     }
 
     /// Waits for other builds to this output, and clears up after one that was killed.
-    pub(crate) fn lock(self) -> Result<Locked<'a>, BuildError> {
+    pub(crate) fn lock(self) -> Result<LockedOutput<'a>, BuildError> {
         let first = self.destinations()?.remove(0);
         let named = if self.shards == 1 { &first } else { self.path };
         let lock = first.with_file_name(name_beside(".circlegame-", named, ".lock"));
         let lock = Lock::take(lock).map_err(|error| self.failed(error))?;
 
-        let (destinations, home) = (self.destinations()?, folder(&first));
+        let destinations = self.destinations()?;
+        let home = folder(&first);
         let can_switch =
             lock.is_some() && self.shards > 1 && destinations.iter().all(|to| folder(to) == home);
         let switch = can_switch.then(|| Switch::new(home, self.hidden_folder()));
         switch.iter().try_for_each(Switch::settle).map_err(|error| self.failed(error))?;
-        Ok(Locked { output: self, destinations, switch, lock })
+        Ok(LockedOutput { output: self, destinations, switch, lock })
     }
 
-    /// Not named as drafts are, since a kill can leave the only copy of a set in it.
+    /// Its name differs from a temporary file's, since a kill can leave the only copy of a set here.
     fn hidden_folder(self) -> OsString {
         name_beside(".", self.path, &format!(".{}-shards", self.shards))
     }
@@ -80,7 +81,7 @@ impl<'a> Output<'a> {
     }
 }
 
-impl Locked<'_> {
+impl LockedOutput<'_> {
     /// Writes all the dictionaries, and puts them in place if `last_check` then passes.
     pub(crate) fn replace(
         self,
@@ -102,22 +103,24 @@ impl Locked<'_> {
             drafts.push(draft);
         }
         last_check()?;
-        drafts.into_iter().try_for_each(Draft::replace).map_err(failed)?;
+        drafts.into_iter().try_for_each(AtomicFile::replace).map_err(failed)?;
         switch.map_or(Ok(()), Switch::commit).map_err(failed)
     }
 
-    fn draft(&self, destination: &Path, switch: Option<&Switch>) -> io::Result<Draft> {
+    fn draft(&self, destination: &Path, switch: Option<&Switch>) -> io::Result<AtomicFile> {
         match (switch, destination.file_name(), &self.lock) {
-            (Some(switch), Some(name), _) => Draft::new(&switch.new_file(name), MODE),
-            (_, _, Some(_)) => {
-                Draft::named(destination, MODE, &name_beside(".circlegame-", destination, ".draft"))
-            }
-            _ => Draft::new(destination, MODE),
+            (Some(switch), Some(name), _) => AtomicFile::new(&switch.new_file(name), MODE),
+            (_, _, Some(_)) => AtomicFile::named(
+                destination,
+                MODE,
+                &name_beside(".circlegame-", destination, ".draft"),
+            ),
+            _ => AtomicFile::new(destination, MODE),
         }
     }
 }
 
-impl Drop for Locked<'_> {
+impl Drop for LockedOutput<'_> {
     fn drop(&mut self) {
         // If this fails, the set is whole behind its links, and the next build tries again.
         self.switch.iter().try_for_each(Switch::settle).ok();

@@ -97,7 +97,8 @@ impl Switch {
     }
 
     fn restore(&self, name: &OsStr) -> io::Result<()> {
-        let (file, link) = (self.folder.join(name), self.link(name));
+        let file = self.folder.join(name);
+        let link = self.link(name);
         match fs::read_link(&file) {
             Ok(target) if target != link => Ok(()),
             // A second name, and not a move, so that the link never leads nowhere.
@@ -181,10 +182,8 @@ mod tests {
             [None, Some("old")].map(|old| (0..=10).map(move |n| (old, n))).into_iter().flatten()
         {
             let folder = tempfile::tempdir().unwrap();
-            let (paths, switch) = (
-                NAMES.map(|name| folder.path().join(name)),
-                Switch::new(folder.path(), ".h".into()),
-            );
+            let paths = NAMES.map(|name| folder.path().join(name));
+            let switch = Switch::new(folder.path(), ".h".into());
             let all_read = |text: Option<&str>| {
                 paths.iter().all(|path| fs::read_to_string(path).ok().as_deref() == text)
             };

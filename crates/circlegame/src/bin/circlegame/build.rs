@@ -2,7 +2,7 @@
 
 mod expiry;
 pub(crate) mod lists;
-mod tally;
+mod rows;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -15,7 +15,7 @@ use circlegame_provider::read_header;
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::json;
 
-use self::expiry::Expiry;
+use self::expiry::Expires;
 use crate::options::{self, Representation};
 use crate::terminal::{self, counted};
 use crate::trust;
@@ -56,7 +56,7 @@ pub(crate) struct Args {
     /// When clients start to refuse it: 2030-01-31 (UTC), 2030-01-31T12:00:00Z, 36h, 7d or never
     /// [default: 30d]
     #[arg(long, value_name = "WHEN", value_parser = expiry::parse)]
-    expires: Option<Expiry>,
+    expires: Option<Expires>,
     /// How much of its entries the output, or one kind in it, may lose if it had 100 or more. 100
     /// allows any loss
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
@@ -114,8 +114,8 @@ fn build(mut args: Args) -> Result<()> {
         builder = builder.version(version);
     }
     match args.expires {
-        Some(Expiry::At(moment)) => builder = builder.expires_at(moment),
-        Some(Expiry::Never) => builder = builder.never_expires(),
+        Some(Expires::At(moment)) => builder = builder.expires_at(moment),
+        Some(Expires::Never) => builder = builder.never_expires(),
         None => {}
     }
     builder.prepare(args.shards, &args.output, &key)?;
@@ -141,7 +141,7 @@ fn build(mut args: Args) -> Result<()> {
     print_report(&args, &outputs, &reports, rejected)
 }
 
-/// Adds the flag that would mend a refusal.
+/// Adds a hint to a guard's refusal, naming the flag that overrides it.
 fn explain(error: anyhow::Error) -> anyhow::Error {
     let way_out = match error.downcast_ref() {
         Some(BuildError::Shrinks { percent, .. }) => format!("--max-shrink {percent} allows that"),
@@ -156,7 +156,7 @@ fn explain(error: anyhow::Error) -> anyhow::Error {
     anyhow!("{error:#} ({way_out})")
 }
 
-/// Fails before the long work, and before a slip of the hand replaces a list or a key.
+/// Fails before the long work, and before a mistyped path replaces a list or a key.
 fn check_output(output: &Path, args: &Args) -> Result<()> {
     check_place(output, args)?;
     let holds_keys = DictionaryKeys::open(output).is_ok_and(|keys| !keys.is_empty());

@@ -16,7 +16,8 @@ pub(crate) fn run() -> Result<()> {
     let mut out = io::stdout();
     let key = SecretKey::generate("demo")?;
     let dictionary = made_up::dictionary(Builder::new()?, ENTRIES, &key)?;
-    let (entries, size) = (HumanCount(ENTRIES), HumanBytes(dictionary.info().file_len()));
+    let entries = HumanCount(ENTRIES);
+    let size = HumanBytes(dictionary.info().file_len());
     writeln!(out, "1. The provider signs a list of {entries} made-up malware hashes ({size}).")?;
 
     let server = Server::builder(dictionary, Sim::new()).bind_blocking("127.0.0.1:0")?;

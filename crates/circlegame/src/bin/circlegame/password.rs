@@ -59,7 +59,8 @@ fn read() -> Result<Zeroizing<Vec<u8>>> {
 fn read_piped() -> Result<Zeroizing<Vec<u8>>> {
     let mut stdin = options::stdin()?;
     // It never grows, so no copy is left that is not wiped.
-    let (mut buffer, mut len) = (Zeroizing::new(vec![0; 2 * MAX_LEN]), 0);
+    let mut buffer = Zeroizing::new(vec![0; 2 * MAX_LEN]);
+    let mut len = 0;
     loop {
         match stdin.read(&mut buffer[len..]) {
             Ok(0) => break,

@@ -37,7 +37,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     trust::open_keys(&args.key_files)?;
     let policy = args.trust.policy()?;
     let servers = args.server.iter().map(|url| {
-        Ok(Server {
+        Ok(KeyRecipient {
             url,
             client: args.trust.client(url, policy.clone())?,
             key_files: &args.key_files,
@@ -47,7 +47,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let servers = servers.collect::<Result<Vec<_>>>()?;
 
     // A thread for each, so that a server which hangs holds up no other.
-    let serve = |server: &Server<'_>| {
+    let serve = |server: &KeyRecipient<'_>| {
         let outcome = if args.watch { Err(server.watch()) } else { server.serve_once() };
         outcome.inspect_err(|error| note(format_args!("error: {error:#}"))).is_ok()
     };
@@ -60,14 +60,14 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-struct Server<'a> {
+struct KeyRecipient<'a> {
     url: &'a str,
     client: ClientBuilder,
     key_files: &'a [PathBuf],
     is_newest_only: bool,
 }
 
-impl Server<'_> {
+impl KeyRecipient<'_> {
     fn serve_once(&self) -> Result<()> {
         if self.release()? == 0 {
             note(format_args!("note: nothing at {} waits for a key", self.url));
@@ -100,8 +100,10 @@ impl Server<'_> {
         let sent = Cell::new(0);
         let report = |info: &DictionaryInfo| {
             sent.set(sent.get() + 1);
-            let (name, version, url) = (info.name(), info.version(), self.url);
-            // A closed pipe must not keep a service locked.
+            let name = info.name();
+            let version = info.version();
+            let url = self.url;
+            // A closed standard output must not stop keys from being released.
             writeln!(io::stdout(), "Released the key of {name}, version {version}, to {url}").ok();
         };
         let outcome = self.client.release_keys_blocking(&keys, report);

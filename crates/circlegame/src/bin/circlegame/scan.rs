@@ -22,7 +22,7 @@ use crate::spool::Spool;
 use crate::target;
 use crate::terminal::{self, escaped};
 use contents::Settings;
-use records::{Batch, Hashes, Label, Records};
+use records::{FileInfo, Hashes, Records, UnorderedRecords};
 
 /// The files that are hashed, or asked about, at once.
 const SLICE_LEN: usize = 1 << 14;
@@ -62,25 +62,26 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
         (records.count..padded(records.count)).try_for_each(|_| records.hashes.push(&padding))?;
     }
     let statuses = ask(asker, &mut records.hashes)?;
-    print(args, records.labels, statuses)
+    print(args, records.infos, statuses)
 }
 
 /// With no settings, the target has failed, and the files are only named.
 fn hash(paths: &[PathBuf], settings: Option<&Settings>) -> io::Result<Records> {
-    let (bar, mut records) = (terminal::spinner("Hashing"), Records::default());
+    let bar = terminal::spinner("Hashing");
+    let mut records = Records::default();
     let mut files = paths.iter().flat_map(|path| walk::files(path));
     loop {
         let slice: Vec<_> = files.by_ref().take(SLICE_LEN).collect();
         if slice.is_empty() {
             return Ok(records);
         }
-        let batch = Batch::default();
+        let batch = UnorderedRecords::default();
         let hash = |found| {
-            let mut recorder = batch.recorder();
-            contents::scan(found, settings, &mut recorder);
+            let mut writer = batch.writer();
+            contents::scan(found, settings, &mut writer);
             bar.inc(1);
             bar.set_message(format!("Hashing: {}", HumanCount(bar.position())));
-            recorder.finish()
+            writer.finish()
         };
         // One at a time, since files differ so much in size.
         let places: io::Result<Vec<_>> = slice.into_par_iter().with_max_len(1).map(hash).collect();
@@ -99,7 +100,8 @@ fn padded(count: u64) -> u64 {
 
 /// A status for each record of hashes.
 fn ask(mut asker: Asker<'_>, hashes: &mut Spool) -> io::Result<Spool> {
-    let (_spinner, mut statuses) = (terminal::spinner("Asking"), Spool::default());
+    let _spinner = terminal::spinner("Asking");
+    let mut statuses = Spool::default();
     hashes.rewind()?;
     asker.connect();
     loop {
@@ -113,18 +115,19 @@ fn ask(mut asker: Asker<'_>, hashes: &mut Spool) -> io::Result<Spool> {
 
 /// Every file gets a line, which speaks for its members too. A member gets one only if it is listed
 /// or cannot be read.
-fn print(args: &Args, mut labels: Spool, mut statuses: Spool) -> Result<ExitCode> {
-    let (mut output, mut members) = (Output::new(args.json), Status::Clear);
-    while let Some(label) = labels.next_record::<Label>()? {
-        let name = Name::Path(&label.path, &label.member);
+fn print(args: &Args, mut infos: Spool, mut statuses: Spool) -> Result<ExitCode> {
+    let mut output = Output::new(args.json);
+    let mut members = Status::Clear;
+    while let Some(info) = infos.next_record::<FileInfo>()? {
+        let name = Name::Path(&info.path, &info.member);
         let answer = statuses.next_record()?.unwrap_or(Status::Error);
-        let mut status = if label.is_hashed { answer } else { Status::Error };
+        let mut status = if info.is_hashed { answer } else { Status::Error };
         let is_hit = status == Status::Listed;
-        if let Some(fault) = &label.fault {
+        if let Some(fault) = &info.fault {
             report(format_args!("cannot read {name}: {}", escaped(fault)));
             status = Status::Error;
         }
-        let is_file = label.member.is_empty();
+        let is_file = info.member.is_empty();
         if is_file {
             status = status.max(std::mem::replace(&mut members, Status::Clear));
         } else {
@@ -133,7 +136,7 @@ fn print(args: &Args, mut labels: Spool, mut statuses: Spool) -> Result<ExitCode
         output.count(status);
         // An error must not hide a hit.
         let shown = if is_hit { Status::Listed } else { status };
-        if shown == Status::Listed || !args.only_listed && (is_file || label.fault.is_some()) {
+        if shown == Status::Listed || !args.only_listed && (is_file || info.fault.is_some()) {
             output.print(Some(name), shown)?;
         }
     }

@@ -109,7 +109,8 @@ impl Write for Spool {
 
 impl BufRead for Spool {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        let (at, disk_len) = (self.position, self.disk_len());
+        let at = self.position;
+        let disk_len = self.disk_len();
         match &mut self.disk {
             Some(disk) if at < disk_len => {
                 let block = disk.block(at / BLOCK_LEN as u64).map_err(explain)?;
@@ -244,7 +245,8 @@ mod tests {
 
     #[test]
     fn what_spills_comes_back_but_cannot_be_read_or_altered_on_disk() {
-        let (mut spool, secret) = (Spool::default(), b"hunter2".repeat(MEMORY_LEN / 3));
+        let mut spool = Spool::default();
+        let secret = b"hunter2".repeat(MEMORY_LEN / 3);
         spool.write_all(&secret).unwrap();
         let mut copy = Vec::new();
         spool.read_to_end(&mut copy).unwrap();
@@ -255,7 +257,8 @@ mod tests {
             assert_eq!(copy[..9], secret[at..][..9]);
         }
 
-        let (mut file, mut sealed) = (&spool.disk.as_ref().unwrap().file, vec![0; SEALED_LEN]);
+        let mut file = &spool.disk.as_ref().unwrap().file;
+        let mut sealed = vec![0; SEALED_LEN];
         file.rewind().unwrap();
         file.read_exact(&mut sealed).unwrap();
         assert!(memchr::memmem::find(&sealed, b"hunter2").is_none());

@@ -20,9 +20,9 @@ pub(super) struct Columns {
     strays: Vec<Column>,
     /// The column that gives each record's type.
     type_column: Option<usize>,
-    /// Columns that may say that a record no longer stands, each with its test.
+    /// Columns that may say that a record is withdrawn, each with its test.
     states: Vec<(usize, Withdraws)>,
-    /// Columns of notes and names, where an entry has strayed if the record has no other.
+    /// Columns of notes and names. An entry here is misplaced if the record has no other.
     notes: Vec<usize>,
     /// A column of hashes that may or may not be meant.
     pub(super) unclear: Option<usize>,

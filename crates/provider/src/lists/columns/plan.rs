@@ -35,7 +35,7 @@ impl Columns {
             }
         };
         let mut plan = Self { type_column, ..Self::default() };
-        // A query is owed its answer, and a condition is the user's own word on which rows count.
+        // Every query must get an answer, and with `--where` the user decides which rows count.
         if !reader.is_for_queries() && reader.filters.is_empty() {
             plan.states = names
                 .iter()
@@ -90,7 +90,8 @@ impl Columns {
                 others.extract_if(.., |column| is_open(column) && has(column, is_entry) > 0.5);
             entries.extend(found.map(|column| Column { label: Label::Value, ..column }));
         }
-        // If none is named for domains, any may list them. One that repeats a few gives sources.
+        // If no column is named for domains, an unknown one may list them. A column that repeats
+        // a few domains names the rows' sources instead.
         let lacks_names = !entries.iter().any(|column| column.label == Label::DOMAIN);
         let is_varied = |index: usize| {
             let names: BTreeSet<_> = sample.iter().filter_map(|row| row.get(index)).collect();

@@ -3,7 +3,7 @@
 use crate::lists::label::Label;
 use crate::lists::words::{bare, count, fold, hex_len, is_among, is_hash, starts_with_hash, trim};
 
-pub(super) enum Shape<'a> {
+pub(super) enum ChecksumLine<'a> {
     /// A hash with its label. The rest of the line is no entry.
     Hash(Label, &'a str),
     /// GNU's hash and name, unless it is a row of a report.
@@ -20,26 +20,26 @@ pub(super) enum Shape<'a> {
     Section,
 }
 
-pub(super) fn shape(text: &str) -> Option<Shape<'_>> {
+pub(super) fn shape(text: &str) -> Option<ChecksumLine<'_>> {
     // GNU's tools start a line with a backslash if they had to escape the name.
     if let Some(escaped) = text.strip_prefix('\\').filter(|rest| starts_with_hash(rest)) {
-        return Some(Shape::Hash(Label::Hash, &escaped[..hex_len(escaped)]));
+        return Some(ChecksumLine::Hash(Label::Hash, &escaped[..hex_len(escaped)]));
     }
     let (hex, rest) = text.split_at(hex_len(text));
     let is_size = |size: &str| size == "*" || count(size.as_bytes()).is_some();
     if is_hash(hex) {
         let rest = rest.trim_start_matches('"');
         return match rest.as_bytes() {
-            [b' ', b' ' | b'*', ..] => Some(Shape::Named(hex, rest)),
-            [b';', ..] => Some(Shape::Commented(hex, &rest[1..])),
+            [b' ', b' ' | b'*', ..] => Some(ChecksumLine::Named(hex, rest)),
+            [b';', ..] => Some(ChecksumLine::Commented(hex, &rest[1..])),
             [b':', ..] if rest[1..].split_once(':').is_some_and(|(size, _)| is_size(size)) => {
-                Some(Shape::Hash(Label::Hash, hex))
+                Some(ChecksumLine::Hash(Label::Hash, hex))
             }
             _ => None,
         };
     } else if text.len() >= 47 && text.split(' ').all(|byte| byte.len() == 2 && hex_len(byte) == 2)
     {
-        return Some(Shape::Spaced);
+        return Some(ChecksumLine::Spaced);
     }
     // BSD's `SHA256 (name) = hash`, and OpenSSL's with fewer spaces.
     if let Some((named, hex)) = text.rsplit_once('=')
@@ -48,28 +48,30 @@ pub(super) fn shape(text: &str) -> Option<Shape<'_>> {
         && is_hash(trim(hex))
         && let Some(label) = Label::of_plain(algorithm)
     {
-        return Some(Shape::Hash(label, trim(hex)));
+        return Some(ChecksumLine::Hash(label, trim(hex)));
     }
     if let Some((name, value)) = text.split_once(':') {
         let is_failure = value.contains("0x8");
         if is_size(name) && value.split_once(':').is_some_and(|(hex, _)| is_hash(hex)) {
-            return Some(Shape::Section);
+            return Some(ChecksumLine::Section);
         } else if is_among(trim(name), "algorithm") {
-            return Some(Shape::Algorithm(Label::of(value)));
+            return Some(ChecksumLine::Algorithm(Label::of(value)));
         } else if is_among(trim(name), "certutil") && !is_failure {
-            return Some(Shape::Caption);
+            return Some(ChecksumLine::Caption);
         }
     }
-    is_caption(text).then_some(Shape::Caption)
+    is_caption(text).then_some(ChecksumLine::Caption)
 }
 
 /// Whether only a tool that hashes files writes such a line.
 pub(in crate::lists) fn is_of_file(text: &str) -> bool {
     match shape(text) {
-        // A password is piped in, or has its count there.
-        Some(Shape::Named(_, name)) => trim(name) != "-" && count(trim(name).as_bytes()).is_none(),
-        Some(Shape::Hash(..)) => !text.contains("(stdin)"),
-        Some(Shape::Algorithm(_) | Shape::Caption | Shape::Spaced) => true,
+        // `-` means that a password may have been piped in, and a number is a password's count.
+        Some(ChecksumLine::Named(_, name)) => {
+            trim(name) != "-" && count(trim(name).as_bytes()).is_none()
+        }
+        Some(ChecksumLine::Hash(..)) => !text.contains("(stdin)"),
+        Some(ChecksumLine::Algorithm(_) | ChecksumLine::Caption | ChecksumLine::Spaced) => true,
         _ => false,
     }
 }

@@ -6,17 +6,17 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use super::tree::Tree;
+use super::tree::TreeReader;
 use crate::lists::error::Cause;
-use crate::lists::format::Found;
+use crate::lists::format::FileRole;
 use crate::lists::sink::Sink;
 
 /// The parser holds each string, and MISP's events carry whole files in theirs.
 const MAX_STRING_LEN: usize = 128 << 20;
 
-pub(in crate::lists) fn read(input: impl Read, sink: &mut Sink<'_>) -> Result<Found, Cause> {
+pub(in crate::lists) fn read(input: impl Read, sink: &mut Sink<'_>) -> Result<FileRole, Cause> {
     let line = Cell::new(1);
-    let meter = Meter {
+    let meter = LineCounter {
         input: BufReader::new(input),
         line: &line,
         string: None,
@@ -24,7 +24,7 @@ pub(in crate::lists) fn read(input: impl Read, sink: &mut Sink<'_>) -> Result<Fo
         last: 0,
     };
     let mut parser = serde_json::Deserializer::from_reader(meter);
-    let mut state = State { tree: Tree::new(sink), line: &line, stop: None };
+    let mut state = TreeVisitor { tree: TreeReader::new(sink), line: &line, stop: None };
     let error = loop {
         match parser.end() {
             Ok(()) => return Ok(state.tree.found()),
@@ -42,17 +42,17 @@ pub(in crate::lists) fn read(input: impl Read, sink: &mut Sink<'_>) -> Result<Fo
     })
 }
 
-struct State<'a, 'b> {
-    tree: Tree<'a, 'b>,
+struct TreeVisitor<'a, 'b> {
+    tree: TreeReader<'a, 'b>,
     line: &'a Cell<u64>,
     /// The cause behind an error that was handed to the parser.
     stop: Option<Cause>,
 }
 
-impl<'a, 'b> State<'a, 'b> {
+impl<'a, 'b> TreeVisitor<'a, 'b> {
     fn tell<E: de::Error>(
         &mut self,
-        step: impl FnOnce(&mut Tree<'a, 'b>, u64) -> Result<(), Cause>,
+        step: impl FnOnce(&mut TreeReader<'a, 'b>, u64) -> Result<(), Cause>,
     ) -> Result<(), E> {
         step(&mut self.tree, self.line.get()).map_err(|cause| {
             self.stop = Some(cause);
@@ -61,7 +61,7 @@ impl<'a, 'b> State<'a, 'b> {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for &mut State<'_, '_> {
+impl<'de> DeserializeSeed<'de> for &mut TreeVisitor<'_, '_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<(), D::Error> {
@@ -70,7 +70,7 @@ impl<'de> DeserializeSeed<'de> for &mut State<'_, '_> {
 }
 
 // It takes every type, since serde's message for a wrong one would repeat the value.
-impl<'de> Visitor<'de> for &mut State<'_, '_> {
+impl<'de> Visitor<'de> for &mut TreeVisitor<'_, '_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -78,7 +78,7 @@ impl<'de> Visitor<'de> for &mut State<'_, '_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        self.tell(Tree::open_map)?;
+        self.tell(TreeReader::open_map)?;
         while map.next_key_seed(&mut *self)?.is_some() {
             map.next_value_seed(&mut *self)?;
         }
@@ -86,7 +86,7 @@ impl<'de> Visitor<'de> for &mut State<'_, '_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut elements: A) -> Result<(), A::Error> {
-        self.tell(Tree::open_list)?;
+        self.tell(TreeReader::open_list)?;
         while elements.next_element_seed(&mut *self)?.is_some() {}
         self.tell(|tree, _| tree.close())
     }
@@ -118,7 +118,7 @@ impl<'de> Visitor<'de> for &mut State<'_, '_> {
 }
 
 /// Counts lines as the parser reads, and keeps its strings within the limit.
-struct Meter<'a, R> {
+struct LineCounter<'a, R> {
     input: R,
     line: &'a Cell<u64>,
     /// The length so far, within a string.
@@ -127,7 +127,7 @@ struct Meter<'a, R> {
     last: u8,
 }
 
-impl<R> Meter<'_, R> {
+impl<R> LineCounter<'_, R> {
     fn pass(&mut self, byte: u8) -> Result<u8, Cause> {
         if byte == b'\r' || byte == b'\n' && self.last != b'\r' {
             self.line.update(|line| line + 1);
@@ -151,7 +151,7 @@ impl<R> Meter<'_, R> {
     }
 }
 
-impl<R: BufRead> Read for Meter<'_, R> {
+impl<R: BufRead> Read for LineCounter<'_, R> {
     /// One byte at a time, so that the count is never ahead of the parser.
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let (Some(place), Some(&byte)) = (buffer.first_mut(), self.input.fill_buf()?.first())

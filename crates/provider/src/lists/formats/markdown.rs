@@ -41,7 +41,8 @@ pub(in crate::lists) fn read(source: &str, style: Style, sink: &mut Sink<'_>) ->
         rows: Vec::new(),
         is_in_code: false,
     };
-    let (mut counted, mut number) = (0, 1);
+    let mut counted = 0;
+    let mut number = 1;
     for (event, range) in
         Parser::new_ext(source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH)
             .into_offset_iter()
@@ -177,7 +178,7 @@ impl Document {
         }
         let section = self.text.report.section;
         self.text.line(line, sink)?;
-        // Words that name nothing do not take a heading's place, unless it keeps values out.
+        // A line with no known word does not end a heading, unless that heading excludes values.
         let now = self.text.report.section.label;
         let is_kept =
             now == Label::Unknown && section.label.takes_entries() && !text.ends_with(':')
@@ -196,7 +197,7 @@ impl Document {
                 .filter(|(name, _)| Label::of_plain(name) == Some(Label::Other))
                 .map_or(&self.line, |(_, value)| value),
         );
-        // A rule below a list makes a heading of its last entries.
+        // In Markdown, `---` below a list turns the list's last entries into a heading.
         if values(&self.line, Label::Unknown).iter().any(|value| {
             value.form.is_plain_entry() || value.form.is_domain() && !value.is_in_prose
         }) {

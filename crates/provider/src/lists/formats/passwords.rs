@@ -4,7 +4,7 @@ use circlegame_core::Kind;
 
 use crate::lists::error::{Cause, Flaw};
 use crate::lists::identify::parse;
-use crate::lists::lines::{Line, Lines};
+use crate::lists::lines::{Line, LineReader};
 use crate::lists::sink::Sink;
 use crate::lists::words::count;
 use crate::lists::{Format, Outcome, Reader, Skip};
@@ -26,7 +26,7 @@ pub(in crate::lists) fn guess(reader: &Reader, head: &[Line<'_>]) -> Result<Form
     }
 }
 
-pub(in crate::lists) fn read(lines: &mut Lines<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
+pub(in crate::lists) fn read(lines: &mut LineReader<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
     let reader = sink.reader;
     lines.for_each_prepared(
         |password| (!password.is_empty()).then(|| outcome(reader, password)),
@@ -37,7 +37,7 @@ pub(in crate::lists) fn read(lines: &mut Lines<'_>, sink: &mut Sink<'_>) -> Resu
 }
 
 pub(in crate::lists) fn read_counted(
-    lines: &mut Lines<'_>,
+    lines: &mut LineReader<'_>,
     sink: &mut Sink<'_>,
 ) -> Result<(), Cause> {
     let head = lines.head();

@@ -7,7 +7,7 @@ use circlegame_core::{Kind, Purpose};
 use super::passwords;
 use crate::lists::error::{Cause, Flaw};
 use crate::lists::identify::parse;
-use crate::lists::lines::{Line, Lines};
+use crate::lists::lines::{Line, LineReader};
 use crate::lists::sink::Sink;
 use crate::lists::words::{bare, comment, count, file_name, has_hex_run, hex_len, is_comment};
 use crate::lists::{Outcome, Skip};
@@ -39,13 +39,13 @@ pub(in crate::lists) fn prefix(file: &str) -> Option<&str> {
 }
 
 /// What all the rows of one file have in common.
-pub(in crate::lists) struct Layout<'a> {
+pub(in crate::lists) struct RowFormat<'a> {
     kind: Kind,
     /// Empty if the rows have whole hashes.
     prefix: &'a str,
 }
 
-impl<'a> Layout<'a> {
+impl<'a> RowFormat<'a> {
     /// Goes by most of the first rows, since downloads have had strays of the other kind.
     pub(in crate::lists) fn of(rows: &[Line<'_>], sink: &Sink<'a>) -> Result<Self, Cause> {
         let lens: Vec<_> = rows.iter().map(|row| hex_len(bare(&row.text()))).collect();
@@ -58,14 +58,15 @@ impl<'a> Layout<'a> {
 
     pub(in crate::lists) fn read(
         self,
-        lines: &mut Lines<'_>,
+        lines: &mut LineReader<'_>,
         sink: &mut Sink<'_>,
     ) -> Result<(), Cause> {
         // `--kind` may say that the rows only look like those of Pwned Passwords.
         sink.purpose = (self.kind == Kind::SHA1).then_some(Purpose::Passwords);
         let reader = sink.reader;
-        let (mut hash, mut has_entry, mut spread) =
-            (self.prefix.to_owned(), false, Spread::default());
+        let mut hash = self.prefix.to_owned();
+        let mut has_entry = false;
+        let mut gaps = GapFinder::default();
         let identify =
             |line: &[u8]| match (self.prefix, split_row(bare(&String::from_utf8_lossy(line))).0) {
                 ("", hex) => parse(self.kind, hex.as_bytes()),
@@ -91,7 +92,7 @@ impl<'a> Layout<'a> {
             };
             hash.truncate(self.prefix.len());
             hash.push_str(hex);
-            spread.add(&hash);
+            gaps.add(&hash);
             match count(bare(number).as_bytes()) {
                 None => sink.reject(line, Flaw::Count),
                 Some(0) if !reader.is_for_queries() => sink.skip(line, Skip::Withdrawn),
@@ -107,7 +108,7 @@ impl<'a> Layout<'a> {
                 [range] = true;
         }
         let must_be_whole = self.prefix.is_empty() && reader.refuses_gaps();
-        spread.gap().filter(|_| must_be_whole).map_or(Ok(()), Err)
+        gaps.gap().filter(|_| must_be_whole).map_or(Ok(()), Err)
     }
 }
 
@@ -118,7 +119,7 @@ fn split_row(text: &str) -> (&str, &str) {
 
 /// How a file's hashes are spread, by their first 64 bits. In a sorted file a cut shows as a gap.
 #[derive(Default)]
-struct Spread {
+struct GapFinder {
     rows: u64,
     first: u64,
     last: u64,
@@ -127,7 +128,7 @@ struct Spread {
     widest: (u64, u64),
 }
 
-impl Spread {
+impl GapFinder {
     /// Even among billions of rows, chance leaves a gap of this many rows once in 10^8 lists.
     const MAX_MISSING_ROWS: u128 = 40;
 
@@ -153,7 +154,8 @@ impl Spread {
 
     fn gap(mut self) -> Option<Cause> {
         let range = |bits: u64| bits >> (64 - 4 * PREFIX_LEN);
-        // A download starts at the first range. Any other alone was picked, and a counter is no hash.
+        // A file within one later range was chosen on purpose, since a cut download starts at the
+        // first. Rows that share their first 64 bits are counters and not hashes.
         let is_picked = self.first == self.last
             || range(self.first) == range(self.last) && range(self.first) > 0;
         self.step(u64::MAX);

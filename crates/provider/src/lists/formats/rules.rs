@@ -4,7 +4,7 @@ use crate::lists::Skip;
 use crate::lists::error::{Cause, Flaw};
 use crate::lists::form::{Form, Top, is_address};
 use crate::lists::lines::Line;
-use crate::lists::pending::Version;
+use crate::lists::pending::Revision;
 use crate::lists::sink::Sink;
 use crate::lists::words::{is_among, strip_prefix_in_any_case, trim};
 
@@ -23,7 +23,7 @@ pub(super) enum Rule<'a> {
     /// Names with a slash between them, which are blocked with all below them.
     Zones(&'a str),
     Name(&'a str),
-    Filter(Filter<'a>),
+    Adblock(AdblockRule<'a>),
     /// A rule for a part of a site or a page.
     Partial,
     /// A setting, or a rule that sends a name to another resolver.
@@ -31,7 +31,7 @@ pub(super) enum Rule<'a> {
 }
 
 /// An ad blocker's rule for a whole name.
-pub(super) struct Filter<'a> {
+pub(super) struct AdblockRule<'a> {
     name: &'a str,
     has_subdomains: bool,
     is_exception: bool,
@@ -62,7 +62,7 @@ impl<'a> Rule<'a> {
                 sink.name_or_rule(number, name.trim_start_matches(['*', '.']), true)
             }),
             Self::Name(name) => sink.name(number, name),
-            Self::Filter(filter) => filter.read(line, sink),
+            Self::Adblock(filter) => filter.read(line, sink),
             Self::Partial => sink.reject(line, Flaw::PartialRule),
             Self::Open => sink.skip(line, Skip::OtherType),
         }
@@ -126,7 +126,7 @@ impl<'a> Rule<'a> {
             _ => false,
         };
         Some(match is_whole && is_name && !(is_exception && bare.starts_with(['*', '.'])) {
-            true => Self::Filter(Filter {
+            true => Self::Adblock(AdblockRule {
                 name: bare.trim_start_matches(['*', '.']),
                 has_subdomains: pattern.len() - name.len() != 1,
                 is_exception,
@@ -169,12 +169,12 @@ impl<'a> Rule<'a> {
     }
 }
 
-impl Filter<'_> {
+impl AdblockRule<'_> {
     fn read(&self, line: Line<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
         let has = |wanted| self.options.split(',').any(|option| is_among(option, wanted));
-        // An exception cancels the rules for its name, and `$badfilter` only its very twin.
+        // An exception cancels the rules for its name. `$badfilter` cancels only an identical rule.
         let version = |has_subdomains: bool, is_important: bool| {
-            Version::new(&format!("{} {has_subdomains} {is_important}", self.name), 0)
+            Revision::new(&format!("{} {has_subdomains} {is_important}", self.name), 0)
         };
         let own = version(self.has_subdomains, has("important"));
         match (self.is_exception, has("badfilter")) {

@@ -1,15 +1,15 @@
 //! Text that is read line by line. Any line may be a row of a table, or stand by itself.
 
-use super::report::{Report, Style};
+use super::report::{ReportReader, Style};
 use super::table::Table;
 use crate::lists::Format;
 use crate::lists::error::Cause;
-use crate::lists::lines::{Line, Lines};
+use crate::lists::lines::{Line, LineReader};
 use crate::lists::sink::Sink;
 use crate::lists::words::{bare, comment, fold, is_among};
 
 pub(in crate::lists) fn read(
-    lines: &mut Lines<'_>,
+    lines: &mut LineReader<'_>,
     style: Style,
     table: Option<Table>,
     sink: &mut Sink<'_>,
@@ -33,7 +33,7 @@ pub(in crate::lists) fn read(
 }
 
 pub(super) struct Text {
-    pub(super) report: Report,
+    pub(super) report: ReportReader,
     table: Option<Table>,
     /// Whether a comment has named MalwareBazaar, whose text exports end with their count.
     is_bazaar: bool,
@@ -42,7 +42,7 @@ pub(super) struct Text {
 
 impl Text {
     pub(super) fn new(style: Style, table: Option<Table>) -> Self {
-        Self { report: Report::new(style), table, is_bazaar: false, awaits_footer: false }
+        Self { report: ReportReader::new(style), table, is_bazaar: false, awaits_footer: false }
     }
 
     pub(super) fn line(&mut self, line: Line<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {

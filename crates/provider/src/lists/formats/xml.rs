@@ -4,7 +4,7 @@
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
-use super::tree::Tree;
+use super::tree::TreeReader;
 use crate::lists::error::Cause;
 use crate::lists::sink::Sink;
 use crate::lists::words::is_among;
@@ -28,10 +28,13 @@ pub(in crate::lists) fn fits(start: &str) -> bool {
 pub(in crate::lists) fn read(source: &str, sink: &mut Sink<'_>) -> Result<(), Cause> {
     let mut reader = Reader::from_str(source);
     reader.config_mut().expand_empty_elements = true;
-    let mut tree = Tree::new(sink);
-    let (mut counted, mut line, mut depth) = (0, 1, 0_usize);
+    let mut tree = TreeReader::new(sink);
+    let mut counted = 0;
+    let mut line = 1;
+    let mut depth = 0_usize;
     // The innermost element, until it shows whether it has children.
-    let (mut leaf, mut text) = (None, String::new());
+    let mut leaf = None;
+    let mut text = String::new();
     tree.open_map(line)?;
     loop {
         let event = reader.read_event();
@@ -72,7 +75,7 @@ pub(in crate::lists) fn read(source: &str, sink: &mut Sink<'_>) -> Result<(), Ca
     }
 }
 
-fn open(element: &BytesStart<'_>, line: u64, tree: &mut Tree<'_, '_>) -> Result<(), Cause> {
+fn open(element: &BytesStart<'_>, line: u64, tree: &mut TreeReader<'_, '_>) -> Result<(), Cause> {
     tree.open_map(line)?;
     for attribute in element.attributes().with_checks(false).flatten() {
         tree.text(line, attribute.key.into_inner())?;

@@ -2,7 +2,7 @@
 
 use saphyr_parser::{Event, Parser};
 
-use super::tree::Tree;
+use super::tree::TreeReader;
 use crate::lists::error::Cause;
 use crate::lists::lines::Line;
 use crate::lists::sink::Sink;
@@ -39,7 +39,7 @@ pub(in crate::lists) fn is_valid(text: &str) -> bool {
 }
 
 pub(in crate::lists) fn read(text: &str, sink: &mut Sink<'_>) -> Result<(), Cause> {
-    let mut tree = Tree::new(sink);
+    let mut tree = TreeReader::new(sink);
     for event in Parser::new_from_str(text) {
         // The parser's own words may quote the list.
         let (event, span) = event
@@ -47,7 +47,7 @@ pub(in crate::lists) fn read(text: &str, sink: &mut Sink<'_>) -> Result<(), Caus
         let line = span.start.line() as u64;
         match event {
             Event::Scalar(text, ..) => tree.text(line, &text)?,
-            // What it repeats was read where it first stood.
+            // An alias repeats a value that was already read at its anchor.
             Event::Alias(_) => tree.text(line, "")?,
             Event::SequenceStart(..) => tree.open_list(line)?,
             Event::MappingStart(..) => tree.open_map(line)?,

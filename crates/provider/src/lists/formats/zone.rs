@@ -2,8 +2,8 @@
 
 use crate::lists::Skip;
 use crate::lists::error::{Cause, Flaw};
-use crate::lists::lines::{Line, Lines};
-use crate::lists::pending::Version;
+use crate::lists::lines::{Line, LineReader};
+use crate::lists::pending::Revision;
 use crate::lists::sink::Sink;
 use crate::lists::words::{is_among, is_comment, trim};
 
@@ -23,7 +23,7 @@ pub(in crate::lists) fn fits(rows: &[Line<'_>]) -> bool {
     starts_zone || 2 * records.clone().filter(is_policy).count() > records.count()
 }
 
-pub(in crate::lists) fn read(lines: &mut Lines<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
+pub(in crate::lists) fn read(lines: &mut LineReader<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
     let mut zone = Zone::default();
     lines.for_each(|line| if sink.is_text(line)? { zone.line(line, sink) } else { Ok(()) })
 }
@@ -69,13 +69,13 @@ impl Zone {
         }
         let name =
             owner.strip_suffix(&**apex).and_then(|name| name.strip_suffix('.')).unwrap_or(&owner);
-        let version = Version::new(name.trim_start_matches("*."), 0);
+        let version = Revision::new(name.trim_start_matches("*."), 0);
         if name.rsplit('.').next().is_some_and(|last| is_among(last, OTHER_TRIGGERS)) {
             sink.skip(line, Skip::OtherType)
         } else if sort == "cname"
             && [name, "rpz-passthru", "rpz-tcp-only"].contains(&data.trim_end_matches('.'))
         {
-            // The wildcard of another rule would list it.
+            // This name is allowed, but a rule for `*.name` would list it, so cancel that entry.
             if !name.starts_with('*') {
                 sink.collection.pending.cancel(version);
             }

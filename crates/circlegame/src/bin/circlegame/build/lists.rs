@@ -8,7 +8,7 @@ use circlegame::{Identifier, Kind, Purpose};
 use clap::ValueEnum;
 use indicatif::ProgressBar;
 
-use super::tally::Tally;
+use super::rows::RowCounter;
 use crate::options::{self, input_name, is_stdin};
 
 #[derive(clap::Args)]
@@ -116,14 +116,14 @@ impl Args {
             Some(PurposeName::Passwords) => Some(Purpose::Passwords),
             Some(PurposeName::Any) => None,
         };
-        let mut tally = Tally::new(bar, self.strict);
+        let mut counter = RowCounter::new(bar, self.strict);
         for path in &self.paths {
             read(&reader, path, |row| {
-                tally.count(&row)?.map_or(Ok(()), |entry| add(entry, purpose(&row)))
+                counter.count(&row)?.map_or(Ok(()), |entry| add(entry, purpose(&row)))
             })?;
-            tally.end_list(&input_name(path))?;
+            counter.end_list(&input_name(path))?;
         }
-        Ok(tally.finish())
+        Ok(counter.finish())
     }
 }
 

@@ -1,4 +1,4 @@
-//! The archive formats. Each hands its members to a [`Scan`](super::contents::Scan), and fails
+//! The archive formats. Each hands its members to a [`FileScanner`](super::contents::FileScanner), and fails
 //! unless it has shown them all.
 
 pub(super) mod gzip;
@@ -9,8 +9,8 @@ use std::io::{self, BufRead, Read};
 
 const CUT_SHORT: &str = "it is cut short";
 
-/// A member whose size is stated, and has been paid for.
-struct Stated<R> {
+/// A member whose stated size has been charged to the budget. Any other length is an error.
+struct SizedMember<R> {
     contents: R,
     left: u64,
 }
@@ -18,7 +18,7 @@ struct Stated<R> {
 /// A member that cannot be opened, and why.
 struct Unreadable(String);
 
-impl<R: Read> Read for Stated<R> {
+impl<R: Read> Read for SizedMember<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.contents.read(buffer)?;
         if len == 0 && !buffer.is_empty() && self.left > 0 {
@@ -40,7 +40,8 @@ impl Read for Unreadable {
 fn skip(input: &mut dyn BufRead, is_padding: fn(&u8) -> bool) -> io::Result<bool> {
     loop {
         let block = input.fill_buf()?;
-        let (len, padding) = (block.len(), block.iter().copied().take_while(is_padding).count());
+        let len = block.len();
+        let padding = block.iter().copied().take_while(is_padding).count();
         input.consume(padding);
         if len == 0 || padding < len {
             return Ok(len > 0);

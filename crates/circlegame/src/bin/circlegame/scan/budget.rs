@@ -11,7 +11,7 @@ const RATIO: u64 = 200;
 pub(super) const MEMBER_COST: u64 = 4096;
 
 /// All the layers of one file share it. Once it is overdrawn, every charge fails.
-pub(super) struct Budget {
+pub(super) struct UnpackBudget {
     /// The file's size, or as much as has been read of a stream.
     size: Cell<u64>,
     spent: Cell<u64>,
@@ -19,9 +19,9 @@ pub(super) struct Budget {
 }
 
 /// Tells a function how many bytes each read gave.
-pub(super) struct Metered<R, F>(pub(super) R, pub(super) F);
+pub(super) struct CountingReader<R, F>(pub(super) R, pub(super) F);
 
-impl Budget {
+impl UnpackBudget {
     pub(super) fn new(size: u64) -> Self {
         Self { size: size.into(), spent: 0.into(), is_overdrawn: false.into() }
     }
@@ -46,18 +46,18 @@ impl Budget {
 
     /// For contents whose size shows only as they are read.
     pub(super) fn meter(&self, input: impl Read) -> impl Read {
-        Metered(input, move |len| self.charge(len))
+        CountingReader(input, move |len| self.charge(len))
     }
 }
 
-impl<R: Read, F: FnMut(u64) -> io::Result<()>> Read for Metered<R, F> {
+impl<R: Read, F: FnMut(u64) -> io::Result<()>> Read for CountingReader<R, F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.0.read(buffer)?;
         self.1(len as u64).map(|()| len)
     }
 }
 
-impl<R: io::Seek, F> io::Seek for Metered<R, F> {
+impl<R: io::Seek, F> io::Seek for CountingReader<R, F> {
     fn seek(&mut self, to: io::SeekFrom) -> io::Result<u64> {
         self.0.seek(to)
     }
@@ -69,7 +69,7 @@ mod tests {
 
     #[test]
     fn an_endless_stream_is_stopped_for_good() {
-        let budget = Budget::new(10);
+        let budget = UnpackBudget::new(10);
         budget.charge(ALLOWANCE).unwrap();
         let mut endless = budget.meter(io::repeat(0));
         endless.read_exact(&mut [0; 10 * RATIO as usize]).unwrap();

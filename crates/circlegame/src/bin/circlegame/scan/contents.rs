@@ -7,9 +7,9 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use circlegame::FileHasher;
 
 use super::archive::{gzip, tar, zip};
-use super::budget::{Budget, MEMBER_COST, Metered};
-use super::records::{Hashes, Label, Recorder};
-use super::walk::Found;
+use super::budget::{CountingReader, MEMBER_COST, UnpackBudget};
+use super::records::{FileInfo, Hashes, RecordWriter};
+use super::walk::FoundFile;
 use crate::options::is_stdin;
 use crate::spool::Spool;
 
@@ -23,16 +23,16 @@ const MAX_COPY_LEN: u64 = 1 << 30;
 const BUFFER_LEN: usize = 1 << 16;
 
 pub(super) struct Settings {
-    /// One that has taken nothing.
+    /// A fresh hasher, which is cloned for each file.
     pub(super) hasher: FileHasher,
     pub(super) opens_archives: bool,
 }
 
-/// The way through one file.
-pub(super) struct Scan<'a, 'b> {
+/// Hashes one file and the members of its archives.
+pub(super) struct FileScanner<'a, 'b> {
     settings: &'a Settings,
-    pub(super) budget: &'a Budget,
-    recorder: &'a mut Recorder<'b>,
+    pub(super) budget: &'a UnpackBudget,
+    writer: &'a mut RecordWriter<'b>,
     path: &'a [u8],
     member: Vec<Vec<u8>>,
     /// Whether what is being read may be no member at all, so that only its hits count.
@@ -49,22 +49,22 @@ struct Hashing<'a> {
 }
 
 /// Records the file, whatever goes wrong. With no settings it is not read.
-pub(super) fn scan(found: Found, settings: Option<&Settings>, recorder: &mut Recorder<'_>) {
+pub(super) fn scan(found: FoundFile, settings: Option<&Settings>, writer: &mut RecordWriter<'_>) {
     let path = found.path.as_os_str().as_encoded_bytes().to_vec();
     let is_stream = is_stdin(&found.path);
     match (found.open(), settings) {
         (Ok(file), Some(settings)) => {
-            let budget = Budget::new(file.metadata().map_or(0, |found| found.len()));
+            let budget = UnpackBudget::new(file.metadata().map_or(0, |found| found.len()));
             let mut len = 0;
-            let mut input = Metered(&file, |more| {
+            let mut input = CountingReader(&file, |more| {
                 len += more;
                 budget.note_size(len);
                 Ok(())
             });
-            let mut scan = Scan {
+            let mut scan = FileScanner {
                 settings,
                 budget: &budget,
-                recorder,
+                writer,
                 path: &path,
                 member: Vec::new(),
                 is_guessing: false,
@@ -74,13 +74,13 @@ pub(super) fn scan(found: Found, settings: Option<&Settings>, recorder: &mut Rec
         (opened, _) => {
             let fault = opened.err().map(|error| error.to_string());
             let hashes = settings.map(|settings| Hashes::stand_in(&settings.hasher));
-            let label = Label { path, member: Vec::new(), is_hashed: false, fault };
-            recorder.push(label, hashes.unwrap_or_default());
+            let info = FileInfo { path, member: Vec::new(), is_hashed: false, fault };
+            writer.push(info, hashes.unwrap_or_default());
         }
     }
 }
 
-impl Scan<'_, '_> {
+impl FileScanner<'_, '_> {
     /// The name of what is being read.
     pub(super) fn name(&self) -> &[u8] {
         self.member.last().map_or(self.path, Vec::as_slice)
@@ -115,8 +115,9 @@ impl Scan<'_, '_> {
             return;
         }
         let fault = fault.filter(|_| !self.is_guessing);
-        let label = Label { path: self.path.into(), member: self.member.clone(), is_hashed, fault };
-        self.recorder.push(label, Hashes::new(&hasher.finish()));
+        let info =
+            FileInfo { path: self.path.into(), member: self.member.clone(), is_hashed, fault };
+        self.writer.push(info, Hashes::new(&hasher.finish()));
     }
 
     /// Reads the members, if it is an archive.
@@ -135,9 +136,9 @@ impl Scan<'_, '_> {
 
         let starts_as_zip = zip::is_start(&start);
         let mut copy = file.is_none().then(|| Ok(Spool::default()));
-        let mut watch = zip::Watch::default();
+        let mut detector = zip::ZipDetector::default();
         let read = each_block(&mut input, |block| {
-            watch.push(block);
+            detector.push(block);
             if let Some(Ok(spool)) = &mut copy {
                 let written = match starts_as_zip || spool.len() < MAX_COPY_LEN {
                     true => spool.write_all(block),
@@ -151,13 +152,13 @@ impl Scan<'_, '_> {
                 }
             }
         });
-        let opened = match (watch.signs(starts_as_zip), copy, file) {
-            (Some(signs), Some(Ok(copy)), _) => zip::read(self, copy, signs),
-            (Some(zip::Signs::Member), Some(Err(error)), _) if error.kind() == FileTooLarge => {
+        let opened = match (detector.hint(starts_as_zip), copy, file) {
+            (Some(hint), Some(Ok(copy)), _) => zip::read(self, copy, hint),
+            (Some(zip::ZipHint::Member), Some(Err(error)), _) if error.kind() == FileTooLarge => {
                 Ok(())
             }
             (Some(_), Some(Err(error)), _) => Err(error),
-            (Some(signs), None, Some(file)) => zip::read_file(self, file, signs),
+            (Some(hint), None, Some(file)) => zip::read_file(self, file, hint),
             _ => Ok(()),
         };
         read.and(opened)

@@ -1,5 +1,5 @@
-//! What hashing leaves for asking and printing. An archive can have any number of members, so it is
-//! all spooled.
+//! The names and hashes of the scanned files. They are spooled, since an archive can have any
+//! number of members.
 
 use std::io::{self, Seek, SeekFrom};
 use std::sync::{Mutex, PoisonError};
@@ -14,11 +14,11 @@ const RUN_BYTES: usize = 1 << 18;
 
 /// A file, or a member of an archive. Members come before the archive that holds them.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Label {
+pub(super) struct FileInfo {
     pub(super) path: Vec<u8>,
     /// The name within each archive, from the outermost.
     pub(super) member: Vec<Vec<u8>>,
-    /// False if its hashes are a stand-in.
+    /// False if it could not be hashed, so that its hashes are placeholders.
     pub(super) is_hashed: bool,
     /// Why it could not be read whole.
     pub(super) fault: Option<String>,
@@ -27,29 +27,29 @@ pub(super) struct Label {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Hashes(Vec<StoredIdentifier>);
 
-/// A [`Label`] and [`Hashes`] for each file and member, in the order of the walk. They are kept
+/// A [`FileInfo`] and [`Hashes`] for each file and member, in the order of the walk. They are kept
 /// apart, or the lengths of names would show in the pauses between requests.
 #[derive(Default)]
 pub(super) struct Records {
-    pub(super) labels: Spool,
+    pub(super) infos: Spool,
     pub(super) hashes: Spool,
     pub(super) count: u64,
 }
 
 /// Runs of records, in the order in which the threads finished them.
 #[derive(Default)]
-pub(super) struct Batch(Mutex<Spool>);
+pub(super) struct UnorderedRecords(Mutex<Spool>);
 
 /// Takes the records of one file.
-pub(super) struct Recorder<'a> {
-    batch: &'a Batch,
-    run: Vec<(Label, Hashes)>,
+pub(super) struct RecordWriter<'a> {
+    batch: &'a UnorderedRecords,
+    run: Vec<(FileInfo, Hashes)>,
     run_bytes: usize,
     /// Where each run is in the batch.
     places: io::Result<Vec<u64>>,
 }
 
-impl Label {
+impl FileInfo {
     pub(super) fn names_len(&self) -> usize {
         self.path.len() + self.member.iter().map(Vec::len).sum::<usize>()
     }
@@ -60,7 +60,7 @@ impl Hashes {
         Self(item.identifiers().iter().map(StoredIdentifier::from).collect())
     }
 
-    /// Costs the same queries as a file's.
+    /// Placeholder hashes, which cost as many queries as a real file's.
     pub(super) fn stand_in(hasher: &FileHasher) -> Self {
         Self::new(&hasher.clone().finish())
     }
@@ -73,15 +73,15 @@ impl Hashes {
 impl Records {
     pub(super) fn append(
         &mut self,
-        batch: Batch,
+        batch: UnorderedRecords,
         places: impl Iterator<Item = u64>,
     ) -> io::Result<()> {
         let mut runs = batch.0.into_inner().unwrap_or_else(PoisonError::into_inner);
         for place in places {
             runs.seek(SeekFrom::Start(place))?;
-            let run: Option<Vec<(Label, Hashes)>> = runs.next_record()?;
-            for (label, hashes) in run.ok_or(io::ErrorKind::UnexpectedEof)? {
-                self.labels.push(&label)?;
+            let run: Option<Vec<(FileInfo, Hashes)>> = runs.next_record()?;
+            for (info, hashes) in run.ok_or(io::ErrorKind::UnexpectedEof)? {
+                self.infos.push(&info)?;
                 self.hashes.push(&hashes)?;
                 self.count += 1;
             }
@@ -90,19 +90,19 @@ impl Records {
     }
 }
 
-impl Batch {
-    pub(super) fn recorder(&self) -> Recorder<'_> {
-        Recorder { batch: self, run: Vec::new(), run_bytes: 0, places: Ok(Vec::new()) }
+impl UnorderedRecords {
+    pub(super) fn writer(&self) -> RecordWriter<'_> {
+        RecordWriter { batch: self, run: Vec::new(), run_bytes: 0, places: Ok(Vec::new()) }
     }
 }
 
-impl Recorder<'_> {
-    pub(super) fn push(&mut self, label: Label, hashes: Hashes) {
+impl RecordWriter<'_> {
+    pub(super) fn push(&mut self, info: FileInfo, hashes: Hashes) {
         if self.run_bytes >= RUN_BYTES {
             self.hand_over();
         }
-        self.run_bytes += size_of::<(Label, Hashes)>() + label.names_len();
-        self.run.push((label, hashes));
+        self.run_bytes += size_of::<(FileInfo, Hashes)>() + info.names_len();
+        self.run.push((info, hashes));
     }
 
     /// The places to give to [`Records::append`].

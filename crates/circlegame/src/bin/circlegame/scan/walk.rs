@@ -15,12 +15,12 @@ const MAX_LINKS: usize = 64;
 const NOT_REGULAR: &str = "it is no regular file";
 
 /// A file to hash, or something that should have been and cannot be.
-pub(super) struct Found {
+pub(super) struct FoundFile {
     pub(super) path: PathBuf,
     access: io::Result<()>,
 }
 
-impl Found {
+impl FoundFile {
     /// It may have been replaced since the walk, so this waits for no pipe's writer, and judges
     /// what it has opened.
     pub(super) fn open(self) -> io::Result<File> {
@@ -40,22 +40,22 @@ impl Found {
 }
 
 /// The files at or below `root`, in the order of their names.
-pub(super) fn files(root: &Path) -> Box<dyn Iterator<Item = Found> + '_> {
+pub(super) fn files(root: &Path) -> Box<dyn Iterator<Item = FoundFile> + '_> {
     if is_stdin(root) {
-        return Box::new(iter::once(Found { path: root.into(), access: Ok(()) }));
+        return Box::new(iter::once(FoundFile { path: root.into(), access: Ok(()) }));
     }
     Box::new(WalkDir::new(root).sort_by_file_name().into_iter().filter_map(|entry| match entry {
         Ok(entry) => judge(entry),
         Err(error) => {
             let path = error.path().unwrap_or(root).into();
             let cause = error.into_io_error().unwrap_or_else(|| io::Error::other("a link loop"));
-            Some(Found { path, access: Err(cause) })
+            Some(FoundFile { path, access: Err(cause) })
         }
     }))
 }
 
 /// What has no contents is passed over within a folder, but is an error if it was asked for.
-fn judge(entry: DirEntry) -> Option<Found> {
+fn judge(entry: DirEntry) -> Option<FoundFile> {
     let is_link = entry.file_type().is_symlink();
     let target = if is_link {
         fs::metadata(entry.path()).map(|to| to.file_type())
@@ -64,7 +64,7 @@ fn judge(entry: DirEntry) -> Option<Found> {
     };
     let passed_over = match target {
         Ok(kind) if kind.is_file() => {
-            return Some(Found { path: entry.into_path(), access: Ok(()) });
+            return Some(FoundFile { path: entry.into_path(), access: Ok(()) });
         }
         Ok(kind) if kind.is_dir() && (!is_link || entry.depth() == 0) => return None,
         Ok(kind) if kind.is_dir() => "it is a link to a folder",
@@ -73,10 +73,13 @@ fn judge(entry: DirEntry) -> Option<Found> {
         Err(error) if error.kind() == io::ErrorKind::NotFound || is_loop(entry.path()) => {
             "it is a link to nothing"
         }
-        Err(error) => return Some(Found { path: entry.into_path(), access: Err(error) }),
+        Err(error) => return Some(FoundFile { path: entry.into_path(), access: Err(error) }),
     };
     if entry.depth() == 0 {
-        return Some(Found { path: entry.into_path(), access: Err(io::Error::other(passed_over)) });
+        return Some(FoundFile {
+            path: entry.into_path(),
+            access: Err(io::Error::other(passed_over)),
+        });
     }
     let name = escaped(entry.path().as_os_str().as_encoded_bytes());
     note(format_args!("note: passed over {name}: {passed_over}"));

@@ -6,7 +6,7 @@ mod style;
 
 use circlegame_core::Identifier;
 
-use super::checksums::{self, Shape};
+use super::checksums::{self, ChecksumLine};
 use super::rules::{self, Rule};
 use crate::lists::Skip;
 use crate::lists::error::{Cause, Flaw};
@@ -21,12 +21,12 @@ use section::Last;
 pub(super) use section::Section;
 pub(in crate::lists) use style::Style;
 
-pub(super) struct Report {
+pub(super) struct ReportReader {
     style: Style,
     pub(super) section: Section,
 }
 
-impl Report {
+impl ReportReader {
     pub(super) fn new(style: Style) -> Self {
         Self { style, section: Section::default() }
     }
@@ -47,7 +47,7 @@ impl Report {
             || label == Label::Kind(identifier.kind())
         {
             sink.put(line.number, line.bytes, Ok(identifier))?;
-            sink.trail.label_last(label);
+            sink.truncation.label_last(label);
             self.section.add(Last::Hash(line.bytes.len()));
             return Ok(());
         }
@@ -72,11 +72,13 @@ impl Report {
         let outer = self.section.outer(&self.style);
         let or_outer = |label| if self.section.excludes() { outer } else { label };
         let mut found = match checksums::shape(text) {
-            Some(Shape::Named(..) | Shape::Commented(..)) | None if self.style.has_name_column => {
+            Some(ChecksumLine::Named(..) | ChecksumLine::Commented(..)) | None
+                if self.style.has_name_column =>
+            {
                 with_names(values(text, outer))
             }
-            Some(Shape::Hash(label, hex)) => vec![Value::alone(hex, or_outer(label))],
-            Some(Shape::Commented(hex, rest))
+            Some(ChecksumLine::Hash(label, hex)) => vec![Value::alone(hex, or_outer(label))],
+            Some(ChecksumLine::Commented(hex, rest))
                 if !self.style.has_pairs
                     && rest.split(';').filter(|field| is_hash(bare(field))).count() < 2 =>
             {
@@ -84,36 +86,36 @@ impl Report {
                 let names = fields.filter(|value| value.form.is_defanged());
                 [Value::alone(hex, outer)].into_iter().chain(names).collect()
             }
-            Some(Shape::Named(hex, name)) if !may_hold_entry(name) => {
+            Some(ChecksumLine::Named(hex, name)) if !may_hold_entry(name) => {
                 vec![Value::alone(hex, outer)]
             }
-            Some(Shape::Named(..)) if outer != Label::Hash => {
+            Some(ChecksumLine::Named(..)) if outer != Label::Hash => {
                 without_file_name(values(text, outer), outer)
             }
-            Some(Shape::Spaced) => {
+            Some(ChecksumLine::Spaced) => {
                 return sink
                     .cell(line.number, &text.replace(' ', ""), or_outer(Label::Hash))
                     .map(drop);
             }
-            Some(Shape::Algorithm(label)) => {
+            Some(ChecksumLine::Algorithm(label)) => {
                 self.section = Section::new(label);
                 return Ok(());
             }
-            Some(Shape::Caption) => {
+            Some(ChecksumLine::Caption) => {
                 self.end_section();
                 return Ok(());
             }
-            Some(Shape::Section) if sink.reader.is_for_queries() => {
+            Some(ChecksumLine::Section) if sink.reader.is_for_queries() => {
                 return sink.reject(line, Flaw::NoEntry);
             }
-            Some(Shape::Section) => return Err(Cause::Sections(line.number)),
+            Some(ChecksumLine::Section) => return Err(Cause::Sections(line.number)),
             _ => values(text, outer),
         };
         if sink.reader.format.is_none() && has_unnamed_hashes(text, &found, outer) {
             return sink.reject(line, Flaw::SeveralHashes);
         }
         self.section.settle(text, &mut found);
-        spare_mimicked(&mut found);
+        leave_out_bare_names(&mut found);
         // An AsciiDoc heading names a threat, as in `== Trojan.Agent.Win`.
         if text.starts_with("==") {
             found.iter_mut().for_each(|value| value.is_in_prose = true);
@@ -180,8 +182,8 @@ fn with_names(mut found: Vec<Value<'_>>) -> Vec<Value<'_>> {
     found
 }
 
-/// Whoever defangs a name leaves only the harmless ones whole, such as the one that it mimics.
-fn spare_mimicked(found: &mut [Value<'_>]) {
+/// Beside a defanged name, a bare one is harmless, as in `paypa1[.]com mimics paypal.com`.
+fn leave_out_bare_names(found: &mut [Value<'_>]) {
     if found.iter().any(|value| value.form.is_defanged()) {
         let whole = found
             .iter_mut()

@@ -1,6 +1,6 @@
 //! Lines with no entry: comments, headings, prose, and rows that should have had one.
 
-use super::Report;
+use super::ReportReader;
 use super::section::{Last, Section};
 use crate::lists::error::Cause;
 use crate::lists::form::Form;
@@ -12,7 +12,7 @@ use crate::lists::vocabulary::{Sense, Senses};
 use crate::lists::words::{bare, has_hex_run, hex_len};
 use crate::lists::{Format, Skip};
 
-impl Report {
+impl ReportReader {
     /// A comment may be a heading, in a file that is Markdown in all but name.
     pub(in crate::lists::formats) fn comment(&mut self, text: &str, sink: &Sink<'_>) {
         let senses = Senses::of(text).in_sentence();
@@ -61,7 +61,7 @@ impl Report {
         {
             return sink.skip(line, Skip::OtherType);
         } else if is_value || !self.is_title(line, text, sink) {
-            // It may yet be the heading of what follows.
+            // After a blank line this may be a heading that we do not know, so the old one ends.
             if first.is_none() && line.follows_blank {
                 self.end_section();
             }

@@ -50,7 +50,7 @@ impl Section {
         Self { label, is_marked: false, last: None, doubted_digits: None }
     }
 
-    /// The user's word on the kind overrules a heading, and no heading keeps a query from its answer.
+    /// `--kind` overrules a heading, and no heading excludes a query.
     pub(in crate::lists::formats) fn headed(label: Label, reader: &Reader) -> Self {
         let is_of_hashes = label.is_hash() || matches!(label, Label::Lookalike | Label::Unclear);
         Self::new(match label {
@@ -78,7 +78,7 @@ impl Section {
         self.last = Some(last);
     }
 
-    /// A heading that keeps values out must not reach further than it surely does.
+    /// Ends a heading that excludes values, or marks it as unclear if it may still apply.
     pub(super) fn end_block(&mut self) {
         let last = self.last.take();
         match (self.label, last) {
@@ -110,7 +110,7 @@ impl Section {
         }
     }
 
-    /// Takes back the heading's word on hashes that it is not likely to mean.
+    /// Removes the heading's label from hashes that the heading probably does not describe.
     pub(super) fn settle(&mut self, text: &str, found: &mut [Value<'_>]) {
         let hashes = found.iter().filter(|value| value.form == Form::Hash).count();
         for value in

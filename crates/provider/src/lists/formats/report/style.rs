@@ -45,8 +45,8 @@ impl Style {
         let texts: Vec<_> = texts.iter().map(|text| bare(text)).collect();
         let firsts: Vec<_> = texts.iter().map(|text| first_form(text)).collect();
         let number = |fits: fn(Form) -> bool| firsts.iter().filter(|form| fits(**form)).count();
-        let (names, files) =
-            (number(Form::is_domain), number(|form| form.is_file() && form != Form::Path));
+        let names = number(Form::is_domain);
+        let files = number(|form| form.is_file() && form != Form::Path);
         let values = number(|form| {
             form.is_indicator()
                 || form.is_file()
@@ -79,7 +79,7 @@ impl Style {
         let mut top = rows.iter().take(titles).zip(rows.iter().skip(1));
         let is_told = reader.kind == Some(Kind::DOMAIN) || reader.format == Some(Format::Domains);
         let words = words.count();
-        // With nothing else in it, a list that has one sure domain has no files.
+        // If every row is a name and one is surely a domain, then `update.zip` is a domain too.
         let unusual = number(|form| matches!(form, Form::Name { top: Top::OftenFile, .. }));
         let has_only_names = names > 0 && names + unusual + usize::from(titles == 1) == rows.len();
         Self {

@@ -44,8 +44,10 @@ impl Table {
         let split = |mark| (mark, (0..head.len()).map(|at| record_at(head, at, mark)).collect());
         let splits: Vec<(u8, Vec<_>)> = SEPARATORS.into_iter().filter(is_used).map(split).collect();
 
-        let (mut best, mut within_rows) = (None, Vec::<Range<usize>>::new());
-        let (mut first_entry, mut labels) = (None, Labels::default());
+        let mut best = None;
+        let mut within_rows = Vec::<Range<usize>>::new();
+        let mut first_entry = None;
+        let mut labels = Labels::default();
         // Each line above the data may be the header. With numbered columns, none need be.
         for at in (0..titles).map(Some).chain([None]) {
             // A header below a table's entries starts another table.
@@ -71,7 +73,7 @@ impl Table {
                     .filter(|table| is_asked || table.is_likely(header, in_comment, &rows));
                 let Some(mut table) = table else { continue };
                 table.first_line = at.map_or(0, |at| head[at].number);
-                // Of those that find values, the fullest and then the lowest is no title.
+                // The header is a line whose columns find values: the fullest one, and then the lowest.
                 let finds = rows.iter().any(|row| table.columns.has_value(&row.cells()));
                 let named = header
                     .iter()
@@ -165,7 +167,7 @@ impl Table {
         let names: Vec<_> = header.iter().map(fold).collect();
         let labels: Vec<_> = header.iter().map(|name| known.of(name)).collect();
         let is_numbered = named(reader).next().is_none() && !reader.columns.is_empty();
-        // Any row would pass as the header of numbered columns, and be lost.
+        // With `--column 2`, any row could be taken for the header, and its entry would be lost.
         if is_numbered
             && header_line > 0
             && !reader.columns.iter().filter_map(|c| number(c)).all(|at| {
@@ -189,7 +191,7 @@ impl Table {
 
         let sample: Vec<_> = rows.iter().map(|row| row.cells()).collect();
         let columns = Columns::plan(reader, &header.cells(), &sample, &picked, known);
-        // Such as a table of imphashes, in which there is nothing to read unasked.
+        // A table of imphashes, for example, gives no entry unless `--column` asks for one.
         let is_other = |at: usize| {
             labels[at] == Label::Lookalike
                 && (rows.is_empty() || rows.iter().any(|row| is_hash(row.get(at))))

@@ -79,7 +79,7 @@ impl Table {
             return Err(Cause::OpenQuote(self.first_line));
         } else if !record.is_open() {
             self.row(Line { number: self.first_line, ..line }, &mut record, sink)?;
-            sink.trail.extend(self.first_line, line.number);
+            sink.truncation.extend(self.first_line, line.number);
         }
         self.record = record;
         Ok(is_taken)
@@ -95,7 +95,7 @@ impl Table {
 
     fn is_row(&self, reader: &Reader, line: Line<'_>) -> bool {
         let row = Record::of(line.bytes, self.separator);
-        // A line that truly ends a field has a quote to spare, or opens another.
+        // A line that ends an open field has an odd number of quotes, or opens another field.
         let is_whole = !has_odd_quote(&line.text()) && !row.is_open();
         is_whole
             && !reader.is_for_text()
@@ -121,8 +121,8 @@ impl Table {
 
     /// Whether the line is a heading, prose or a list of its own. A spreadsheet pads those too.
     fn is_other_text(&self, reader: &Reader, line: Line<'_>, record: &Record) -> bool {
-        let (is_apart, is_short) =
-            (self.is_interrupted || line.follows_blank, record.len() < self.width);
+        let is_apart = self.is_interrupted || line.follows_blank;
+        let is_short = record.len() < self.width;
         let first = record.get(0);
         if reader.picks() || record.is_open() {
             false
@@ -196,7 +196,7 @@ impl Table {
         self.is_interrupted = false;
         if record.len() < self.width {
             self.short_rows += 1;
-            sink.trail.short_row =
+            sink.truncation.short_row =
                 Some(line.number).filter(|_| self.short_rows == 1 && sink.is_understood);
         } else if record.len() > self.width && !self.realign(record) {
             return sink.reject(line, Flaw::ExtraFields);
@@ -260,7 +260,7 @@ impl Table {
     }
 }
 
-/// A rule below the header is as good as blank, but a password may be all dashes.
+/// A row of dashes counts as blank, except in a list of passwords.
 fn is_blank(reader: &Reader, record: &Record) -> bool {
     let is_rule = |cell: &str| {
         !reader.is_for_text() && cell.len() > 2 && cell.chars().all(|c| "-=:+ ".contains(c))

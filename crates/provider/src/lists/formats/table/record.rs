@@ -1,7 +1,8 @@
 //! Splits a table's row into fields.
 //!
-//! Feeds break the rules that CSV libraries keep: a space stands before a quote, and quotes
-//! within a field are not doubled. So a quote closes a field only if the field ends there.
+//! The `csv` crate cannot read MalwareBazaar, which puts a space before each opening quote and does
+//! not double the quotes within a field. Here a quote closes a field only if the field ends there.
+//! Lines are pushed one by one, so that the caller can recover from a quote that never closes.
 
 use std::ops::Range;
 

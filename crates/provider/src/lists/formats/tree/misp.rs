@@ -17,14 +17,14 @@ const HOSTING: &str = "nameserver nsrecord mxrecord soarecord whoisserver regist
 
 #[derive(Clone, Copy)]
 pub(super) struct Scope {
-    place: Place,
+    level: Level,
     /// Why the object's attributes are left out, if they are: all of them, or only its hashes.
     skip_all: Option<Skip>,
     skips_hashes: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum Level {
     Event,
     Object,
     Attribute,
@@ -33,8 +33,8 @@ enum Place {
 impl Scope {
     pub(super) fn starting_at(key: &str) -> Option<Self> {
         match key {
-            "Event" => Some(Self::at(Place::Event)),
-            "Attribute" | "attribute" => Some(Self::at(Place::Attribute)),
+            "Event" => Some(Self::at(Level::Event)),
+            "Attribute" | "attribute" => Some(Self::at(Level::Attribute)),
             _ => None,
         }
     }
@@ -43,36 +43,36 @@ impl Scope {
     pub(super) fn recognise(map: &Map) -> Option<Self> {
         let has = |key| map.fields.iter().any(|(other, _)| other == key);
         match has("Attribute") {
-            _ if has("object_relation") && has("value") => Some(Self::at(Place::Attribute)),
-            true if has("name") && !has("info") => Some(Self::at(Place::Object)),
-            is_event if has("info") && (is_event || has("Object")) => Some(Self::at(Place::Event)),
+            _ if has("object_relation") && has("value") => Some(Self::at(Level::Attribute)),
+            true if has("name") && !has("info") => Some(Self::at(Level::Object)),
+            is_event if has("info") && (is_event || has("Object")) => Some(Self::at(Level::Event)),
             _ => None,
         }
     }
 
     /// For an object that STIX carries.
     pub(super) fn of_object(name: &str) -> Self {
-        Self::at(Place::Attribute).within(name)
+        Self::at(Level::Attribute).within(name)
     }
 
     /// Other records have a key named `Event` too.
     pub(super) fn fits(self, map: &Map) -> bool {
-        self.place != Place::Event
+        self.level != Level::Event
             || ["info", "uuid", "Attribute", "Object"].iter().any(|key| map.get(key).is_some())
     }
 
     pub(super) fn of_map(self, map: &Map) -> Self {
-        let name = match (self.place, map.get("Object")) {
-            (Place::Object, _) => map.text("name"),
-            (Place::Attribute, Some(Node::Map(object))) => object.text("name"),
+        let name = match (self.level, map.get("Object")) {
+            (Level::Object, _) => map.text("name"),
+            (Level::Attribute, Some(Node::Map(object))) => object.text("name"),
             _ => "",
         };
         let deleted = is_true(map.text("deleted")).then_some(Skip::Withdrawn);
         Self { skip_all: self.skip_all.or(deleted), ..self }.within(name)
     }
 
-    fn at(place: Place) -> Self {
-        Self { place, skip_all: None, skips_hashes: false }
+    fn at(level: Level) -> Self {
+        Self { level, skip_all: None, skips_hashes: false }
     }
 
     fn within(self, object: &str) -> Self {
@@ -88,27 +88,27 @@ impl Scope {
 
     /// Only these paths lead to entries. Related events and proposals lie on others.
     pub(super) fn of_field(self, key: &str) -> Option<Self> {
-        let place = match self.place {
-            Place::Event if is_among(key, "object") => Place::Object,
-            Place::Event | Place::Object if is_among(key, "attribute") => Place::Attribute,
+        let level = match self.level {
+            Level::Event if is_among(key, "object") => Level::Object,
+            Level::Event | Level::Object if is_among(key, "attribute") => Level::Attribute,
             _ => return None,
         };
-        Some(Self { place, ..self })
+        Some(Self { level, ..self })
     }
 }
 
 pub(super) fn read(map: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), Cause> {
     sink.purpose = Some(Purpose::Files);
-    match scope.place {
-        Place::Event => {
-            // An event with no entry is no fault of its feed.
+    match scope.level {
+        Level::Event => {
+            // An event may have no entry, and that must not fail the whole feed.
             sink.is_understood = true;
             let stem = file_name(sink.file).split('.').next().unwrap_or_default();
             sink.collection.read_events.extend([map.text("uuid"), stem].map(str::to_lowercase));
             Ok(())
         }
-        Place::Object => Ok(()),
-        Place::Attribute => attribute(map, scope, sink),
+        Level::Object => Ok(()),
+        Level::Attribute => attribute(map, scope, sink),
     }
 }
 
@@ -130,8 +130,8 @@ pub(super) fn read_manifest(node: &Node, sink: &mut Sink<'_>) -> bool {
 fn attribute(map: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), Cause> {
     let (sort, value, line) = (map.text("type"), map.text("value"), map.line_of("value"));
     // Two types, and their values, are joined with a bar.
-    let (first, last) =
-        (value.split('|').next().unwrap_or(value), value.rsplit('|').next().unwrap_or(value));
+    let first = value.split('|').next().unwrap_or(value);
+    let last = value.rsplit('|').next().unwrap_or(value);
     let (label, value) = match sort.split_once('|') {
         Some(("filename", second)) => (sink.labels.of(second), last),
         Some((sort, _)) => (sink.labels.of(sort), first),

@@ -10,7 +10,7 @@ mod records;
 mod stix;
 
 use crate::lists::error::Cause;
-use crate::lists::format::Found;
+use crate::lists::format::FileRole;
 use crate::lists::label::Label;
 use crate::lists::lines::MAX_LINE_LEN;
 use crate::lists::sink::Sink;
@@ -46,27 +46,27 @@ enum Scope {
 }
 
 /// Takes a parser's events.
-pub(super) struct Tree<'a, 'b> {
+pub(super) struct TreeReader<'a, 'b> {
     sink: &'a mut Sink<'b>,
-    open: Vec<Frame>,
+    open: Vec<OpenNode>,
     is_manifest: bool,
 }
 
 /// A list or a map that has not been closed.
-struct Frame {
+struct OpenNode {
     node: Node,
     /// The key that waits for its value.
     key: Option<String>,
     len: usize,
 }
 
-impl<'a, 'b> Tree<'a, 'b> {
+impl<'a, 'b> TreeReader<'a, 'b> {
     pub(super) fn new(sink: &'a mut Sink<'b>) -> Self {
         Self { sink, open: Vec::new(), is_manifest: false }
     }
 
-    pub(super) fn found(&self) -> Found {
-        if self.is_manifest { Found::Index } else { Found::List }
+    pub(super) fn found(&self) -> FileRole {
+        if self.is_manifest { FileRole::Index } else { FileRole::List }
     }
 
     pub(super) fn open_list(&mut self, line: u64) -> Result<(), Cause> {
@@ -97,7 +97,7 @@ impl<'a, 'b> Tree<'a, 'b> {
         if self.open.len() == MAX_DEPTH {
             return Err(Cause::Deep(line, MAX_DEPTH));
         }
-        self.open.push(Frame { node, key: None, len: 0 });
+        self.open.push(OpenNode { node, key: None, len: 0 });
         Ok(())
     }
 

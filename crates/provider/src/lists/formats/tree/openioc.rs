@@ -39,8 +39,9 @@ impl Scope {
 pub(super) fn read(item: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), Cause> {
     let Some(Node::Map(context)) = item.get("Context") else { return Ok(()) };
     sink.purpose = Some(Purpose::Files);
-    let (search, value, line) =
-        (context.text("search"), item.text("Content"), item.line_of("Content"));
+    let search = context.text("search");
+    let value = item.text("Content");
+    let line = item.line_of("Content");
     let label = match is_among(search, NAMES) {
         true => Label::DOMAIN,
         false => sink.labels.of(search.rsplit('/').next().unwrap_or(search)),

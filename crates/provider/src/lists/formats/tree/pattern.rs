@@ -18,11 +18,13 @@ const OF_NAME: [&str; 3] = ["resolves_to_refs", "dst_ref.type", "dst_port"];
 /// The hashes and names of which each, alone, matches the pattern.
 ///
 /// A hash stands for one file, so other conditions on that file add nothing, and it is taken. So is
-/// a name beside its address or its port. Any other AND makes a value harmful only in
-/// company, which a list cannot say.
+/// a name beside its address or its port. Any other AND makes a value harmful only
+/// together with something else, which a list cannot express.
 pub(super) fn values(pattern: &str) -> Result<Vec<(Kind, &str)>, Flaw> {
     let tokens = tokens(pattern)?;
-    let (mut found, mut rest, mut needs_several) = (Vec::new(), &tokens[..], false);
+    let mut found = Vec::new();
+    let mut rest = &tokens[..];
+    let mut needs_several = false;
     let mut is_of_files = true;
     if !rest.contains(&"[") {
         return Err(Flaw::BadPattern);
@@ -54,7 +56,8 @@ fn observation<'a>(tokens: &[&'a str], found: &mut Vec<(Kind, &'a str)>) -> Resu
     };
     let needs_more =
         has_and && !comparisons.clone().all(|words| words.first().is_some_and(is_of_name));
-    let (before, mut is_conditional) = (found.len(), false);
+    let before = found.len();
+    let mut is_conditional = false;
     for comparison in comparisons {
         let [path, operator, values @ ..] = comparison else { return Err(Flaw::BadPattern) };
         let Some(kind) = kind_at(path) else { continue };
@@ -95,7 +98,8 @@ fn is(token: &str, word: &str) -> bool {
 
 /// Paths, operators, quoted values and square brackets. Round ones and commas change nothing here.
 fn tokens(pattern: &str) -> Result<Vec<&str>, Flaw> {
-    let (mut tokens, mut rest) = (Vec::new(), pattern.trim_start_matches(is_space));
+    let mut tokens = Vec::new();
+    let mut rest = pattern.trim_start_matches(is_space);
     while let Some(first) = rest.chars().next() {
         let len = match first {
             '[' | ']' => 1,
@@ -111,7 +115,8 @@ fn tokens(pattern: &str) -> Result<Vec<&str>, Flaw> {
 
 /// The length of the keyword or path at the start. A path may have quoted steps, and indexes.
 fn word_len(text: &str) -> Result<usize, Flaw> {
-    let (mut len, mut is_path) = (0, false);
+    let mut len = 0;
+    let mut is_path = false;
     while let Some(c) = text[len..].chars().next() {
         is_path |= c == ':';
         len += match c {

@@ -159,7 +159,7 @@ fn read_keys(map: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), Cause> 
 }
 
 fn plan<'a>(map: &'a Map, scope: Scope, sink: &mut Sink<'_>) -> (Columns, Vec<&'a str>) {
-    // The name of a record that has more within it is that of a threat.
+    // In a record with nested fields, `name` is a threat's name and not an entry.
     let is_nested = map.fields.iter().any(|(_, node)| node.text().is_none());
     let mut is_note = |key| is_hash(key) || is_nested && sink.labels.of(key) == Label::Name;
     let names: Vec<_> =

@@ -7,7 +7,7 @@ use super::{Map, Node, Scope, misp, pattern};
 use crate::lists::error::{Cause, Flaw};
 use crate::lists::judge::plain_entries;
 use crate::lists::label::Label;
-use crate::lists::pending::Version;
+use crate::lists::pending::Revision;
 use crate::lists::sink::Sink;
 use crate::lists::words::{is_among, is_true};
 use crate::lists::{Outcome, Skip};
@@ -24,7 +24,8 @@ pub(super) fn fits(map: &Map) -> bool {
 
 pub(super) fn read(map: &Map, sink: &mut Sink<'_>) -> Result<(), Cause> {
     sink.purpose = Some(Purpose::Files);
-    let (sort, id) = (map.text("type"), map.text("id"));
+    let sort = map.text("type");
+    let id = map.text("id");
     let modified = map.text("modified").parse().map_or(0, Timestamp::as_microsecond);
     let end = map
         .get("valid_until")
@@ -40,11 +41,11 @@ pub(super) fn read(map: &Map, sink: &mut Sink<'_>) -> Result<(), Cause> {
         .any(|mark| is_among(mark, "benign") || mark.contains("category=\"Targeting data"));
     let is_revoked = is_true(map.text("revoked"));
     if is_revoked || is_benign || matches!(end, Some(Ok(end)) if end <= Timestamp::now()) {
-        // Its earlier versions may stand anywhere. No later one can undo a revocation.
+        // Its earlier versions may come anywhere in the input. No later one can undo a revocation.
         if !id.is_empty() {
             sink.collection
                 .pending
-                .cancel(Version::new(id, if is_revoked { i64::MAX } else { modified }));
+                .cancel(Revision::new(id, if is_revoked { i64::MAX } else { modified }));
         }
         return sink.put(
             map.line_of("pattern"),
@@ -76,7 +77,7 @@ pub(super) fn read(map: &Map, sink: &mut Sink<'_>) -> Result<(), Cause> {
     };
     match id.is_empty() || sort == "bundle" {
         true => entries(sink),
-        false => sink.unless_cancelled(Version::new(id, modified), entries),
+        false => sink.unless_cancelled(Revision::new(id, modified), entries),
     }
 }
 

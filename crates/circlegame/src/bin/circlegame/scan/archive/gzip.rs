@@ -6,22 +6,23 @@ use circlegame_provider::zip::has_member;
 use flate2::bufread::GzDecoder;
 
 use super::{damaged, skip};
-use crate::scan::budget::{Budget, MEMBER_COST};
-use crate::scan::contents::Scan;
+use crate::scan::budget::{MEMBER_COST, UnpackBudget};
+use crate::scan::contents::FileScanner;
 
 /// The contents of every stream in turn. Unlike `MultiGzDecoder`, it accepts the zeros that pad a
 /// file to a block, and white space at its end.
 struct Streams<'a, 'b> {
     decoder: Option<GzDecoder<&'b mut dyn BufRead>>,
-    budget: &'a Budget,
+    budget: &'a UnpackBudget,
 }
 
 pub(crate) fn is_start(start: &[u8]) -> bool {
     start.starts_with(b"\x1f\x8b\x08")
 }
 
-pub(crate) fn read(scan: &mut Scan<'_, '_>, input: &mut dyn BufRead) -> io::Result<()> {
-    let (decoder, budget) = (GzDecoder::new(input), scan.budget);
+pub(crate) fn read(scan: &mut FileScanner<'_, '_>, input: &mut dyn BufRead) -> io::Result<()> {
+    let decoder = GzDecoder::new(input);
+    let budget = scan.budget;
     let stated = decoder.header().and_then(|header| header.filename());
     let name = stated.map_or_else(|| unpacked_name(scan.name()), Vec::from);
     scan.member(name, budget.meter(Streams { decoder: Some(decoder), budget }))

@@ -5,9 +5,9 @@ use std::io::{self, BufRead, Read};
 
 use tar::{Archive, Entry, Header};
 
-use super::{Stated, Unreadable, damaged, skip};
-use crate::scan::budget::Metered;
-use crate::scan::contents::Scan;
+use super::{SizedMember, Unreadable, damaged, skip};
+use crate::scan::budget::CountingReader;
+use crate::scan::contents::FileScanner;
 
 pub(crate) const BLOCK_LEN: usize = 512;
 
@@ -38,7 +38,7 @@ pub(crate) fn is_start(start: &[u8]) -> bool {
 }
 
 /// Reads on after the end mark, since archives can be joined.
-pub(crate) fn read(scan: &mut Scan<'_, '_>, input: &mut dyn BufRead) -> io::Result<()> {
+pub(crate) fn read(scan: &mut FileScanner<'_, '_>, input: &mut dyn BufRead) -> io::Result<()> {
     loop {
         read_one(scan, input)?;
         if !skip(input, |byte| *byte == 0)? {
@@ -47,9 +47,10 @@ pub(crate) fn read(scan: &mut Scan<'_, '_>, input: &mut dyn BufRead) -> io::Resu
     }
 }
 
-fn read_one(scan: &mut Scan<'_, '_>, input: &mut dyn BufRead) -> io::Result<()> {
-    let (headers_left, is_at_end) = (Cell::new(None::<u64>), Cell::new(false));
-    let mut archive = Archive::new(Metered(input, |len| {
+fn read_one(scan: &mut FileScanner<'_, '_>, input: &mut dyn BufRead) -> io::Result<()> {
+    let headers_left = Cell::new(None::<u64>);
+    let is_at_end = Cell::new(false);
+    let mut archive = Archive::new(CountingReader(input, |len| {
         is_at_end.set(len == 0);
         if let Some(left) = headers_left.get() {
             let too_long = || io::Error::other("a member has over 4 MiB of headers");
@@ -75,8 +76,9 @@ fn read_one(scan: &mut Scan<'_, '_>, input: &mut dyn BufRead) -> io::Result<()> 
     }
 }
 
-fn member(scan: &mut Scan<'_, '_>, entry: &mut Entry<'_, impl Read>) -> io::Result<()> {
-    let (kind, size) = (entry.header().entry_type(), entry.size());
+fn member(scan: &mut FileScanner<'_, '_>, entry: &mut Entry<'_, impl Read>) -> io::Result<()> {
+    let kind = entry.header().entry_type();
+    let size = entry.size();
     // Links, folders and devices have no contents.
     if size == 0 && !kind.is_file() {
         return Ok(());
@@ -91,7 +93,7 @@ fn member(scan: &mut Scan<'_, '_>, entry: &mut Entry<'_, impl Read>) -> io::Resu
     } else if kind.is_gnu_sparse() {
         scan.budget.charge(size)?;
     }
-    scan.member(name, Stated { contents: entry, left: size })
+    scan.member(name, SizedMember { contents: entry, left: size })
 }
 
 /// The crate's messages about a bad field quote the header, which is then any 100 bytes.

@@ -13,9 +13,9 @@ use memchr::memmem;
 use zip::ZipArchive;
 use zip::result::ZipError;
 
-use super::{Stated, Unreadable};
-use crate::scan::budget::Metered;
-use crate::scan::contents::Scan;
+use super::{SizedMember, Unreadable};
+use crate::scan::budget::CountingReader;
+use crate::scan::contents::FileScanner;
 
 const END_MARK: &[u8; 4] = b"PK\x05\x06";
 const END_RECORD_LEN: usize = 22;
@@ -31,7 +31,7 @@ const SPLIT_MARKS: [&[u8; 4]; 2] = [b"PK\x07\x08", b"PK00"];
 
 /// What suggests that a file is a zip.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Signs {
+pub(crate) enum ZipHint {
     /// It starts with a member.
     Start,
     /// It ends with an end record, or has one after an index near its end, as a zip after a program
@@ -45,12 +45,12 @@ pub(crate) enum Signs {
 
 /// Looks for the signs in a file as it goes by.
 #[derive(Default)]
-pub(crate) struct Watch {
+pub(crate) struct ZipDetector {
     end: Vec<u8>,
     has_member: bool,
 }
 
-impl Watch {
+impl ZipDetector {
     pub(crate) fn push(&mut self, block: &[u8]) {
         if self.end.len() > 4 * END_LEN {
             self.end.drain(..self.end.len() - END_LEN);
@@ -60,7 +60,7 @@ impl Watch {
         self.has_member = self.has_member || has_member(&self.end[unseen..]);
     }
 
-    pub(crate) fn signs(&self, starts_as_zip: bool) -> Option<Signs> {
+    pub(crate) fn hint(&self, starts_as_zip: bool) -> Option<ZipHint> {
         let end = &self.end[self.end.len().saturating_sub(END_LEN)..];
         let is_record = |at: usize| {
             end[at..].split_first_chunk::<END_RECORD_LEN>().is_some_and(|(record, comment)| {
@@ -70,10 +70,10 @@ impl Watch {
             })
         };
         match memmem::find_iter(end, END_MARK).map(is_record).max() {
-            _ if starts_as_zip => Some(Signs::Start),
-            Some(true) => Some(Signs::End),
-            Some(false) => Some(Signs::Mark { has_member: self.has_member }),
-            None => self.has_member.then_some(Signs::Member),
+            _ if starts_as_zip => Some(ZipHint::Start),
+            Some(true) => Some(ZipHint::End),
+            Some(false) => Some(ZipHint::Mark { has_member: self.has_member }),
+            None => self.has_member.then_some(ZipHint::Member),
         }
     }
 }
@@ -84,20 +84,24 @@ pub(crate) fn is_start(start: &[u8]) -> bool {
 }
 
 /// Leaves the file's position where it was, for its other reader.
-pub(crate) fn read_file(scan: &mut Scan<'_, '_>, mut file: &File, signs: Signs) -> io::Result<()> {
+pub(crate) fn read_file(
+    scan: &mut FileScanner<'_, '_>,
+    mut file: &File,
+    hint: ZipHint,
+) -> io::Result<()> {
     let position = file.stream_position()?;
-    let outcome = read(scan, BufReader::new(file), signs);
+    let outcome = read(scan, BufReader::new(file), hint);
     file.seek(SeekFrom::Start(position)).and(outcome)
 }
 
 pub(crate) fn read(
-    scan: &mut Scan<'_, '_>,
+    scan: &mut FileScanner<'_, '_>,
     mut input: impl BufRead + Seek,
-    signs: Signs,
+    hint: ZipHint,
 ) -> io::Result<()> {
     let len = input.seek(SeekFrom::End(0))?;
     let mut left = Some(MAX_INDEX_LEN + END_LEN as u64);
-    let first_look = ZipArchive::new(Metered(&mut input, |len| {
+    let first_look = ZipArchive::new(CountingReader(&mut input, |len| {
         left = left.and_then(|left| left.checked_sub(len));
         left.map(drop).ok_or(FileTooLarge.into())
     }));
@@ -105,20 +109,20 @@ pub(crate) fn read(
     let mut start = 0;
     let failure = match first_look {
         // The search for the index of a false end record reads the whole file.
-        Err(_) if left.is_none() && signs == (Signs::Mark { has_member: false }) => return Ok(()),
+        Err(_) if left.is_none() && hint == (ZipHint::Mark { has_member: false }) => return Ok(()),
         Err(_) if left.is_none() => "its index is over 64 MiB, or damaged".into(),
         // Reads that a false end record sends astray fail in these ways, and no other.
         Err(ZipError::Io(error)) if ![UnexpectedEof, InvalidInput].contains(&error.kind()) => {
             error.to_string()
         }
-        Err(_) | Ok((0, ..)) if !matches!(signs, Signs::Start | Signs::End) => {
+        Err(_) | Ok((0, ..)) if !matches!(hint, ZipHint::Start | ZipHint::End) => {
             return glean(scan, &mut input, 0..len);
         }
         Err(error) => format!("it is cut short or damaged ({error})"),
         // As when it is cut after a zip that it holds. Four bytes can be a split zip's mark.
-        Ok((_, 5.., _)) if signs == Signs::Start => "its index leaves out its start".into(),
+        Ok((_, 5.., _)) if hint == ZipHint::Start => "its index leaves out its start".into(),
         Ok((.., first)) => {
-            if signs != Signs::Start {
+            if hint != ZipHint::Start {
                 start = first.min(len);
                 glean(scan, &mut input, 0..start)?;
             }
@@ -133,14 +137,14 @@ pub(crate) fn read(
                         scan,
                         &mut input,
                         gaps,
-                        (signs != Signs::Start).then_some(index),
+                        (hint != ZipHint::Start).then_some(index),
                     );
                 }
                 Err(error) => error.to_string(),
             }
         }
     };
-    // It is an error whatever this finds.
+    // Look for hits anyway. The zip is reported as an error whatever this finds.
     salvage(scan, &mut input, start..len).ok();
     Err(io::Error::other(format!("the zip cannot be read whole: {failure}")))
 }
@@ -153,7 +157,7 @@ fn first_byte(archive: &ZipArchive<impl Read + Seek>) -> u64 {
 }
 
 fn read_indexed(
-    scan: &mut Scan<'_, '_>,
+    scan: &mut FileScanner<'_, '_>,
     mut archive: ZipArchive<impl Read + Seek>,
 ) -> io::Result<()> {
     scan.check_depth()?;
@@ -161,16 +165,17 @@ fn read_indexed(
     scan.budget.charge(1024 * archive.len() as u64)?;
     for index in 0..archive.len() {
         let entry = archive.by_index_data(index)?;
-        let (name, size) = (entry.name_raw().to_vec(), entry.size());
+        let name = entry.name_raw().to_vec();
+        let size = entry.size();
         if entry.is_dir() && size == 0 {
             continue;
         }
-        // Members can share their bytes, so reading those is paid for too.
+        // Members can overlap, so the compressed bytes are charged to the budget too.
         scan.budget.charge(size.max(entry.compressed_size()))?;
         let is_encrypted = entry.encrypted();
         let why = match archive.by_index(index) {
             Ok(contents) => {
-                scan.member(name, Stated { contents, left: size })?;
+                scan.member(name, SizedMember { contents, left: size })?;
                 continue;
             }
             Err(_) if is_encrypted => "it is encrypted".into(),
@@ -181,10 +186,10 @@ fn read_indexed(
     Ok(())
 }
 
-/// A tool that updates a zip in place can leave old members there, so they are no fault. What lies
+/// A tool that updates a zip in place can leave old members there, so they are not errors. What lies
 /// after `end` belongs to the program that holds the zip.
 fn read_gaps(
-    scan: &mut Scan<'_, '_>,
+    scan: &mut FileScanner<'_, '_>,
     input: &mut (impl BufRead + Seek),
     gaps: Vec<Range<u64>>,
     end: Option<u64>,
@@ -200,9 +205,9 @@ fn read_gaps(
     if is_whole { Ok(()) } else { Err(io::Error::other(why)) }
 }
 
-/// Looks for hits in bytes that need not be a zip, so a member that cannot be read is no fault.
+/// Looks for hits in bytes that need not be a zip, so an unreadable member is no error.
 fn glean(
-    scan: &mut Scan<'_, '_>,
+    scan: &mut FileScanner<'_, '_>,
     input: &mut (impl BufRead + Seek),
     within: Range<u64>,
 ) -> io::Result<()> {
@@ -216,7 +221,7 @@ fn glean(
 /// reader of streams stops at the first whose size comes after it, as all do in a JAR.
 /// Says whether it could open all that it found.
 fn salvage(
-    scan: &mut Scan<'_, '_>,
+    scan: &mut FileScanner<'_, '_>,
     input: &mut (impl BufRead + Seek),
     within: Range<u64>,
 ) -> io::Result<bool> {
@@ -224,11 +229,14 @@ fn salvage(
     const DEFLATED: u16 = 8;
     const MAX_NAME_LEN: u16 = 4096;
     input.seek(SeekFrom::Start(within.start))?;
-    let (budget, mut is_whole) = (scan.budget, true);
+    let budget = scan.budget;
+    let mut is_whole = true;
     while let Some(header) = next_member(input, within.end)? {
-        let (is_encrypted, method) = (short(&header, 6) & 1 == 1, short(&header, 8));
-        let (len, name_len, extra_len) =
-            (long(&header, 18), short(&header, 26), short(&header, 28));
+        let is_encrypted = short(&header, 6) & 1 == 1;
+        let method = short(&header, 8);
+        let len = long(&header, 18);
+        let name_len = short(&header, 26);
+        let extra_len = short(&header, 28);
         let is_readable = method == DEFLATED || (method == STORED && len == long(&header, 22));
         // A false header must not swallow the true ones after it.
         if is_encrypted
@@ -241,7 +249,8 @@ fn salvage(
             continue;
         }
         scan.check_depth()?;
-        let (mut name, mut extra) = (vec![0; name_len.into()], vec![0; extra_len.into()]);
+        let mut name = vec![0; name_len.into()];
+        let mut extra = vec![0; extra_len.into()];
         input.read_exact(&mut name)?;
         input.read_exact(&mut extra)?;
         let len = zip64_len(&extra).unwrap_or(len.into());
@@ -249,7 +258,7 @@ fn salvage(
         if method == DEFLATED {
             scan.member(name, budget.meter(DeflateDecoder::new(input.take(left))))?;
         } else if len > 0 {
-            scan.member(name, Stated { contents: input.take(len.min(left)), left: len })?;
+            scan.member(name, SizedMember { contents: input.take(len.min(left)), left: len })?;
         } else {
             is_whole &= name.ends_with(b"/");
         }

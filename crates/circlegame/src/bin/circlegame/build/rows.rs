@@ -13,37 +13,37 @@ use indicatif::{HumanCount, ProgressBar};
 
 use crate::terminal::{counted, escaped, note};
 
-/// Rows past these many are only counted.
+/// Further rejected rows and duplicates are counted, but not printed.
 const MAX_WARNINGS: u64 = 20;
 const MAX_REPEATS: u64 = 5;
 
-/// The builder finds every duplicate, but keeps no lines. These many first entries keep theirs.
+/// The builder keeps no line numbers, so duplicates are located only among the first entries.
 const MAX_REMEMBERED: usize = 1 << 16;
 
-pub(super) struct Tally<'a> {
+pub(super) struct RowCounter<'a> {
     bar: &'a ProgressBar,
     is_strict: bool,
-    list: Counts,
+    list: ListCounts,
     rejected: u64,
     repeats: u64,
-    places: HashMap<Digest, Place>,
+    places: HashMap<Digest, RowLocation>,
     /// The last file's name, which its places share.
     file: Rc<str>,
 }
 
-/// For one of the command's arguments.
+/// The rows of one `LIST` argument.
 #[derive(Default)]
-struct Counts {
+struct ListCounts {
     accepted: Vec<(Kind, u64)>,
     rejected: u64,
     /// How many, and the first.
-    skipped: BTreeMap<Skip, (u64, Place)>,
+    skipped: BTreeMap<Skip, (u64, RowLocation)>,
 }
 
 #[derive(Clone)]
-struct Place(Rc<str>, u64);
+struct RowLocation(Rc<str>, u64);
 
-impl<'a> Tally<'a> {
+impl<'a> RowCounter<'a> {
     pub(super) fn new(bar: &'a ProgressBar, is_strict: bool) -> Self {
         let (list, places, file) = Default::default();
         Self { bar, is_strict, list, rejected: 0, repeats: 0, places, file }
@@ -84,7 +84,8 @@ impl<'a> Tally<'a> {
             Some((kind, number)) => {
                 *number += 1;
                 if number.is_multiple_of(1 << 18) {
-                    let (file, number) = (escaped(row.file), HumanCount(*number));
+                    let file = escaped(row.file);
+                    let number = HumanCount(*number);
                     self.bar.set_message(format!("Reading {file}: {number} {kind} entries"));
                 }
             }
@@ -105,7 +106,7 @@ impl<'a> Tally<'a> {
 
     /// Says what one argument gave.
     pub(super) fn end_list(&mut self, name: &str) -> Result<()> {
-        let (Counts { accepted, rejected, skipped }, name) =
+        let (ListCounts { accepted, rejected, skipped }, name) =
             (std::mem::take(&mut self.list), escaped(name));
         for (why, (number, first)) in &skipped {
             let (level, one, many) = describe(*why);
@@ -135,7 +136,8 @@ impl<'a> Tally<'a> {
         }
         let kinds: Vec<_> =
             accepted.iter().map(|(kind, n)| format!("{} {kind}", HumanCount(*n))).collect();
-        let (kinds, rejected) = (kinds.join(", "), HumanCount(rejected));
+        let kinds = kinds.join(", ");
+        let rejected = HumanCount(rejected);
         self.say(format_args!("Read {name}: accepted {kinds}; rejected {rejected}"));
         Ok(())
     }
@@ -149,11 +151,11 @@ impl<'a> Tally<'a> {
         self.rejected
     }
 
-    fn place(&mut self, row: &Row<'_>) -> Place {
+    fn place(&mut self, row: &Row<'_>) -> RowLocation {
         if *self.file != *row.file {
             self.file = row.file.into();
         }
-        Place(self.file.clone(), row.line)
+        RowLocation(self.file.clone(), row.line)
     }
 
     fn say(&self, message: impl Display) {
@@ -175,7 +177,7 @@ fn describe(why: Skip) -> (&'static str, &'static str, &'static str) {
     }
 }
 
-impl Display for Place {
+impl Display for RowLocation {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self(file, 0) => f.write_str(&escaped(&**file)),

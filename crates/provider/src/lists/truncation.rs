@@ -7,12 +7,12 @@ use circlegame_core::Kind;
 use super::Outcome;
 use super::form::{Form, Top, starts_top};
 use super::label::Label;
-use super::lines::Ending;
+use super::lines::LastLine;
 use super::words::{bare, hex_len, is_comment, is_hash, trim};
 
-/// What the rows so far looked like.
+/// Remembers what the rows so far looked like, to compare the last line with them.
 #[derive(Default)]
-pub(super) struct Trail {
+pub(super) struct TruncationCheck {
     line: u64,
     /// The last row's length, and whether it was rejected.
     len: usize,
@@ -29,7 +29,7 @@ pub(super) struct Trail {
     pub(super) short_row: Option<u64>,
 }
 
-impl Trail {
+impl TruncationCheck {
     pub(super) fn add(&mut self, line: u64, len: usize, outcome: &Outcome) {
         if line != self.line {
             if self.digits > 0 {
@@ -69,7 +69,7 @@ impl Trail {
         };
     }
 
-    pub(super) fn is_cut(&self, ending: &Ending) -> bool {
+    pub(super) fn is_cut(&self, ending: &LastLine) -> bool {
         // A cut within a character leaves its mark.
         let text = trim(ending.text.trim_end_matches('\u{fffd}'));
         if bare(text).is_empty() || is_comment(text) {
@@ -126,7 +126,8 @@ fn lacks_its_end(lead: &str, name: &str, previous: &str) -> bool {
 /// Whether these digits are fewer than those of the two hashes before them on their line.
 fn ends_run(lead: &str, digits: &str) -> bool {
     let mut words = lead.rsplit(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    let (last, before) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+    let last = words.next().unwrap_or_default();
+    let before = words.next().unwrap_or_default();
     is_hash(last)
         && last.len() == before.len()
         && digits.len() < last.len()
