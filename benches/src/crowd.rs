@@ -24,26 +24,26 @@ fn main() -> Result<()> {
     let [port, provider, stalling, flooding, rate, seconds] = &args[..] else { bail!(USAGE) };
     let key = fs::read_to_string(provider).with_context(|| format!("cannot read {provider}"))?;
     let policy = Policy::new(key.parse()?).allow_simulated();
-    let target = Target { port: port.parse().context(USAGE)?, policy };
+    let server = LocalServer { port: port.parse().context(USAGE)?, policy };
     let (stalling, flooding) = (stalling.parse().context(USAGE)?, flooding.parse().context(USAGE)?);
     let (rate, seconds) = (rate.parse().context(USAGE)?, seconds.parse().context(USAGE)?);
     ensure!(flooding > 0 && rate > 0, "FLOODING and RATE must be above zero");
 
-    let flooders = (0..flooding).map(|_| target.session()).collect::<Result<_>>()?;
+    let flooders = (0..flooding).map(|_| server.session()).collect::<Result<_>>()?;
     // Last, so that the server's time limits have not yet removed them.
-    let _stalled: Vec<_> = (0..stalling).map(|n| target.stall(n)).collect::<Result<_>>()?;
+    let _stalled: Vec<_> = (0..stalling).map(|n| server.stall(n)).collect::<Result<_>>()?;
     println!("{stalling} clients stall, and {flooding} never read");
     let (sent, dropped) = flood(flooders, rate, Duration::from_secs(seconds))?;
     println!("they sent {sent} queries in {seconds} s, and the server dropped {dropped} of them");
     Ok(())
 }
 
-struct Target {
+struct LocalServer {
     port: u16,
     policy: Policy,
 }
 
-impl Target {
+impl LocalServer {
     fn connect(&self) -> Result<TcpStream> {
         let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port))?;
         stream.set_nodelay(true)?;

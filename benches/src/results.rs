@@ -139,7 +139,7 @@ pub struct Sweep {
     /// What was measured.
     pub scheme: Scheme,
     /// The most queries that the host lets in at once. The rest wait outside.
-    pub seats: usize,
+    pub max_in_flight: usize,
     /// They end with the first that was not sustained.
     pub loads: Vec<Load>,
 }

@@ -83,7 +83,7 @@ impl Results {
             let below = sweep.below();
             vec![
                 sweep.scheme.to_string(),
-                whole(sweep.seats as u64),
+                whole(sweep.max_in_flight as u64),
                 cell(below.and(sweep.loads.first()).map(|load| duration(load.mean_latency))),
                 cell(below.map(|load| count(load.rate))),
                 cell(below.map(|load| duration(load.mean_latency))),
@@ -92,7 +92,7 @@ impl Results {
                 cell(sweep.above().map(|load| count(load.rate))),
             ]
         });
-        let head = "Scheme|Seats|Latency at the lowest rate|Sustains|Latency there|99th percentile\
+        let head = "Scheme|Most in flight|Latency at the lowest rate|Sustains|Latency there|99th percentile\
                     |Occupancy|Breaks down at";
         table(f, "Steady arrivals, in queries a second", head, rows)
     }

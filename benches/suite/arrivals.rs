@@ -15,7 +15,7 @@ use crate::rig::Rig;
 const SHARES: [f64; 13] = [0.01, 0.1, 0.4, 0.7, 0.85, 0.95, 1.05, 1.15, 1.3, 1.6, 2.0, 3.0, 5.0];
 
 /// Four full pages of `paged`: near the 4,500 queries that the paper's TrustZone application held.
-const PAPER_SEATS: usize = 4092;
+const PAPER_IN_FLIGHT: usize = 4092;
 
 /// A run is at least as long as this many full batches.
 const BATCHES: f64 = 6.0;
@@ -33,12 +33,13 @@ pub(crate) fn sweep(
     engine: Engine,
 ) -> Result<()> {
     let largest = harness.settings.largest_batch();
-    let seats = if engine == Engine::ROUTED { largest } else { PAPER_SEATS.min(largest) };
-    let full = rig.batch(seats)?.min(rig.batch(seats)?).as_secs_f64();
+    let gains_by_batching = engine.info().is_some_and(|info| info.enough_in_flight.is_none());
+    let max_in_flight = if gains_by_batching { largest } else { PAPER_IN_FLIGHT.min(largest) };
+    let full = rig.batch(max_in_flight)?.min(rig.batch(max_in_flight)?).as_secs_f64();
     let span = harness.settings.span.as_secs_f64().max(BATCHES * full);
     let mut loads = Vec::new();
     for share in SHARES {
-        let load = offer(rig, seats as u64, share * seats as f64 / full, span)?;
+        let load = offer(rig, max_in_flight as u64, share * max_in_flight as f64 / full, span)?;
         let Load { rate, is_sustained, mean_latency, .. } = load;
         let outcome = if is_sustained { duration(mean_latency) } else { "breaks down".into() };
         println!("arrivals/{scheme}: {} a second: {outcome}", count(rate));
@@ -48,12 +49,12 @@ pub(crate) fn sweep(
         }
     }
     println!();
-    harness.results.arrivals.push(Sweep { scheme, seats, loads });
+    harness.results.arrivals.push(Sweep { scheme, max_in_flight, loads });
     Ok(())
 }
 
 /// Runs for `span` seconds. The query that is `n` after the first arrives at `n / rate`.
-fn offer(rig: &mut Rig, seats: u64, rate: f64, span: f64) -> Result<Load> {
+fn offer(rig: &mut Rig, max_in_flight: u64, rate: f64, span: f64) -> Result<Load> {
     let first = rig.asked();
     let arrival = |query: u64| (query - first) as f64 / rate;
     let arrived_by = |moment: f64| first + (moment * rate) as u64 + 1;
@@ -67,7 +68,7 @@ fn offer(rig: &mut Rig, seats: u64, rate: f64, span: f64) -> Result<Load> {
         if rig.is_idle() && arrived == asked {
             (now, arrived) = (arrival(asked), asked + 1);
         }
-        rig.ask((arrived - asked).min(rig.room()).min(seats - (asked - answered)))?;
+        rig.ask((arrived - asked).min(rig.room()).min(max_in_flight - (asked - answered)))?;
         now += rig.step()?.as_secs_f64();
 
         while occupancy.len() < MOMENTS {

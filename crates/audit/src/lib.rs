@@ -4,7 +4,6 @@ pub mod arena;
 pub mod fixtures;
 pub mod fuzz;
 pub mod hostile;
+pub mod manual;
 pub mod script;
 pub mod seeded;
-pub mod stage;
-pub mod store;

@@ -4,8 +4,8 @@ use circlegame_core::{Engine, Identifier};
 use circlegame_host::Dictionary;
 
 use crate::fixtures::{item, policy};
-use crate::seeded::{Exchange, Recorder, SeededTee};
-use crate::stage::{Heard, Stage};
+use crate::manual::{ManualHost, Received};
+use crate::seeded::{RecordedCall, Recorder, SeededTee};
 
 /// How the application stands when the window opens.
 #[derive(Clone, Copy)]
@@ -28,9 +28,9 @@ impl From<Engine> for Setting {
 pub struct Script {
     budget: usize,
     /// Attesting, loading, and the handshakes.
-    pub setup: Vec<Exchange>,
+    pub setup: Vec<RecordedCall>,
     /// From the first frame in to the last answer out.
-    pub window: Vec<Exchange>,
+    pub window: Vec<RecordedCall>,
 }
 
 impl Script {
@@ -43,25 +43,25 @@ impl Script {
     ) -> Self {
         let Setting { engine, budget, warm_up } = setting.into();
         let recorder = Recorder::new(budget);
-        let mut stage = Stage::new(&recorder, policy().allow_paged());
-        stage.engine = engine;
-        let chunks = stage.serve(dictionary).unwrap();
-        let mut guests = [stage.connect(), stage.connect()];
+        let mut host = ManualHost::new(&recorder, policy().allow_paged());
+        host.engine = engine;
+        let chunks = host.serve(dictionary).unwrap();
+        let mut clients = [host.connect(), host.connect()];
         if warm_up > 0 {
             let questions: Vec<_> = (0..warm_up).map(item).collect();
-            stage.admit(guests[0].id, &guests[0].ask(&questions)).unwrap();
-            let mail = stage.cycle(&chunks).unwrap();
-            stage.hear(&mut guests[0], &mail[0].1);
+            host.admit(clients[0].id, &clients[0].ask(&questions)).unwrap();
+            let deliveries = host.cycle(&chunks).unwrap();
+            host.receive(&mut clients[0], &deliveries[0].1);
         }
         let setup = recorder.take();
         for batch in batches {
-            for (guest, half) in guests.iter_mut().zip(batch.chunks(batch.len().div_ceil(2))) {
-                stage.admit(guest.id, &guest.ask(half)).unwrap();
+            for (client, half) in clients.iter_mut().zip(batch.chunks(batch.len().div_ceil(2))) {
+                host.admit(client.id, &client.ask(half)).unwrap();
             }
-            let mail = stage.cycle(&chunks).unwrap();
-            assert_eq!(mail.len(), batch.len().min(2));
-            for (guest, (_, message)) in guests.iter_mut().zip(mail) {
-                assert!(matches!(stage.hear(guest, &message), Heard::Answers(_)));
+            let deliveries = host.cycle(&chunks).unwrap();
+            assert_eq!(deliveries.len(), batch.len().min(2));
+            for (client, (_, message)) in clients.iter_mut().zip(deliveries) {
+                assert!(matches!(host.receive(client, &message), Received::Answers(_)));
             }
         }
         Self { budget, setup, window: recorder.take() }
@@ -82,8 +82,8 @@ impl Script {
     }
 }
 
-fn calls(exchanges: &[Exchange]) -> Calls {
-    exchanges.iter().map(|[call, _]| call.clone()).collect()
+fn calls(recorded: &[RecordedCall]) -> Calls {
+    recorded.iter().map(|[call, _]| call.clone()).collect()
 }
 
 /// Calls to the application, in order.

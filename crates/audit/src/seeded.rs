@@ -52,13 +52,13 @@ impl Tee for SeededTee {
 }
 
 /// A call, and its reply.
-pub type Exchange = [Vec<u8>; 2];
+pub type RecordedCall = [Vec<u8>; 2];
 
 /// Runs the application on a [`SeededTee`], and keeps all that crosses its boundary.
 #[derive(Clone)]
 pub struct Recorder {
     budget: usize,
-    exchanges: Arc<Mutex<Vec<Exchange>>>,
+    recorded: Arc<Mutex<Vec<RecordedCall>>>,
 }
 
 impl Default for Recorder {
@@ -70,12 +70,12 @@ impl Default for Recorder {
 impl Recorder {
     /// With the given memory budget.
     pub fn new(budget: usize) -> Self {
-        Self { budget, exchanges: Arc::default() }
+        Self { budget, recorded: Arc::default() }
     }
 
     /// What has crossed since the last time.
-    pub fn take(&self) -> Vec<Exchange> {
-        std::mem::take(&mut self.exchanges.lock().unwrap())
+    pub fn take(&self) -> Vec<RecordedCall> {
+        std::mem::take(&mut self.recorded.lock().unwrap())
     }
 }
 
@@ -90,7 +90,7 @@ struct Recording(Ta<SeededTee>, Recorder);
 impl Instance for Recording {
     fn call(&mut self, parts: &[&[u8]]) -> Result<&[u8], BackendError> {
         let reply = self.0.call(&mut Parts::new(parts));
-        self.1.exchanges.lock().unwrap().push([parts.concat(), reply.to_vec()]);
+        self.1.recorded.lock().unwrap().push([parts.concat(), reply.to_vec()]);
         Ok(reply)
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use circlegame_audit::fixtures::{item, policy, signed, versions};
 use circlegame_audit::hostile::{ATTACKS, ON_LITTLE_MEMORY, run};
-use circlegame_audit::stage::{NOW, Stage};
+use circlegame_audit::manual::{ManualHost, NOW};
 use circlegame_core::UnixTime;
 use circlegame_sim::Sim;
 
@@ -15,16 +15,17 @@ fn a_hostile_host_gains_nothing() {
 
 #[test]
 fn an_answer_that_is_held_until_its_dictionary_is_too_old_is_not_taken() {
-    // With a greatest age, a client refuses a dictionary that is dated after the stage's clock.
+    // With a greatest age, a client refuses a dictionary that is dated after the host's clock.
     let mut header = versions()[1].info().header().fields().clone();
     header.built_at = NOW;
     let dictionary = &signed(&header, bytemuck::cast_slice(versions()[1].body()));
-    let mut stage = Stage::new(&Sim::new(), policy().max_age(Duration::from_hours(1)));
-    let (chunks, mut guest) = (stage.serve(dictionary).unwrap(), stage.connect());
+    let mut host = ManualHost::new(&Sim::new(), policy().max_age(Duration::from_hours(1)));
+    let (chunks, mut client) = (host.serve(dictionary).unwrap(), host.connect());
     for (delay, is_taken) in [(3600, true), (3601, false)] {
-        stage.admit(guest.id, &guest.ask(&[item(0)])).unwrap();
-        let (mail, then) = (stage.turn(&chunks).unwrap(), dictionary.info().built_at().0 + delay);
-        let reply = guest.session.receive(&mail[0].1, UnixTime(then)).unwrap();
+        host.admit(client.id, &client.ask(&[item(0)])).unwrap();
+        let (deliveries, then) =
+            (host.turn(&chunks).unwrap(), dictionary.info().built_at().0 + delay);
+        let reply = client.session.receive(&deliveries[0].1, UnixTime(then)).unwrap();
         assert_eq!(reply.answers.is_ok(), is_taken);
     }
 }

@@ -3,31 +3,30 @@
 use std::collections::BTreeMap;
 
 use circlegame_audit::fixtures::{item, policy, represented};
+use circlegame_audit::manual::{ManualHost, Received};
 use circlegame_audit::seeded::Recorder;
-use circlegame_audit::stage::{Heard, Stage};
 use circlegame_core::{Engine, Representation};
-use circlegame_ta::boundary::Next;
 
 const QUERIES: u64 = 1000;
 
 /// For each region, the offset of the last bucket of each path that is fetched.
 fn leaves(stride: u64) -> [Vec<u64>; 4] {
-    let mut stage = Stage::new(&Recorder::default(), policy());
-    stage.engine = Engine::ORAM;
-    stage.serve(&represented(3000, Representation::Cuckoo, 10)).unwrap();
-    let (mut guest, region_len) = (stage.connect(), stage.store.bytes.len() as u64 / 4);
+    let mut host = ManualHost::new(&Recorder::default(), policy());
+    host.engine = Engine::ORAM;
+    host.serve(&represented(3000, Representation::Cuckoo, 10)).unwrap();
+    let (mut client, region_len) = (host.connect(), host.store.bytes.len() as u64 / 4);
     let questions: Vec<_> = (0..QUERIES).map(|i| item(i * stride)).collect();
-    stage.admit(guest.id, &guest.ask(&questions)).unwrap();
+    host.admit(client.id, &client.ask(&questions)).unwrap();
 
-    let (mut leaves, mut mail) = (<[Vec<u64>; 4]>::default(), Vec::new());
-    while stage.status().next != Next::Idle {
-        mail.extend(stage.step().unwrap());
-        let offsets: Vec<_> = stage.store.asked.iter().filter_map(|piece| piece.offset).collect();
+    let (mut leaves, mut deliveries) = (<[Vec<u64>; 4]>::default(), Vec::new());
+    while let Some((call, payload)) = host.next_call(&[]) {
+        deliveries.extend(host.send(call, [&payload, &[]]).unwrap());
+        let offsets: Vec<_> = host.store.asked.iter().map(|bucket| bucket.offset).collect();
         for path in offsets.chunk_by(|a, b| a / region_len == b / region_len) {
             leaves[(path[0] / region_len) as usize].push(path[path.len() - 1] % region_len);
         }
     }
-    assert!(matches!(stage.hear(&mut guest, &mail[0].1), Heard::Answers(1)));
+    assert!(matches!(host.receive(&mut client, &deliveries[0].1), Received::Answers(1)));
     leaves
 }
 

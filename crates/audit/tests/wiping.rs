@@ -7,10 +7,14 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use circlegame_audit::arena::Arena;
 use circlegame_audit::fixtures::{chunk_key, dictionary, item, policy, secret};
+use circlegame_audit::manual::{Chunk, ManualHost, NOW};
 use circlegame_audit::seeded::{Recorder, SeededTee};
-use circlegame_audit::stage::{Chunk, NOW, Stage};
 use circlegame_core::Engine;
+use circlegame_ta::boundary::Call;
 use circlegame_ta::{Fault, WipeOnFree};
+
+/// Enough for any engine to load a small dictionary beside another.
+const BUDGET: usize = 5 << 20;
 
 /// The enclave's allocator, with a switch to show what would happen without it.
 struct Heap {
@@ -45,8 +49,13 @@ fn on_heap(needle: &[u8]) -> bool {
 fn secrets_do_not_outlive_their_use() {
     a_bad_path_takes_the_keys_of_the_trees();
     keys_are_wiped_by_the_allocator();
-    [Engine::ROUTED, Engine::ORAM].into_iter().for_each(queries_are_wiped_without_it);
-    [Engine::ROUTED, Engine::ORAM].into_iter().for_each(a_released_key_goes_with_its_dictionary);
+    for info in Engine::TABLE {
+        queries_are_wiped_without_it(info.engine);
+        // No other engine takes a secret dictionary.
+        if info.is_oblivious {
+            a_released_key_goes_with_its_dictionary(info.engine);
+        }
+    }
 }
 
 /// Without the allocator's help.
@@ -54,23 +63,24 @@ fn a_released_key_goes_with_its_dictionary(engine: Engine) {
     let plain = dictionary(0..10, 1, 30);
     let hidden = secret(&plain);
     let key = *chunk_key(&hidden).bytes();
-    let mut stage = Stage::new(&Recorder::default(), policy());
-    stage.engine = engine;
-    type Ending<'a> = &'a dyn Fn(&mut Stage, &mut [Chunk]);
-    let endings: [Ending<'_>; 3] = [
-        &|stage, _| drop(stage.begin(&hidden).unwrap()),
-        &|stage, _| assert!(stage.switch().is_err()),
-        &|stage, chunks| {
-            stage.tag(chunks).and_then(|()| stage.fill(chunks)).unwrap();
-            stage.switch().unwrap();
-            stage.serve(&plain).unwrap();
+    let mut host = ManualHost::new(&Recorder::new(BUDGET), policy().allow_paged());
+    host.engine = engine;
+    type Ending<'a> = &'a dyn Fn(&mut ManualHost, &mut [Chunk]);
+    let endings: [Ending<'_>; 4] = [
+        &|host, _| drop(host.begin(&hidden).unwrap()),
+        &|host, _| drop(host.call(Call::Abandon, [&[], &[]]).unwrap()),
+        &|host, _| assert!(host.switch().is_err()),
+        &|host, chunks| {
+            host.tag(chunks).and_then(|()| host.fill(chunks)).unwrap();
+            host.switch().unwrap();
+            host.serve(&plain).unwrap();
         },
     ];
     for end in endings {
-        let mut chunks = stage.begin(&hidden).unwrap();
-        stage.release(&hidden).unwrap();
+        let mut chunks = host.begin(&hidden).unwrap();
+        host.release(&hidden).unwrap();
         assert!(on_heap(&key));
-        end(&mut stage, &mut chunks);
+        end(&mut host, &mut chunks);
         assert!(!on_heap(&key));
     }
 }
@@ -80,15 +90,15 @@ fn a_bad_path_takes_the_keys_of_the_trees() {
     let seeds = [2, 3].map(SeededTee::block);
     let keys = || seeds.iter().flat_map(|seed| seed.chunks(16));
     HEAP.is_on.store(true, SeqCst);
-    let mut stage = Stage::new(&Recorder::default(), policy());
-    stage.engine = Engine::ORAM;
-    stage.serve(&dictionary(0..10, 1, 30)).unwrap();
-    let mut guest = stage.connect();
-    stage.admit(guest.id, &guest.ask(&[item(0)])).unwrap();
-    stage.step().unwrap();
+    let mut host = ManualHost::new(&Recorder::default(), policy());
+    host.engine = Engine::ORAM;
+    host.serve(&dictionary(0..10, 1, 30)).unwrap();
+    let mut client = host.connect();
+    host.admit(client.id, &client.ask(&[item(0)])).unwrap();
+    host.walk().unwrap();
     assert!(keys().all(on_heap));
-    stage.store.asked[0].bytes[0] ^= 1;
-    assert_eq!(stage.step(), Err(Fault::BadPath));
+    host.store.asked[0].bytes[0] ^= 1;
+    assert_eq!(host.walk(), Err(Fault::BadPath));
     assert!(!keys().any(on_heap));
 }
 
@@ -98,26 +108,26 @@ fn keys_are_wiped_by_the_allocator() {
     let (static_key, tag_keys) = (SeededTee::block(0), [1, 2].map(SeededTee::block));
     let dictionary = dictionary(0..10, 1, 30);
     HEAP.is_on.store(true, SeqCst);
-    let mut stage = Stage::new(&Recorder::default(), policy());
-    stage.serve(&dictionary).unwrap();
+    let mut host = ManualHost::new(&Recorder::default(), policy());
+    host.serve(&dictionary).unwrap();
     assert!(on_heap(&static_key) && on_heap(&tag_keys[0][..16]));
 
-    stage.serve(&dictionary).unwrap();
-    stage.connect();
+    host.serve(&dictionary).unwrap();
+    host.connect();
     assert!(!on_heap(&tag_keys[0][..16]));
     assert!(!on_heap(&SeededTee::block(3)), "the handshake's ephemeral key");
 
     HEAP.is_on.store(false, SeqCst);
-    drop(stage);
+    drop(host);
     assert!(on_heap(&tag_keys[1][..16]), "`ring` wipes its keys now, so this shows nothing");
     assert!(!on_heap(&static_key));
 }
 
 fn queries_are_wiped_without_it(engine: Engine) {
-    let mut stage = Stage::new(&Recorder::default(), policy());
-    stage.engine = engine;
-    let mut chunks = stage.serve(&dictionary(0..1000, 1, 30)).unwrap();
-    let mut guest = stage.connect();
+    let mut host = ManualHost::new(&Recorder::new(BUDGET), policy().allow_paged());
+    host.engine = engine;
+    let mut chunks = host.serve(&dictionary(0..1000, 1, 30)).unwrap();
+    let mut client = host.connect();
     // Hits and misses in a pattern that nothing else has.
     let pattern: [u8; 64] = std::array::from_fn(|i| (0x9e37_79b9_7f4a_7c15u64 >> i & 1) as u8);
     let questions = || (0..64).map(|i| item(i + 5000 * u64::from(1 - pattern[i as usize])));
@@ -126,13 +136,13 @@ fn queries_are_wiped_without_it(engine: Engine) {
     let needle = &question.digest()[8..];
 
     for is_broken_off in [false, true] {
-        let frame = guest.session.ask(&questions().collect::<Vec<_>>(), NOW).unwrap().1;
+        let frame = client.session.ask(&questions().collect::<Vec<_>>(), NOW).unwrap().1;
         assert!(!on_heap(needle), "the client kept a query");
-        stage.admit(guest.id, &frame).unwrap();
+        host.admit(client.id, &frame).unwrap();
         assert!(on_heap(needle));
         chunks[1].tag[0] ^= u8::from(is_broken_off);
-        stage.store.bytes.iter_mut().for_each(|byte| *byte ^= u8::from(is_broken_off));
-        assert_eq!(stage.cycle(&chunks).is_err(), is_broken_off);
+        host.store.bytes.iter_mut().for_each(|byte| *byte ^= u8::from(is_broken_off));
+        assert_eq!(host.cycle(&chunks).is_err(), is_broken_off);
         assert!(!on_heap(needle) && !on_heap(&pattern));
     }
 }

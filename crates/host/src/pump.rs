@@ -1,43 +1,38 @@
 //! An honest host's calls, in the right order.
 
 mod evidence;
-mod trees;
+mod store;
+mod supply;
 
 use circlegame_core::Engine;
 use circlegame_protocol::ProtocolError;
 use circlegame_protocol::message::{Greeting, Hello, Message};
 use circlegame_ta::Fault;
 use circlegame_ta::boundary::{
-    Attestation, Call, ChunkTag, HEAD_LEN, MAX_CHUNKS, Next, SessionId, Status, deliveries,
+    Attestation, Call, LoadNext, Need, Next, SessionId, Status, deliveries, split_load_reply,
 };
-use circlegame_ta::orders::has_trees;
-use trees::Trees;
+use store::MemoryStore;
+use supply::Supply;
 
-use crate::{Backend, Dictionary, HostError, Link, MAX_CALL_LEN};
+use crate::{Backend, Dictionary, HostError, Link};
 
-/// Circles one dictionary through one instance of the trusted application, a step at a time.
+/// The engine's steps in one call of [`Pump::load_some`]. They take about as long as one call that
+/// tags chunks.
+const FILLS: usize = 64;
+
+/// Brings one instance of the trusted application whatever it needs next, a step at a time.
 pub struct Pump {
     link: Link,
     attestation: Attestation,
-    serving: Option<Tagged>,
-    staged: Option<Tagged>,
+    serving: Option<Supply>,
+    staged: Option<StagedLoad>,
 }
 
-/// A dictionary that the application has been shown, in part or whole.
-struct Tagged {
-    dictionary: Dictionary,
-    engine: Engine,
-    /// It is secret, and the application does not have its key.
-    is_locked: bool,
-    tags: Vec<ChunkTag>,
-    /// Empty for an engine that has none.
-    trees: Trees,
+/// A dictionary that is being loaded beside the one in service.
+struct StagedLoad {
+    supply: Supply,
+    next: LoadNext,
 }
-
-const TAG_LEN: usize = size_of::<ChunkTag>();
-
-/// The calls that fill trees in one step of a load. They take about as long as one call of chunks.
-const FILLS: usize = 64;
 
 impl Pump {
     /// Starts an instance, and loads the dictionary into it.
@@ -73,16 +68,23 @@ impl Pump {
     /// Starts to load a dictionary beside the one in service, in place of any other such load.
     pub fn stage(&mut self, dictionary: Dictionary, engine: Engine) -> Result<(), HostError> {
         self.staged = None;
-        self.link.call(Call::Load(engine), [dictionary.info().header().bytes(), &[]])?;
-        let (is_locked, tags, trees) =
-            (dictionary.info().is_secret(), Vec::new(), Trees::default());
-        self.staged = Some(Tagged { dictionary, engine, is_locked, tags, trees });
+        let reply =
+            self.link.call(Call::Load(engine), [dictionary.info().header().bytes(), &[]])?;
+        let (next, _) = split_load_reply(reply).ok_or(HostError::BadReply)?;
+        let supply = Supply::new(dictionary, Box::new(MemoryStore::default()));
+        self.staged = Some(StagedLoad { supply, next });
         Ok(())
+    }
+
+    /// Drops the staged dictionary, if there is one, here and in the application.
+    pub fn abandon(&mut self) -> Result<(), HostError> {
+        self.staged = None;
+        self.link.call(Call::Abandon, [&[], &[]]).map(drop)
     }
 
     /// Whether the staged dictionary cannot be loaded until its key comes.
     pub fn awaits_key(&self) -> bool {
-        self.staged.as_ref().is_some_and(|staged| staged.is_locked)
+        self.staged.as_ref().is_some_and(|staged| staged.next == LoadNext::Key)
     }
 
     /// Opens a channel for the staged dictionary's key, and returns its welcome.
@@ -97,47 +99,25 @@ impl Pump {
     /// Passes on the frame that has the key, and returns the receipt.
     pub fn release(&mut self, channel: SessionId, frame: &[u8]) -> Result<&[u8], HostError> {
         let staged = self.staged.as_mut().ok_or(Fault::OutOfOrder)?;
-        let reply = self.link.call(Call::Release(channel), [frame, &[]])?;
-        staged.is_locked = false;
+        let reply = staged.note_next(self.link.call(Call::Release(channel), [frame, &[]])?)?;
         Ok(deliveries(reply).next().ok_or(HostError::BadReply)?.1)
     }
 
     /// Loads a little more of the staged dictionary. True once there is nothing left to load.
     pub fn load_some(&mut self) -> Result<bool, HostError> {
-        let Tagged { dictionary, tags, .. } = self.staged.as_mut().ok_or(Fault::OutOfOrder)?;
-        let next = tags.len() as u64;
-        let Some(count) = run_len(dictionary, next) else {
-            // The application has dropped a load that failed, and its trees are large.
-            return self.fill_some().inspect_err(|_| self.staged = None);
-        };
-        let reply = self.link.call(Call::Tag(count), [dictionary.chunks(next, count), &[]])?;
-        if reply.len() != usize::from(count) * TAG_LEN {
-            return Err(HostError::BadReply);
+        if self.awaits_key() {
+            return Err(Fault::NoKey.into());
         }
-        tags.extend(reply.as_chunks().0);
-        Ok(false)
-    }
-
-    /// Fills a little more of the staged dictionary's trees. True once they are full.
-    fn fill_some(&mut self) -> Result<bool, HostError> {
-        let staged = self.staged.as_mut().ok_or(Fault::OutOfOrder)?;
-        for _ in 0..FILLS {
-            if !has_trees(staged.engine) || staged.trees.is_at_rest {
-                return Ok(true);
-            }
-            if staged.trees.clear_some() {
-                break;
-            }
-            let reply = self.link.call(Call::Fill, [&staged.trees.fetched, &[]])?;
-            staged.obey(reply)?;
-        }
-        Ok(false)
+        // It is taken out, so that a load that fails gives its storage back.
+        let mut staged = self.staged.take().ok_or(Fault::OutOfOrder)?;
+        staged.load_some(&mut self.link)?;
+        Ok(self.staged.insert(staged).next == LoadNext::Switch)
     }
 
     /// Serves the staged dictionary, which must be loaded whole. No query may be in flight.
     pub fn switch(&mut self) -> Result<(), HostError> {
         self.link.call(Call::Switch, [&[], &[]])?;
-        self.serving = self.staged.take();
+        self.serving = self.staged.take().map(|staged| staged.supply);
         Ok(())
     }
 
@@ -182,28 +162,44 @@ impl Pump {
     pub fn advance(&mut self) -> Result<impl Iterator<Item = (SessionId, &[u8])>, HostError> {
         let reply = match self.status().next {
             Next::Idle => &[],
-            Next::Turn(first) => {
-                let Tagged { dictionary, tags, .. } =
-                    self.serving.as_ref().ok_or(HostError::BadReply)?;
-                let count = run_len(dictionary, first).ok_or(HostError::BadReply)?;
-                let tags = tags[first as usize..][..count.into()].as_flattened();
-                self.link.call(Call::Turn(count), [tags, dictionary.chunks(first, count)])?
-            }
             Next::Collect => self.link.call(Call::Collect, [&[], &[]])?,
-            Next::Walk => {
-                let serving = self.serving.as_mut().ok_or(HostError::BadReply)?;
-                let reply = self.link.call(Call::Walk, [&serving.trees.fetched, &[]])?;
-                serving.obey(reply)?
+            Next::Step(need) => {
+                let supply = self.serving.as_mut().ok_or(HostError::BadReply)?;
+                let (count, payload) = supply.payload(need)?;
+                let call = if need == Need::Storage { Call::Walk } else { Call::Turn(count) };
+                let reply = self.link.call(call, payload)?;
+                supply.finish_step(need, reply)?
             }
         };
         Ok(deliveries(reply))
     }
 }
 
-/// The chunks that go in one call from `first` on, or `None` past the last.
-fn run_len(dictionary: &Dictionary, first: u64) -> Option<u8> {
-    let layout = dictionary.info().header().fields().layout;
-    let most = (MAX_CALL_LEN - HEAD_LEN) / (layout.chunk_len as usize + TAG_LEN);
-    let count = layout.chunks().saturating_sub(first).min(most.min(MAX_CHUNKS) as u64);
-    (count > 0).then_some(count as u8)
+impl StagedLoad {
+    fn load_some(&mut self, link: &mut Link) -> Result<(), HostError> {
+        if let LoadNext::Tag(run) = self.next {
+            let (count, chunks) = self.supply.chunks(run)?;
+            let reply = link.call(Call::Tag(count), [chunks, &[]])?;
+            let tags = self.note_next(reply)?;
+            return self.supply.keep_tags(count, tags);
+        }
+        for _ in 0..FILLS {
+            let LoadNext::Fill(need) = self.next else { break };
+            if self.supply.store.prepare_some() {
+                break;
+            }
+            let (count, payload) = self.supply.payload(need)?;
+            let reply = link.call(Call::Fill(count), payload)?;
+            let requests = self.note_next(reply)?;
+            self.supply.finish_step(need, requests)?;
+        }
+        Ok(())
+    }
+
+    /// Notes what a reply says that the load needs next, and returns the rest of it.
+    fn note_next<'a>(&mut self, reply: &'a [u8]) -> Result<&'a [u8], HostError> {
+        let rest;
+        (self.next, rest) = split_load_reply(reply).ok_or(HostError::BadReply)?;
+        Ok(rest)
+    }
 }

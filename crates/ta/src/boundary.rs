@@ -2,10 +2,16 @@
 //!
 //! A call is a head of fixed length and a payload, and so is a reply. A head is this boundary's
 //! version, a value in `postcard`, and zeros.
+//!
+//! The application always says what it needs next. Every reply's head has a [`Status`] for the
+//! queries in flight. The reply to a call that moves a load along has a second head, with a
+//! [`LoadNext`].
 
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
 use circlegame_core::header::DictionaryError;
 use circlegame_core::{Engine, Representation};
 use circlegame_oblivious::OutOfMemory;
@@ -15,9 +21,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::TeeError;
 
-/// A host and an enclave can come from different releases. A variant's place is its code, so a new
-/// one goes last, and any other change needs a new version.
-const VERSION: u8 = 1;
+/// A host and an enclave can come from different releases, so raise it with any change to a call or
+/// a reply.
+const VERSION: u8 = 2;
 
 /// The length of a head.
 pub const HEAD_LEN: usize = 24;
@@ -26,10 +32,12 @@ pub const HEAD_LEN: usize = 24;
 pub const MAX_REPLY_LEN: usize = 32 << 10;
 
 /// The most chunks in one call.
-pub const MAX_CHUNKS: usize = 64;
+pub(crate) const MAX_CHUNKS: usize = 64;
 
 /// Authenticates one chunk, under a key that only the application knows.
-pub type ChunkTag = [u8; 16];
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct ChunkTag(pub(crate) [u8; 16]);
 
 /// Names a session. The application picks it and never uses it again, so that answers cannot be
 /// steered to a later session.
@@ -41,34 +49,39 @@ pub struct SessionId(pub u64);
 pub enum Call {
     /// Payload: the back end's request. Reply: an [`Attestation`].
     Attest,
-    /// Starts to load a dictionary, beside the one being served. Payload: its signed header.
-    Load(Engine),
-    /// Payload: that many of its next chunks. Reply: their tags.
-    Tag(u8),
-    /// Serves the dictionary that was loaded. No query may be in flight.
-    Switch,
     /// Payload: a hello of that length, and a greeting. Reply: a delivery of the welcome.
     Open(u16),
     /// Forgets a session. Its queries in flight get no answer.
     Close(SessionId),
     /// Payload: a frame of queries. Reply: deliveries.
     Admit(SessionId),
-    /// Payload: the tags of that many next chunks, then the chunks. Reply: deliveries.
+    /// A step for [`Need::Chunks`]. Payload: the tags of that many chunks, then the chunks. Reply:
+    /// [storage requests](crate::storage), then deliveries.
     Turn(u8),
+    /// A step for [`Need::Storage`]. Payload: what the host has read. Reply: as for [`Self::Turn`].
+    Walk,
     /// Reply: deliveries that did not fit in the last one.
     Collect,
-    /// Fills the ORAM trees of a dictionary that has been tagged whole, until a reply has no
-    /// orders. Payload: what the last such reply asked for. Reply: [orders](crate::orders).
-    Fill,
-    /// Moves ORAM look-ups along. Payload: what the last such reply asked for. Reply: orders, then
-    /// deliveries.
-    Walk,
-    /// Opens a channel for the key of the secret dictionary that is being loaded, which needs it
-    /// before any [`Self::Tag`]. Payload: a key hello of that length, and a greeting. Reply: a
-    /// delivery of the welcome.
+
+    /// Starts to load a dictionary beside the one in service, in place of any other load. Payload:
+    /// its signed header. Reply: a [`LoadNext`].
+    Load(Engine),
+    /// Opens a channel for the key of the secret dictionary that is being loaded. Payload: a key
+    /// hello of that length, and a greeting. Reply: a delivery of the welcome.
     OpenRelease(u16),
-    /// Payload: a frame with that key. Reply: a delivery of the receipt.
+    /// Payload: a frame with that key. Reply: a [`LoadNext`], then a delivery of the receipt.
     Release(SessionId),
+    /// Payload: that many chunks. Reply: a [`LoadNext`], then their tags. After the last chunk, the
+    /// load ends if the dictionary is not the signed one or its engine cannot start.
+    Tag(u8),
+    /// A step for the engine that is being loaded. Payload: as for [`Self::Turn`] with that many
+    /// chunks, or as for [`Self::Walk`] with none. Reply: a [`LoadNext`], then storage requests.
+    /// Any error ends the load.
+    Fill(u8),
+    /// Serves the dictionary that was loaded. No query may be in flight.
+    Switch,
+    /// Ends the load, if there is one, and frees its memory and keys.
+    Abandon,
 }
 
 /// The head of a reply.
@@ -88,12 +101,48 @@ pub struct Status {
 pub enum Next {
     /// There are none.
     Idle,
-    /// A [`Call::Turn`], from this chunk on.
-    Turn(u64),
+    /// A [`Call::Turn`] or a [`Call::Walk`].
+    Step(Need),
     /// A [`Call::Collect`].
     Collect,
-    /// A [`Call::Walk`].
-    Walk,
+}
+
+/// The call that moves a load along.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum LoadNext {
+    /// A [`Call::Release`], over a channel from [`Call::OpenRelease`].
+    Key,
+    /// A [`Call::Tag`].
+    Tag(ChunkRun),
+    /// A [`Call::Fill`].
+    Fill(Need),
+    /// A [`Call::Switch`], since the load is complete.
+    Switch,
+}
+
+/// What an engine needs from the host for its next step, while it loads or while it serves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Need {
+    /// Chunks of the dictionary, with their tags.
+    Chunks(ChunkRun),
+    /// All that it has asked the host's storage to read since its last such step.
+    Storage,
+}
+
+/// Consecutive chunks. The host brings the first, and as many of the others as it likes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChunkRun {
+    /// The index of the first.
+    pub first: u64,
+    /// Their number.
+    pub most: u8,
+}
+
+impl ChunkRun {
+    /// As many of these chunks as one call may bring.
+    pub(crate) fn new(chunks: Range<u64>) -> Self {
+        Self { first: chunks.start, most: (chunks.end - chunks.start).min(MAX_CHUNKS as u64) as u8 }
+    }
 }
 
 /// The reply to [`Call::Attest`].
@@ -141,7 +190,7 @@ pub enum Fault {
     /// A chunk or its tag is not the one that was loaded. Every query in flight was dropped.
     #[error("a chunk failed authentication")]
     BadChunk,
-    /// The batch or the table of sessions is full.
+    /// The batch or the table of sessions is full, or a frame has more queries than is allowed.
     #[error("the trusted application is full")]
     Full,
     /// The session is closed, or never was open.
@@ -198,7 +247,7 @@ impl From<OutOfMemory> for Fault {
     }
 }
 
-/// The head for a [`Call`] or an [`Outcome`].
+/// The head for a [`Call`], an [`Outcome`] or a [`LoadNext`].
 pub fn encode_head(value: &impl Serialize) -> [u8; HEAD_LEN] {
     let mut head = [0; HEAD_LEN];
     head[0] = VERSION;
@@ -212,6 +261,12 @@ pub fn decode_head<T: DeserializeOwned>(head: &[u8; HEAD_LEN]) -> Result<T, Faul
         [VERSION, value @ ..] => postcard::from_bytes(value).map_err(|_| Fault::Malformed),
         _ => Err(Fault::Incompatible),
     }
+}
+
+/// Splits the payload of a load's reply into what the load needs next, and the rest.
+pub fn split_load_reply(payload: &[u8]) -> Option<(LoadNext, &[u8])> {
+    let (head, rest) = payload.split_first_chunk()?;
+    Some((decode_head(head).ok()?, rest))
 }
 
 /// The length of a delivery's label: a session and a length.
@@ -238,48 +293,17 @@ pub fn deliveries(mut payload: &[u8]) -> impl Iterator<Item = (SessionId, &[u8])
 mod tests {
     use super::*;
 
-    #[track_caller]
-    fn assert_head(value: impl Serialize, bytes: &[u8]) {
-        let mut head = [0; HEAD_LEN];
-        head[0] = 1;
-        head[1..=bytes.len()].copy_from_slice(bytes);
-        assert_eq!(encode_head(&value), head);
+    #[test]
+    fn the_longest_status_fits_in_a_head() {
+        let need = Need::Chunks(ChunkRun { first: u64::MAX, most: u8::MAX });
+        let outcome = Outcome::Ok(Status { next: Next::Step(need), room: u32::MAX });
+        assert_eq!(decode_head(&encode_head(&outcome)), Ok(outcome));
     }
 
     #[test]
-    fn calls_keep_the_codes_of_version_1() {
-        let session = SessionId(7);
-        assert_head(Call::Attest, &[0]);
-        assert_head(Call::Load(Engine::ROUTED), &[1, 1]);
-        assert_head(Call::Tag(7), &[2, 7]);
-        assert_head(Call::Switch, &[3]);
-        assert_head(Call::Open(300), &[4, 172, 2]);
-        assert_head(Call::Close(session), &[5, 7]);
-        assert_head(Call::Admit(session), &[6, 7]);
-        assert_head(Call::Turn(7), &[7, 7]);
-        assert_head(Call::Collect, &[8]);
-        assert_head(Call::Fill, &[9]);
-        assert_head(Call::Walk, &[10]);
-        assert_head(Call::OpenRelease(7), &[11, 7]);
-        assert_head(Call::Release(session), &[12, 7]);
-    }
-
-    #[test]
-    fn outcomes_keep_the_codes_of_version_1() {
-        let status = |next| Outcome::Ok(Status { next, room: 7 });
-        assert_head(status(Next::Idle), &[0, 0, 7]);
-        assert_head(status(Next::Turn(5)), &[0, 1, 5, 7]);
-        assert_head(status(Next::Collect), &[0, 2, 7]);
-        assert_head(status(Next::Walk), &[0, 3, 7]);
-
-        // Here and there in each list, so that a variant put in the middle shows.
-        let engine = Engine::ROUTED;
-        assert_head(Outcome::Err(Fault::Incompatible), &[1, 0]);
-        assert_head(Outcome::Err(DictionaryError::HasValues.into()), &[1, 8, 10]);
-        assert_head(Outcome::Err(Fault::Full), &[1, 10]);
-        assert_head(Outcome::Err(ProtocolError::Replayed.into()), &[1, 12, 4]);
-        let no_room = Fault::NoRoom { engine, needed: 7, free: 5 };
-        assert_head(Outcome::Err(no_room), &[1, 15, 1, 7, 5]);
-        assert_head(Outcome::Err(Fault::WrongKey), &[1, 19]);
+    fn a_head_of_another_version_is_incompatible() {
+        let mut head = encode_head(&Call::Attest);
+        head[0] = VERSION - 1;
+        assert_eq!(decode_head::<Call>(&head), Err(Fault::Incompatible));
     }
 }

@@ -1,14 +1,14 @@
 //! How the memory budget is divided.
 
 use crate::Fault;
+use crate::pending::PendingFrames;
 use crate::sessions::Sessions;
-use crate::tickets::Tickets;
 
 /// The buffers for a call and its reply, two headers, and what a handshake needs for a moment.
 const FIXED: usize = 192 << 10;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Budget {
+pub(crate) struct MemoryBudget {
     pub(crate) sessions: usize,
     /// The frames in one batch.
     pub(crate) frames: usize,
@@ -16,7 +16,7 @@ pub(crate) struct Budget {
     pub(crate) engine: usize,
 }
 
-impl Budget {
+impl MemoryBudget {
     pub(crate) fn divide(bytes: usize) -> Result<Self, Fault> {
         let free = bytes.checked_sub(FIXED).ok_or(Fault::OutOfMemory)?;
         let share = free / 16;
@@ -25,7 +25,7 @@ impl Budget {
         }
         Ok(Self {
             sessions: share / Sessions::COST,
-            frames: (share / Tickets::COST).min(circlegame_oblivious::Gather::MAX_BATCH),
+            frames: (share / PendingFrames::COST).min(circlegame_oblivious::Gather::MAX_BATCH),
             engine: free - 2 * share,
         })
     }

@@ -12,20 +12,29 @@ mod application;
 #[doc(hidden)]
 pub mod boundary;
 mod budget;
-mod carousel;
 #[doc(hidden)]
 pub mod enclave;
+mod engines;
+mod exchange;
 mod input;
 mod load;
-mod oram;
 #[doc(hidden)]
-pub mod orders;
+pub mod orders {
+    //! For the server's batcher, until it reads the table of engines itself.
+
+    /// Whether an engine keeps trees on the host.
+    pub fn has_trees(engine: crate::Engine) -> bool {
+        engine.info().is_some_and(|info| info.uses_storage)
+    }
+}
+mod pending;
+mod records;
 mod release;
-mod rider;
 mod service;
 mod sessions;
+#[doc(hidden)]
+pub mod storage;
 mod tee;
-mod tickets;
 
 pub use application::Ta;
 pub use boundary::{Fault, MAX_REPLY_LEN};

@@ -18,12 +18,12 @@ const CHANNELS: usize = 16;
 
 /// The channels over which a load's key may come. Their keys are wiped where they lie.
 #[derive(Default)]
-pub(crate) struct Release {
+pub(crate) struct KeyChannels {
     channels: Box<[Option<(SessionId, Channel)>; CHANNELS]>,
     opened: u64,
 }
 
-impl Release {
+impl KeyChannels {
     pub(crate) fn open(&mut self, channel: Channel) -> SessionId {
         self.opened += 1;
         let id = SessionId(self.opened);

@@ -6,105 +6,150 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
-use circlegame_core::Engine;
-use circlegame_oblivious::{Line, classify, wipe};
-use circlegame_protocol::channel::Channel;
-use circlegame_protocol::frame::{FrameType, MAX_QUERIES, Target};
+use circlegame_core::EngineInfo;
+use circlegame_core::header::SignedHeader;
+use circlegame_oblivious::{Line, classify};
+use circlegame_protocol::frame::{FrameType, Target};
 use circlegame_protocol::message::{Description, Message};
 
-use crate::boundary::{Fault, LABEL_LEN, MAX_REPLY_LEN, Status};
-use crate::carousel::Carousel;
-use crate::load::Keyed;
-use crate::oram::Lookups;
+use crate::boundary::{Fault, MAX_REPLY_LEN, Next, Status};
+use crate::engines::{Loader, Lookup};
+use crate::exchange::{CallBuffers, Exchange, VerifiedDictionary};
+use crate::pending::{PendingFrame, PendingFrames};
+use crate::records::Records;
 use crate::sessions::Sessions;
-use crate::tickets::Ticket;
 
-/// What clients are told to put in a frame for `oram-paper`. Other clients wait for a whole frame,
-/// and a full one would take that engine seconds.
-const MAX_PAPER_QUERIES: usize = 256;
-
-pub(crate) enum Service {
-    Carousel(Box<Carousel>),
-    Oram(Box<Lookups>),
-}
-
-macro_rules! any {
-    ($service:expr, $engine:ident => $body:expr) => {
-        match $service {
-            Service::Carousel($engine) => $body,
-            Service::Oram($engine) => $body,
-        }
-    };
+pub(crate) struct Service {
+    dictionary: VerifiedDictionary,
+    engine: &'static EngineInfo,
+    lookup: Box<dyn Lookup>,
+    frames: PendingFrames,
+    /// A step has failed, and the engine cannot go on.
+    is_broken: bool,
 }
 
 impl Service {
-    pub(crate) fn description(&self) -> Description {
-        let Keyed { header, engine, .. } = self.dictionary();
-        let most = if *engine == Engine::ORAM_PAPER { MAX_PAPER_QUERIES } else { MAX_QUERIES };
-        Description {
-            header: header.bytes().to_vec(),
-            engine: *engine,
-            oblivious: match self {
-                Self::Carousel(carousel) => carousel.is_oblivious(),
-                Self::Oram(_) => true,
-            },
-            max_queries: self.capacity().min(most) as u16,
-        }
+    /// `loader` is ready, and no other service holds any memory.
+    pub(crate) fn new(
+        dictionary: VerifiedDictionary,
+        engine: &'static EngineInfo,
+        loader: Box<dyn Loader>,
+        max_frames: usize,
+    ) -> Result<Box<Self>, Fault> {
+        // Before the engine, which can make do with less if the heap is in pieces.
+        let frames = PendingFrames::new(max_frames)?;
+        Ok(Box::new(Self {
+            dictionary,
+            engine,
+            lookup: loader.finish()?,
+            frames,
+            is_broken: false,
+        }))
     }
 
-    /// The most queries in flight at once.
-    pub(crate) fn capacity(&self) -> usize {
-        any!(self, engine => engine.capacity())
+    pub(crate) fn description(&self) -> Description {
+        describe(self.dictionary.header(), self.engine, self.max_queries())
+    }
+
+    /// The most queries in one frame.
+    pub(crate) fn max_queries(&self) -> usize {
+        let most = self.lookup.capacity().min(Records::max_count(self.value_len()));
+        self.engine.max_frame_queries.map_or(most, |limit| most.min(limit.into()))
+    }
+
+    /// The bytes that the engine holds.
+    pub(crate) fn memory(&self) -> usize {
+        self.lookup.memory()
     }
 
     pub(crate) fn status(&self) -> Status {
-        any!(self, engine => engine.status())
+        Status { next: self.next(), room: self.room() as u32 }
+    }
+
+    fn next(&self) -> Next {
+        match self.frames.ready(self.lookup.progress()) {
+            Some(_) => Next::Collect,
+            None if self.frames.is_empty() => Next::Idle,
+            None => Next::Step(self.lookup.need()),
+        }
+    }
+
+    /// The queries that can join now.
+    pub(crate) fn room(&self) -> usize {
+        if self.frames.is_full() { 0 } else { self.lookup.room() }
     }
 
     /// Takes a decrypted frame of queries, or tells its client that the dictionary has changed.
     pub(crate) fn admit(
         &mut self,
-        ticket: Ticket,
+        frame: PendingFrame,
         plaintext: &mut [u8],
         sessions: &mut Sessions,
         reply: &mut Vec<u8>,
     ) -> Result<(), Fault> {
         classify(&mut plaintext[Target::LEN..]);
-        let Keyed { header, engine, .. } = self.dictionary();
-        let Some(digests) = (Target { header: *header.digest(), engine: *engine }).strip(plaintext)
-        else {
-            let description = self.description().encode();
-            sessions.deliver(ticket, FrameType::Changed, &[&description], reply);
+        let target =
+            Target { header: *self.dictionary.header().digest(), engine: self.engine.engine };
+        let Some(digests) = target.strip(plaintext) else {
+            sessions.deliver(frame, FrameType::Changed, &[&self.description().encode()], reply);
             return Ok(());
         };
-        if ticket.count > self.status().room as usize {
+        if frame.count > self.max_queries().min(self.room()) {
             return Err(Fault::Full);
         }
-        any!(self, engine => engine.admit(ticket, digests));
+        self.frames.push(frame, self.lookup.admit(digests));
         Ok(())
     }
 
-    /// Seals the answers that are due, as many as the reply has room for.
+    /// Gives the engine what it needs, with `count` chunks. If the engine then fails, every query
+    /// in flight is dropped.
+    pub(crate) fn step(&mut self, count: u8, call: CallBuffers) -> Result<(), Fault> {
+        let Next::Step(need) = self.next() else { return Err(Fault::OutOfOrder) };
+        let mut host = Exchange::new(&self.dictionary, need, count, call)?;
+        self.lookup.step(&mut host).inspect_err(|_| {
+            self.frames.clear();
+            self.is_broken = !self.lookup.recover();
+        })
+    }
+
+    /// Whether it must be dropped, after a step that failed.
+    pub(crate) fn is_broken(&self) -> bool {
+        self.is_broken
+    }
+
+    /// Seals the answers that are ready, as many as the reply has room for.
     pub(crate) fn collect(
         &mut self,
         scratch: &mut [Line],
         sessions: &mut Sessions,
         reply: &mut Vec<u8>,
     ) {
-        while let Some(ticket) = any!(self, engine => engine.due()) {
-            if reply.len() + LABEL_LEN + Channel::frame_len(1 + ticket.count) > MAX_REPLY_LEN {
-                return;
-            }
-            let verdicts = &mut bytemuck::cast_slice_mut(scratch)[..ticket.count];
-            any!(self, engine => engine.answer(verdicts));
-            let parts =
-                [&[self.dictionary().header.fields().value_len], bytemuck::cast_slice(verdicts)];
-            sessions.deliver(ticket, FrameType::Answers, &parts, reply);
-            wipe(verdicts);
+        let value_len = self.value_len();
+        while let Some(frame) = self.frames.ready(self.lookup.progress())
+            && reply.len() + Records::delivery_len(frame.count, value_len) <= MAX_REPLY_LEN
+        {
+            let mut records = Records::new(scratch, frame.count, value_len);
+            self.lookup.take(&mut records);
+            self.frames.pop();
+            sessions.deliver(frame, FrameType::Answers, &[&[value_len], records.bytes()], reply);
         }
     }
 
-    fn dictionary(&self) -> &Keyed {
-        any!(self, engine => engine.dictionary())
+    fn value_len(&self) -> u8 {
+        self.dictionary.header().fields().value_len
+    }
+}
+
+/// What a client or a provider is told about a dictionary and its engine.
+pub(crate) fn describe(
+    header: &SignedHeader,
+    engine: &EngineInfo,
+    max_queries: usize,
+) -> Description {
+    Description {
+        header: header.bytes().to_vec(),
+        engine: engine.engine,
+        oblivious: engine.is_oblivious,
+        max_queries: max_queries as u16,
     }
 }

@@ -7,7 +7,7 @@ use circlegame_protocol::frame::FrameType;
 
 use crate::Fault;
 use crate::boundary::{SessionId, label_delivery};
-use crate::tickets::Ticket;
+use crate::pending::PendingFrame;
 
 /// An id is a count that never repeats, followed by this many bits for the session's slot.
 const SLOT_BITS: u32 = 24;
@@ -68,15 +68,15 @@ impl Sessions {
     /// Seals the reply to a request, unless its session has closed.
     pub(crate) fn deliver(
         &mut self,
-        ticket: Ticket,
+        frame: PendingFrame,
         kind: FrameType,
         parts: &[&[u8]],
         reply: &mut Vec<u8>,
     ) {
-        if let Ok(channel) = self.channel(ticket.session) {
+        if let Ok(channel) = self.channel(frame.session) {
             let len = Channel::frame_len(parts.iter().map(|part| part.len()).sum());
-            label_delivery(reply, ticket.session, len);
-            channel.seal(kind, ticket.request, ticket.count as u16, parts.iter().copied(), reply);
+            label_delivery(reply, frame.session, len);
+            channel.seal(kind, frame.request, frame.count as u16, parts.iter().copied(), reply);
         }
     }
 }

@@ -2,12 +2,12 @@
 
 use circlegame_audit::fixtures::{dictionary, item, policy, represented};
 use circlegame_audit::hostile;
-use circlegame_audit::stage::{Heard, Stage};
+use circlegame_audit::manual::{ManualHost, Received};
 use circlegame_client::{Board, Policy, TrustZonePin};
 use circlegame_core::Representation::{Cuckoo, Paired};
 use circlegame_host::{Backend, Link};
 use circlegame_ta::boundary::{Call, encode_head};
-use circlegame_ta::{Engine, Fault, MAX_REPLY_LEN};
+use circlegame_ta::{Fault, MAX_REPLY_LEN};
 use circlegame_trustzone::{TrustZone, TrustZoneError};
 use optee_teec::{
     Context, ErrorKind, Operation, Param, ParamNone, ParamTmpRef, ParamType, ParamValue, Uuid,
@@ -31,11 +31,12 @@ fn setting(name: &str) -> String {
 fn a_hostile_host_gains_nothing() {
     let (usual, with_aes) = (TrustZone::new(), TrustZone::with_uuid(&setting("AES_TA")).unwrap());
     let policies = [&usual, &with_aes].map(pinned);
-    for attack in hostile::ATTACKS {
-        match attack.1 {
+    for attack in hostile::ATTACKS.iter() {
+        if attack.engine.uses_storage {
             // Each run fills trees, which is slow under emulation, most of all with AES in software.
-            Engine::ORAM => hostile::run_once(attack, &with_aes, &policies[1]),
-            _ => hostile::run(attack, &usual, &policies[0]),
+            hostile::run_once(attack, &with_aes, &policies[1]);
+        } else {
+            hostile::run(attack, &usual, &policies[0]);
         }
     }
 }
@@ -84,8 +85,8 @@ fn wrong_parameters_are_refused() {
 
 /// The most of its heap that the application has used, and the heap's size, as OP-TEE's allocator
 /// counts them. Only a build with test probes tells.
-fn heap(stage: &mut Stage) -> [u32; 2] {
-    let reply = stage.call(Call::Collect, [&[0; 7], &[]]).unwrap();
+fn heap(host: &mut ManualHost) -> [u32; 2] {
+    let reply = host.call(Call::Collect, [&[0; 7], &[]]).unwrap();
     [0, 4].map(|at| u32::from_le_bytes(*reply[at..].first_chunk().unwrap()))
 }
 
@@ -93,45 +94,45 @@ fn heap(stage: &mut Stage) -> [u32; 2] {
 fn one_cycle_answers_4500_queries_within_1_mib() {
     let backend = TrustZone::with_uuid(&setting("SMALL_TA")).unwrap();
     let stack: u32 = setting("STACK_BYTES").parse().unwrap();
-    let mut stage = Stage::new(&backend, pinned(&backend));
+    let mut host = ManualHost::new(&backend, pinned(&backend));
     // A pair's row of wide slots takes more memory.
     for (representation, fpr_bits, least) in
         [(Paired, 10, 4500), (Cuckoo, 10, 4500), (Cuckoo, 30, 4500), (Paired, 30, 4096)]
     {
-        let chunks = stage.serve(&represented(100_000, representation, fpr_bits)).unwrap();
-        let (mut guest, most) = (stage.connect(), stage.status().room as u64);
+        let chunks = host.serve(&represented(100_000, representation, fpr_bits)).unwrap();
+        let (mut client, most) = (host.connect(), host.status().room as u64);
         for batch in [least, most] {
             let questions: Vec<_> = (0..batch).map(|i| item(100_000 - batch / 2 + i)).collect();
-            let requests = questions.chunks(guest.session.max_queries());
+            let requests = questions.chunks(client.session.max_queries());
             for request in requests.clone() {
-                stage.admit(guest.id, &guest.ask(request)).unwrap();
+                host.admit(client.id, &client.ask(request)).unwrap();
             }
-            let mail = stage.turn(&chunks).unwrap();
-            assert_eq!(mail.len(), requests.len());
-            for (_, message) in mail {
-                assert!(matches!(stage.hear(&mut guest, &message), Heard::Answers(_)));
+            let deliveries = host.turn(&chunks).unwrap();
+            assert_eq!(deliveries.len(), requests.len());
+            for (_, message) in deliveries {
+                assert!(matches!(host.receive(&mut client, &message), Received::Answers(_)));
             }
         }
         println!(
             "measured: {most} queries fit in 1 MiB: {representation}, {fpr_bits} false-positive bits"
         );
     }
-    let [used, size] = heap(&mut stage);
+    let [used, size] = heap(&mut host);
     println!("measured: at most {used} of {size} bytes of heap were used, beside {stack} of stack");
     assert!(0 < used && used <= size && size + stack <= 1 << 20);
 
     // The budget must hold with the table of sessions full, too.
     let mut sessions = 4;
     let refusal = loop {
-        match stage.connect_with(stage.policy(), |_, _| ()) {
+        match host.connect_with(host.policy(), |_, _| ()) {
             Ok(_) => sessions += 1,
             Err(refusal) => break refusal,
         }
     };
     assert_eq!(refusal.downcast_ref(), Some(&Fault::Full));
-    stage.serve(&dictionary(0..100_000, 31, 10)).unwrap();
+    host.serve(&dictionary(0..100_000, 31, 10)).unwrap();
     println!(
         "measured: with all {sessions} sessions open and a reload, {} bytes",
-        heap(&mut stage)[0]
+        heap(&mut host)[0]
     );
 }

@@ -1,5 +1,5 @@
 //! Sequences of calls on the application's boundary, with real clients and signed dictionaries, so
-//! that they reach past the handshake and the signature. The stage checks every answer.
+//! that they reach past the handshake and the signature. The host checks every answer.
 
 use std::sync::LazyLock;
 
@@ -9,8 +9,8 @@ use circlegame_ta::Fault;
 use circlegame_ta::boundary::{Call, HEAD_LEN, SessionId, decode_head, encode_head};
 
 use crate::fixtures::{dictionary, item, policy, secret};
+use crate::manual::{Chunk, Deliveries, HonestClient, ManualHost};
 use crate::seeded::Recorder;
-use crate::stage::{Chunk, Guest, Mail, Stage};
 
 /// Two chunks each, so that a cycle is quick. The first two have one size, and the last is secret.
 static DICTIONARIES: LazyLock<[Dictionary; 4]> = LazyLock::new(|| {
@@ -18,13 +18,11 @@ static DICTIONARIES: LazyLock<[Dictionary; 4]> = LazyLock::new(|| {
     [dictionary(0..99, 1, 30), dictionary(99..200, 2, 30), dictionary(50..600, 3, 10), hidden]
 });
 
-const ENGINES: [Engine; 4] = [Engine::ROUTED, Engine::ORAM, Engine::PAGED, Engine::ORAM_PAPER];
-
 const MAX_STEPS: usize = 48;
 
-struct Host {
-    stage: Stage,
-    guests: Vec<Guest>,
+struct FuzzedHost {
+    host: ManualHost,
+    clients: Vec<HonestClient>,
     /// The chunks of the last two loads, the newer first.
     loads: [Vec<Chunk>; 2],
     /// Every sealed message so far, in either direction.
@@ -36,19 +34,20 @@ pub(super) fn run(input: &[u8]) {
     play(input);
 }
 
-fn play(input: &[u8]) -> Stage {
-    let stage = Stage::new(&Recorder::default(), policy());
-    let mut host = Host { stage, guests: Vec::new(), loads: Default::default(), wire: Vec::new() };
+fn play(input: &[u8]) -> ManualHost {
+    let host = ManualHost::new(&Recorder::default(), policy());
+    let mut fuzzed =
+        FuzzedHost { host, clients: Vec::new(), loads: Default::default(), wire: Vec::new() };
     for (number, step) in input.as_chunks::<4>().0.iter().enumerate().take(MAX_STEPS) {
-        let mail = host.step(*step, &input[4 * number + 4..]).and_then(Result::ok);
-        for (session, message) in mail.unwrap_or_default() {
-            if let Some(guest) = host.guests.iter_mut().find(|guest| guest.id == session) {
-                host.stage.hear(guest, &message);
+        let deliveries = fuzzed.step(*step, &input[4 * number + 4..]).and_then(Result::ok);
+        for (session, message) in deliveries.unwrap_or_default() {
+            if let Some(client) = fuzzed.clients.iter_mut().find(|client| client.id == session) {
+                fuzzed.host.receive(client, &message);
             }
-            host.wire.push(message);
+            fuzzed.wire.push(message);
         }
     }
-    host.stage
+    fuzzed.host
 }
 
 fn pick<T>(items: &mut [T], number: u8) -> Option<&mut T> {
@@ -61,62 +60,66 @@ fn flip(bytes: &mut [u8], at: u8, bits: u8) {
     }
 }
 
-impl Host {
-    /// `None` if the step needs something that does not exist yet, or has no mail.
-    fn step(&mut self, [action, a, b, c]: [u8; 4], rest: &[u8]) -> Option<Result<Mail, Fault>> {
-        let Self { stage, guests, loads, wire } = self;
+impl FuzzedHost {
+    /// `None` if the step needs something that does not exist yet, or delivers nothing.
+    fn step(
+        &mut self,
+        [action, a, b, c]: [u8; 4],
+        rest: &[u8],
+    ) -> Option<Result<Deliveries, Fault>> {
+        let Self { host, clients, loads, wire } = self;
         match action % 20 {
             0 => {
                 loads.swap(0, 1);
-                loads[0] = stage.begin(&DICTIONARIES[usize::from(a) % 4]).ok()?;
+                loads[0] = host.begin(&DICTIONARIES[usize::from(a) % 4]).ok()?;
                 flip(&mut pick(&mut loads[0], b)?.bytes, b, c);
             }
-            1 => stage.tag(loads[0].get_mut(usize::from(a % 2)..=usize::from(b % 2))?).ok()?,
-            2 => stage.switch().ok()?,
+            1 => host.tag(loads[0].get_mut(usize::from(a % 2)..=usize::from(b % 2))?).ok()?,
+            2 => host.switch().ok()?,
             3 => {
                 let meddle =
                     |n, message: &mut Vec<u8>| flip(message, b, c * u8::from(n == usize::from(a)));
-                guests.push(stage.connect_with(policy(), meddle).ok()?);
+                clients.push(host.connect_with(policy(), meddle).ok()?);
             }
             4 => {
-                let guest = pick(guests, a)?;
+                let client = pick(clients, a)?;
                 let questions: Vec<_> =
                     (0..=u64::from(b)).map(|i| item(i * u64::from(c))).collect();
-                wire.push(guest.ask(&questions));
-                return Some(stage.admit(guest.id, wire.last()?));
+                wire.push(client.ask(&questions));
+                return Some(host.admit(client.id, wire.last()?));
             }
             5 => {
-                return Some(stage.turn(
+                return Some(host.turn(
                     loads[usize::from(c % 2)].get(usize::from(a % 2)..=usize::from(b % 2))?,
                 ));
             }
             6 => flip(&mut pick(&mut loads[0], a)?.bytes, b, c),
             7 => flip(&mut pick(&mut loads[0], a)?.tag, b, c),
-            8 => return Some(stage.admit(pick(guests, a)?.id, pick(wire, b)?)),
-            9 => drop(stage.hear(pick(guests, a)?, pick(wire, b)?)),
+            8 => return Some(host.admit(pick(clients, a)?.id, pick(wire, b)?)),
+            9 => drop(host.receive(pick(clients, a)?, pick(wire, b)?)),
             10 => flip(pick(wire, a)?, b, c),
-            11 => stage.call(Call::Close(pick(guests, a)?.id), [&[], &[]]).map(drop).ok()?,
-            13 => stage.engine = ENGINES[usize::from(a % 4)],
-            14 => (0..=a).try_for_each(|_| stage.fill_some(&loads[0]).map(drop)).ok()?,
-            15 => return Some(if a == 0 { stage.walk() } else { stage.step() }),
+            11 => host.call(Call::Close(pick(clients, a)?.id), [&[], &[]]).map(drop).ok()?,
+            13 => host.engine = Engine::TABLE[usize::from(a) % Engine::TABLE.len()].engine,
+            14 => (0..=a).try_for_each(|_| host.fill_some(&loads[0]).map(drop)).ok()?,
+            15 => return Some(if a == 0 { host.cycle(&loads[0]) } else { host.walk() }),
             16 => {
-                let store = if a % 2 == 0 { &mut stage.store } else { &mut stage.staged };
+                let store = if a % 2 == 0 { &mut host.store } else { &mut host.staged_store };
                 flip(&mut pick(&mut store.asked, a / 2)?.bytes, b, c);
             }
             17 => {
-                let piece = pick(&mut stage.store.asked, a)?;
-                piece.bytes = piece.older.clone()?;
+                let bucket = pick(&mut host.store.asked, a)?;
+                bucket.bytes = bucket.older.clone()?;
             }
-            18 => wire.push(stage.parcel(&DICTIONARIES[3]).ok()?.frame),
+            18 => wire.push(host.seal_key(&DICTIONARIES[3]).ok()?.frame),
             19 => {
-                let receipt = stage.deliver(SessionId(a.into()), pick(wire, b)?).ok()?;
+                let receipt = host.deliver(SessionId(a.into()), pick(wire, b)?).ok()?;
                 wire.push(receipt);
             }
             _ => {
                 let mut head = encode_head(&Call::Collect);
                 head[1..3].copy_from_slice(&[a, b]);
                 let payload = &rest[..rest.len().min(usize::from(c) * HEAD_LEN)];
-                return Some(stage.post(decode_head(&head).ok()?, [payload, &[]]));
+                return Some(host.send(decode_head(&head).ok()?, [payload, &[]]));
             }
         }
         None
@@ -124,24 +127,36 @@ impl Host {
 }
 
 pub(super) fn seeds() -> Vec<Vec<u8>> {
+    let oram = Engine::TABLE.iter().position(|info| info.engine == Engine::ORAM).unwrap() as u8;
     let serve = |which| [0, which, 0, 0, 1, 0, 1, 0, 2, 0, 0, 0];
     let (connect, ask, cycle) = ([3, 0, 0, 0], [4, 0, 40, 3], [5, 0, 1, 0]);
-    let plant = |which| [13, 1, 0, 0, 0, which, 0, 0, 1, 0, 1, 0, 14, 40, 0, 0, 2, 0, 0, 0];
+    let serve_on_oram =
+        |which| [13, oram, 0, 0, 0, which, 0, 0, 1, 0, 1, 0, 14, 255, 0, 0, 2, 0, 0, 0];
     let (step, walk) = ([15, 1, 0, 0], [15, 0, 0, 0]);
     let (unlock, finish) = ([0, 3, 0, 0, 18, 0, 0, 0, 19, 1, 0, 0], [1, 0, 1, 0]);
     let switch = [2, 0, 0, 0];
     vec![
         [&unlock[..], &finish, &switch, &connect, &ask, &cycle, &unlock].concat(),
-        [&[13, 1, 0, 0][..], &unlock, &finish, &[14, 40, 0, 0], &switch, &connect, &ask, &walk]
+        [&[13, oram, 0, 0][..], &unlock, &finish, &[14, 255, 0, 0], &switch, &connect, &ask, &walk]
             .concat(),
-        [&plant(2)[..], &connect, &ask, &step, &ask, &walk, &serve(0), &ask].concat(),
-        [&plant(0)[..], &connect, &ask, &step, &plant(1), &walk, &[2, 0, 0, 0], &ask].concat(),
-        [&plant(1)[..], &connect, &ask, &step, &[17, 0, 0, 0, 16, 2, 0, 1], &walk].concat(),
+        [&serve_on_oram(2)[..], &connect, &ask, &step, &ask, &walk, &serve(0), &ask].concat(),
+        [
+            &serve_on_oram(0)[..],
+            &connect,
+            &ask,
+            &step,
+            &serve_on_oram(1),
+            &walk,
+            &[2, 0, 0, 0],
+            &ask,
+        ]
+        .concat(),
+        [&serve_on_oram(1)[..], &connect, &ask, &step, &[17, 0, 0, 0, 16, 2, 0, 1], &walk].concat(),
         [&serve(0)[..], &connect, &ask, &cycle].concat(),
         [&serve(0)[..], &connect, &serve(2), &ask, &ask, &cycle, &[8, 1, 0, 0, 9, 0, 1, 0]]
             .concat(),
         [&serve(1)[..], &connect, &connect, &ask, &[4, 1, 0, 0, 11, 0, 0, 0], &cycle].concat(),
-        [&serve(2)[..], &connect, &ask, &[6, 3, 0, 1], &cycle, &[12, 8, 0, 0]].concat(),
+        [&serve(2)[..], &connect, &ask, &[6, 3, 0, 1], &cycle, &[12, 6, 0, 0]].concat(),
     ]
 }
 
@@ -157,5 +172,6 @@ mod tests {
             let answers = format!("Answers({})", dictionary.info().version());
             assert!(log.contains(&answers), "{answers}");
         }
+        assert!(log.iter().any(|line| line.starts_with("Walk -> Ok")));
     }
 }

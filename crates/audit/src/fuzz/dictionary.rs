@@ -8,8 +8,8 @@ use circlegame_host::Dictionary;
 use circlegame_provider::Signer;
 
 use crate::fixtures::{dictionary, item, key};
+use crate::manual::{ManualHost, Received};
 use crate::seeded::Recorder;
-use crate::stage::{Heard, Stage};
 
 const MAX_BODY_LEN: u64 = 256 << 10;
 
@@ -39,14 +39,14 @@ fn sign(input: &[u8]) -> Option<Vec<u8>> {
 fn serve(dictionary: &Dictionary) {
     let info = dictionary.info();
     let policy = Policy::new(ProviderKey::new(*info.signing_key(), info.name()).unwrap());
-    let mut stage = Stage::new(&Recorder::default(), policy.allow_simulated());
-    let Ok(chunks) = stage.serve(dictionary) else { return };
-    let Ok(mut guest) = stage.connect_with(stage.policy(), |_, _| ()) else {
+    let mut host = ManualHost::new(&Recorder::default(), policy.allow_simulated());
+    let Ok(chunks) = host.serve(dictionary) else { return };
+    let Ok(mut client) = host.connect_with(host.policy(), |_, _| ()) else {
         return assert!(info.expires_at().is_some());
     };
-    stage.admit(guest.id, &guest.ask(&[item(0), item(1), item(1 << 40)])).unwrap();
-    let [(_, reply)] = stage.turn(&chunks).unwrap().try_into().unwrap();
-    let is_answered = matches!(stage.hear(&mut guest, &reply), Heard::Answers(_));
+    host.admit(client.id, &client.ask(&[item(0), item(1), item(1 << 40)])).unwrap();
+    let [(_, reply)] = host.turn(&chunks).unwrap().try_into().unwrap();
+    let is_answered = matches!(host.receive(&mut client, &reply), Received::Answers(_));
     assert_eq!(is_answered, info.holds(Kind::SHA256));
 }
 

@@ -10,7 +10,7 @@ mod text;
 mod wire;
 
 /// One target.
-pub struct Target {
+pub struct FuzzTarget {
     /// Its name in `fuzz/`.
     pub name: &'static str,
     /// Runs one input, and panics at a fault.
@@ -22,8 +22,8 @@ pub struct Target {
 macro_rules! targets {
     ($($name:ident)*) => {
         /// Every target.
-        pub const TARGETS: &[Target] =
-            &[$(Target { name: stringify!($name), run: $name::run, seeds: $name::seeds }),*];
+        pub const TARGETS: &[FuzzTarget] =
+            &[$(FuzzTarget { name: stringify!($name), run: $name::run, seeds: $name::seeds }),*];
     };
 }
 

@@ -10,7 +10,7 @@ use circlegame_protocol::message::{
 use circlegame_protocol::{Evidence, EvidenceType};
 
 use crate::fixtures::{item, policy, versions};
-use crate::stage::NOW;
+use crate::manual::NOW;
 
 /// The step at which the rest of the input takes the place of an honest message.
 pub(super) fn run(input: &[u8]) {

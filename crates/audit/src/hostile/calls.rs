@@ -5,11 +5,11 @@ use circlegame_host::MAX_CALL_LEN;
 use circlegame_ta::Fault;
 use circlegame_ta::boundary::{Call, HEAD_LEN, SessionId};
 
-use super::Scene;
+use super::Scenario;
 
-pub(super) fn out_of_order(scene: &mut Scene) {
-    let (frame, stranger) = (scene.ask(), SessionId(99));
-    let first = scene.chunks[0].clone();
+pub(super) fn out_of_order(scenario: &mut Scenario) {
+    let (frame, stranger) = (scenario.ask(), SessionId(99));
+    let first = scenario.chunks[0].clone();
     for (call, payload, fault) in [
         (Call::Switch, [&[][..], &[]], Fault::OutOfOrder),
         (Call::Tag(1), [&first.bytes, &[]], Fault::OutOfOrder),
@@ -17,26 +17,26 @@ pub(super) fn out_of_order(scene: &mut Scene) {
         (Call::Admit(stranger), [&frame, &[]], Fault::UnknownSession),
         (Call::Close(stranger), [&[], &[]], Fault::UnknownSession),
     ] {
-        assert_eq!(scene.stage.call(call, payload), Err(fault));
+        assert_eq!(scenario.host.call(call, payload), Err(fault));
     }
 
     // Whatever else happens between two chunks, the batch goes on.
-    scene.stage.admit(scene.guest.id, &frame).unwrap();
-    let (mut mail, chunks) = (Vec::new(), scene.chunks.clone());
+    scenario.host.admit(scenario.client.id, &frame).unwrap();
+    let (mut deliveries, chunks) = (Vec::new(), scenario.chunks.clone());
     for chunk in chunks.chunks(1) {
-        assert_eq!(scene.stage.post(Call::Collect, [&[], &[]]), Ok(Vec::new()));
-        assert_eq!(scene.stage.switch(), Err(Fault::OutOfOrder));
-        let passer = scene.stage.connect();
-        scene.stage.call(Call::Close(passer.id), [&[], &[]]).unwrap();
-        mail = scene.stage.turn(chunk).unwrap();
+        assert_eq!(scenario.host.send(Call::Collect, [&[], &[]]), Ok(Vec::new()));
+        assert_eq!(scenario.host.switch(), Err(Fault::OutOfOrder));
+        let passer = scenario.host.connect();
+        scenario.host.call(Call::Close(passer.id), [&[], &[]]).unwrap();
+        deliveries = scenario.host.turn(chunk).unwrap();
     }
-    scene.expect_answers(mail, 1);
-    assert_eq!(scene.stage.post(Call::Collect, [&[], &[]]), Ok(Vec::new()));
+    scenario.expect_answers(deliveries, 1);
+    assert_eq!(scenario.host.send(Call::Collect, [&[], &[]]), Ok(Vec::new()));
 }
 
-pub(super) fn wrong_lengths(scene: &mut Scene) {
-    scene.admit();
-    let (first, huge) = (scene.chunks[0].clone(), vec![0; MAX_CALL_LEN - HEAD_LEN]);
+pub(super) fn wrong_lengths(scenario: &mut Scenario) {
+    scenario.admit();
+    let (first, huge) = (scenario.chunks[0].clone(), vec![0; MAX_CALL_LEN - HEAD_LEN]);
     for (call, payload) in [
         (Call::Turn(0), [&[][..], &[]]),
         (Call::Turn(1), [&[], &[]]),
@@ -47,22 +47,22 @@ pub(super) fn wrong_lengths(scene: &mut Scene) {
         (Call::Open(u16::MAX), [&[0; 9], &[]]),
         (Call::Open(0), [&huge, &[]]),
         (Call::Load(Engine::ROUTED), [&huge, &[]]),
-        (Call::Admit(scene.guest.id), [&huge, &[]]),
+        (Call::Admit(scenario.client.id), [&huge, &[]]),
         (Call::Attest, [&huge, &[]]),
     ] {
-        assert_eq!(scene.stage.call(call, payload), Err(Fault::Malformed), "{call:?}");
+        assert_eq!(scenario.host.call(call, payload), Err(Fault::Malformed), "{call:?}");
     }
-    let mail = scene.cycle();
-    scene.expect_answers(mail, 1);
+    let deliveries = scenario.cycle();
+    scenario.expect_answers(deliveries, 1);
 }
 
 /// If ids came round again, the victim's answers would be sealed for the host's own session.
-pub(super) fn take_over_a_closed_session(scene: &mut Scene) {
-    scene.admit();
-    scene.stage.call(Call::Close(scene.guest.id), [&[], &[]]).unwrap();
-    let own = scene.stage.connect();
-    assert_ne!(own.id, scene.guest.id);
-    assert_eq!(scene.cycle(), []);
-    scene.guest = own;
-    scene.expect_service(1);
+pub(super) fn take_over_a_closed_session(scenario: &mut Scenario) {
+    scenario.admit();
+    scenario.host.call(Call::Close(scenario.client.id), [&[], &[]]).unwrap();
+    let own = scenario.host.connect();
+    assert_ne!(own.id, scenario.client.id);
+    assert_eq!(scenario.cycle(), []);
+    scenario.client = own;
+    scenario.expect_service(1);
 }

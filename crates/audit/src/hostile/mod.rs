@@ -6,77 +6,103 @@
 
 mod calls;
 mod chunks;
+mod engines;
 mod messages;
 mod paths;
 mod release;
 mod swaps;
 
+use std::sync::LazyLock;
+
 use circlegame_client::Policy;
-use circlegame_core::{Engine, Identifier};
+use circlegame_core::{Engine, EngineInfo, Identifier};
 use circlegame_host::Backend;
 
 use crate::fixtures::{ENTRIES, encoding, grid, item, versions};
-use crate::stage::{Chunk, Guest, Heard, Mail, Stage};
+use crate::manual::{Chunk, Deliveries, HonestClient, ManualHost, Received};
 
-/// An attack's name, the engine that it starts against, and the attack.
-pub type Attack = (&'static str, Engine, fn(&mut Scene));
+/// One attack on one engine.
+pub struct Attack {
+    /// The name of its function.
+    pub name: &'static str,
+    /// The engine that it starts against.
+    pub engine: &'static EngineInfo,
+    play: fn(&mut Scenario),
+}
 
 macro_rules! attacks {
-    ($($engine:ident: [$($attack:path,)*])*) => {
-        &[$($((stringify!($attack), Engine::$engine, $attack),)*)*]
+    ($engine:expr, [$($attack:path),* $(,)?]) => {
+        [$(Attack { name: stringify!($attack), engine: $engine.info().unwrap(), play: $attack }),*]
     };
 }
 
 /// The whole suite.
-pub const ATTACKS: &[Attack] = attacks![
-    ROUTED: [
-        chunks::flip,
-        chunks::drop_repeat_and_reorder,
-        chunks::stop_short,
-        chunks::mix_two_dictionaries,
-        chunks::alter_while_loading,
-        swaps::dictionary_mid_cycle,
-        swaps::dictionary_mid_session,
-        swaps::engine,
-        swaps::to_a_leaky_engine,
-        swaps::older_version,
-        messages::replay_and_reorder,
-        messages::reflect,
-        messages::cut_and_flip,
-        messages::swap_sessions,
-        messages::meddle_with_the_handshake,
-        calls::out_of_order,
-        calls::wrong_lengths,
-        calls::take_over_a_closed_session,
-        release::borrow_the_commitment,
-        release::replay,
-        release::wrong_key,
-        release::paged,
-        release::cross_the_channels,
-        release::alter_the_ciphertext,
-    ]
-    ORAM: [
-        paths::replay,
-        paths::alter,
-        paths::swap,
-        paths::use_the_trees_of_an_earlier_load,
-        paths::abandon,
-        paths::meddle_with_a_load,
-        paths::load_under_queries,
-        swaps::to_a_leaky_engine,
-        swaps::to_a_safe_engine,
-        calls::take_over_a_closed_session,
-    ]
-];
+pub static ATTACKS: LazyLock<Vec<Attack>> = LazyLock::new(|| {
+    let on_every_engine = Engine::TABLE.iter().flat_map(|info| {
+        attacks!(
+            info.engine,
+            [
+                engines::alter_a_step,
+                engines::abandon_a_load,
+                engines::exceed_the_frame_limit,
+                calls::take_over_a_closed_session,
+            ]
+        )
+    });
+    let on_routed = attacks!(
+        Engine::ROUTED,
+        [
+            chunks::flip,
+            chunks::drop_repeat_and_reorder,
+            chunks::stop_short,
+            chunks::mix_two_dictionaries,
+            chunks::alter_while_loading,
+            swaps::dictionary_mid_cycle,
+            swaps::dictionary_mid_session,
+            swaps::engine,
+            swaps::to_a_leaky_engine,
+            swaps::older_version,
+            messages::replay_and_reorder,
+            messages::reflect,
+            messages::cut_and_flip,
+            messages::swap_sessions,
+            messages::meddle_with_the_handshake,
+            calls::out_of_order,
+            calls::wrong_lengths,
+            release::borrow_the_commitment,
+            release::replay,
+            release::wrong_key,
+            release::paged,
+            release::cross_the_channels,
+            release::alter_the_ciphertext,
+        ]
+    );
+    let on_oram = attacks!(
+        Engine::ORAM,
+        [
+            paths::replay,
+            paths::alter,
+            paths::swap,
+            paths::use_the_trees_of_an_earlier_load,
+            paths::abandon,
+            paths::meddle_with_a_load,
+            paths::load_under_queries,
+            swaps::to_a_leaky_engine,
+            swaps::to_a_safe_engine,
+        ]
+    );
+    on_every_engine.chain(on_routed).chain(on_oram).collect()
+});
 
 /// One more, for an application whose batch is smaller than the largest frame.
-pub const ON_LITTLE_MEMORY: &[Attack] = attacks![ROUTED: [swaps::to_a_smaller_batch,]];
+pub static ON_LITTLE_MEMORY: LazyLock<Vec<Attack>> =
+    LazyLock::new(|| attacks!(Engine::ROUTED, [swaps::to_a_smaller_batch]).into());
 
 /// An application that serves version 1, and a client that has attested it.
-pub struct Scene {
-    stage: Stage,
+pub struct Scenario {
+    host: ManualHost,
     chunks: Vec<Chunk>,
-    guest: Guest,
+    client: HonestClient,
     questions: Vec<Identifier>,
 }
 
@@ -85,7 +111,7 @@ pub struct Scene {
 pub fn run(attack: &Attack, backend: &dyn Backend, policy: &Policy) {
     let logs = question_sets().map(|questions| play(attack, backend, policy, questions));
     for log in &logs[1..] {
-        assert_eq!(*log, logs[0], "{}: the host sees what was asked", attack.0);
+        assert_eq!(*log, logs[0], "{}: the host sees what was asked", attack.name);
     }
 }
 
@@ -97,18 +123,21 @@ pub fn run_once(attack: &Attack, backend: &dyn Backend, policy: &Policy) {
 
 /// Returns all that the host observed.
 fn play(
-    (name, engine, attack): &Attack,
+    attack: &Attack,
     backend: &dyn Backend,
     policy: &Policy,
     questions: Vec<Identifier>,
 ) -> Vec<String> {
-    println!("attack: {name}, on {engine}");
-    let mut stage = Stage::new(backend, policy.clone());
-    stage.engine = *engine;
-    let (chunks, guest) = (stage.serve(&versions()[1]).unwrap(), stage.connect());
-    let mut scene = Scene { stage, chunks, guest, questions };
-    attack(&mut scene);
-    scene.stage.log
+    let Attack { name, engine, play } = attack;
+    println!("attack: {name}, on {}", engine.name);
+    let policy = if engine.is_oblivious { policy.clone() } else { policy.clone().allow_paged() };
+    let mut host = ManualHost::new(backend, policy);
+    host.engine = engine.engine;
+    let chunks = host.serve(&versions()[1]).unwrap();
+    let client = host.connect();
+    let mut scenario = Scenario { host, chunks, client, questions };
+    play(&mut scenario);
+    scenario.host.log
 }
 
 /// Members that all need the first chunk, strangers that all do not, and one item over and over
@@ -126,39 +155,39 @@ fn question_sets() -> [Vec<Identifier>; 3] {
     ]
 }
 
-impl Scene {
+impl Scenario {
     /// The client seals its questions.
     fn ask(&mut self) -> Vec<u8> {
-        self.guest.ask(&self.questions)
+        self.client.ask(&self.questions)
     }
 
     /// The client asks, and the application admits the frame.
     fn admit(&mut self) {
         let frame = self.ask();
-        assert_eq!(self.stage.admit(self.guest.id, &frame), Ok(Vec::new()));
+        assert_eq!(self.host.admit(self.client.id, &frame), Ok(Vec::new()));
     }
 
     /// An honest cycle.
-    fn cycle(&mut self) -> Mail {
-        self.stage.cycle(&self.chunks).unwrap()
+    fn cycle(&mut self) -> Deliveries {
+        self.host.cycle(&self.chunks).unwrap()
     }
 
-    fn hear(&mut self, message: &[u8]) -> Heard {
-        self.stage.hear(&mut self.guest, message)
+    fn receive(&mut self, message: &[u8]) -> Received {
+        self.host.receive(&mut self.client, message)
     }
 
-    /// The mail is one message, with the right answers from this version.
+    /// There is one message, with the right answers from this version.
     #[track_caller]
-    fn expect_answers(&mut self, mail: Mail, version: u64) {
-        let [(_, message)] = mail.try_into().unwrap();
-        assert!(matches!(self.hear(&message), Heard::Answers(from) if from == version));
+    fn expect_answers(&mut self, deliveries: Deliveries, version: u64) {
+        let [(_, message)] = deliveries.try_into().unwrap();
+        assert!(matches!(self.receive(&message), Received::Answers(from) if from == version));
     }
 
     /// An honest round still works.
     #[track_caller]
     fn expect_service(&mut self, version: u64) {
         self.admit();
-        let mail = self.cycle();
-        self.expect_answers(mail, version);
+        let deliveries = self.cycle();
+        self.expect_answers(deliveries, version);
     }
 }

@@ -9,136 +9,147 @@ use circlegame_protocol::message::{Hello, Message, VERSIONS, Welcome};
 use circlegame_ta::Fault;
 use circlegame_ta::boundary::{Call, SessionId};
 
-use super::Scene;
+use super::Scenario;
 use crate::fixtures::versions;
-use crate::stage::{Heard, NOW};
+use crate::manual::{NOW, Received};
 
 /// The application turns a frame back at once, and takes none of its queries.
 #[track_caller]
-fn bounce(scene: &mut Scene, frame: &[u8]) -> Error {
-    let [(_, message)] = scene.stage.admit(scene.guest.id, frame).unwrap().try_into().unwrap();
-    assert_eq!(scene.stage.turn(&scene.chunks), Err(Fault::OutOfOrder));
-    match scene.hear(&message) {
-        Heard::Error(error) => error,
-        heard => panic!("{heard:?}"),
+fn bounce(scenario: &mut Scenario, frame: &[u8]) -> Error {
+    let [(_, message)] =
+        scenario.host.admit(scenario.client.id, frame).unwrap().try_into().unwrap();
+    assert_eq!(scenario.host.turn(&scenario.chunks), Err(Fault::OutOfOrder));
+    match scenario.receive(&message) {
+        Received::Error(error) => error,
+        received => panic!("{received:?}"),
     }
 }
 
-fn serve(scene: &mut Scene, version: usize) {
-    scene.chunks = scene.stage.serve(&versions()[version]).unwrap();
+fn serve(scenario: &mut Scenario, version: usize) {
+    scenario.chunks = scenario.host.serve(&versions()[version]).unwrap();
 }
 
 /// A session without a client's own checks.
-fn open_bare(scene: &mut Scene) -> (SessionId, Channel) {
+pub(super) fn open_bare(scenario: &mut Scenario) -> (SessionId, Channel) {
     let hello = Hello { versions: VERSIONS.to_vec(), dictionary: "audit".into() }.encode();
-    let key = scene.stage.channel_key();
+    let key = scenario.host.channel_key();
     let (initiator, greeting) = Initiator::greet(&hello, VERSIONS[0], &key, &[9; 96]).unwrap();
-    let mail = scene.stage.post(Call::Open(hello.len() as u16), [&hello, &greeting.encode()]);
-    let [(id, welcome)] = mail.unwrap().try_into().unwrap();
+    let deliveries =
+        scenario.host.send(Call::Open(hello.len() as u16), [&hello, &greeting.encode()]);
+    let [(id, welcome)] = deliveries.unwrap().try_into().unwrap();
     (id, initiator.finish(&Welcome::decode(&welcome).unwrap()).unwrap().0)
 }
 
 /// The first question `count` times, for version 1 on that engine.
-fn seal(scene: &Scene, channel: &mut Channel, engine: Engine, count: u16) -> Vec<u8> {
+pub(super) fn seal(
+    scenario: &Scenario,
+    channel: &mut Channel,
+    engine: Engine,
+    count: u16,
+) -> Vec<u8> {
     let target = Target { header: *versions()[1].info().header().digest(), engine }.encode();
-    let (digests, mut frame) = (scene.questions[0].digest().repeat(count.into()), Vec::new());
+    let (digests, mut frame) = (scenario.questions[0].digest().repeat(count.into()), Vec::new());
     let parts = [&target[..], &digests];
     channel.seal(FrameType::Queries, RequestId(0), count, parts.into_iter(), &mut frame);
     frame
 }
 
-pub(super) fn dictionary_mid_cycle(scene: &mut Scene) {
+pub(super) fn dictionary_mid_cycle(scenario: &mut Scenario) {
     for done in [0, 3] {
-        scene.admit();
-        scene.stage.turn(&scene.chunks[..done]).unwrap();
-        assert_eq!(scene.stage.serve(&versions()[2]).err(), Some(Fault::OutOfOrder));
-        let mail = scene.stage.turn(&scene.chunks[done..]).unwrap();
-        scene.expect_answers(mail, 1);
+        scenario.admit();
+        scenario.host.turn(&scenario.chunks[..done]).unwrap();
+        assert_eq!(scenario.host.serve(&versions()[2]).err(), Some(Fault::OutOfOrder));
+        let deliveries = scenario.host.turn(&scenario.chunks[done..]).unwrap();
+        scenario.expect_answers(deliveries, 1);
     }
 }
 
-pub(super) fn dictionary_mid_session(scene: &mut Scene) {
-    let (first, held_back) = (scene.ask(), scene.ask());
-    serve(scene, 2);
-    assert!(matches!(bounce(scene, &first), Error::Unavailable(Unavailable::Changed)));
+pub(super) fn dictionary_mid_session(scenario: &mut Scenario) {
+    let (first, held_back) = (scenario.ask(), scenario.ask());
+    serve(scenario, 2);
+    assert!(matches!(bounce(scenario, &first), Error::Unavailable(Unavailable::Changed)));
 
     // The held frame names version 1, which the client has left behind.
-    serve(scene, 1);
-    scene.stage.admit(scene.guest.id, &held_back).unwrap();
-    let [(_, message)] = scene.cycle().try_into().unwrap();
-    assert!(matches!(scene.hear(&message), Heard::Error(Error::Unavailable(Unavailable::Changed))));
+    serve(scenario, 1);
+    scenario.host.admit(scenario.client.id, &held_back).unwrap();
+    let [(_, message)] = scenario.cycle().try_into().unwrap();
+    assert!(matches!(
+        scenario.receive(&message),
+        Received::Error(Error::Unavailable(Unavailable::Changed))
+    ));
 
-    serve(scene, 2);
-    scene.expect_service(2);
+    serve(scenario, 2);
+    scenario.expect_service(2);
 }
 
-pub(super) fn engine(scene: &mut Scene) {
+pub(super) fn engine(scenario: &mut Scenario) {
     let (other, header) = (Engine::from_code(0x7fff), versions()[1].info().header());
     let refused = Err(Fault::UnknownEngine(other));
-    assert_eq!(scene.stage.call(Call::Load(other), [header.bytes(), &[]]), refused);
-    scene.admit();
-    scene.stage.turn(&scene.chunks[..1]).unwrap();
-    assert_eq!(scene.stage.call(Call::Load(other), [header.bytes(), &[]]), refused);
-    assert_eq!(scene.stage.switch(), Err(Fault::OutOfOrder));
-    let mail = scene.stage.turn(&scene.chunks[1..]).unwrap();
-    scene.expect_answers(mail, 1);
+    assert_eq!(scenario.host.call(Call::Load(other), [header.bytes(), &[]]), refused);
+    scenario.admit();
+    scenario.host.turn(&scenario.chunks[..1]).unwrap();
+    assert_eq!(scenario.host.call(Call::Load(other), [header.bytes(), &[]]), refused);
+    assert_eq!(scenario.host.switch(), Err(Fault::OutOfOrder));
+    let deliveries = scenario.host.turn(&scenario.chunks[1..]).unwrap();
+    scenario.expect_answers(deliveries, 1);
 
     // A client that accepted the other engine, as if the host had swapped it since.
-    let (id, mut channel) = open_bare(scene);
-    let frame = seal(scene, &mut channel, other, 1);
-    let [(_, mut reply)] = scene.stage.admit(id, &frame).unwrap().try_into().unwrap();
+    let (id, mut channel) = open_bare(scenario);
+    let frame = seal(scenario, &mut channel, other, 1);
+    let [(_, mut reply)] = scenario.host.admit(id, &frame).unwrap().try_into().unwrap();
     assert_eq!(channel.open(&mut reply).unwrap().0.kind, FrameType::Changed);
-    assert_eq!(scene.stage.turn(&scene.chunks), Err(Fault::OutOfOrder));
+    assert_eq!(scenario.host.turn(&scenario.chunks), Err(Fault::OutOfOrder));
 }
 
 /// A frame that no batch can hold is turned back if it was meant for another, and refused if not.
-pub(super) fn to_a_smaller_batch(scene: &mut Scene) {
-    scene.stage.engine = Engine::PAGED;
-    serve(scene, 1);
-    let count = u16::try_from(scene.stage.status().room + 1).unwrap();
-    let (id, mut channel) = open_bare(scene);
-    let frame = seal(scene, &mut channel, Engine::ROUTED, count);
-    let [(_, mut reply)] = scene.stage.admit(id, &frame).unwrap().try_into().unwrap();
+pub(super) fn to_a_smaller_batch(scenario: &mut Scenario) {
+    scenario.host.engine = Engine::PAGED;
+    serve(scenario, 1);
+    let count = u16::try_from(scenario.host.status().room + 1).unwrap();
+    let (id, mut channel) = open_bare(scenario);
+    let frame = seal(scenario, &mut channel, Engine::ROUTED, count);
+    let [(_, mut reply)] = scenario.host.admit(id, &frame).unwrap().try_into().unwrap();
     assert_eq!(channel.open(&mut reply).unwrap().0.kind, FrameType::Changed);
-    let frame = seal(scene, &mut channel, Engine::PAGED, count);
-    assert_eq!(scene.stage.admit(id, &frame), Err(Fault::Full));
-    assert_eq!(scene.stage.turn(&scene.chunks), Err(Fault::OutOfOrder));
+    let frame = seal(scenario, &mut channel, Engine::PAGED, count);
+    assert_eq!(scenario.host.admit(id, &frame), Err(Fault::Full));
+    assert_eq!(scenario.host.turn(&scenario.chunks), Err(Fault::OutOfOrder));
 }
 
 /// No query reaches `paged` from a client that did not allow it, whenever it was sealed.
-pub(super) fn to_a_leaky_engine(scene: &mut Scene) {
+pub(super) fn to_a_leaky_engine(scenario: &mut Scenario) {
     let is_refused = |error: &Error| matches!(error, Error::Untrusted(Untrusted::LeakyEngine(_)));
-    let (first, held_back) = (scene.ask(), scene.ask());
-    scene.stage.engine = Engine::PAGED;
-    serve(scene, 1);
-    assert!(is_refused(&bounce(scene, &first)));
-    bounce(scene, &held_back);
-    if let Ok((_, later)) = scene.guest.session.ask(&scene.questions, NOW) {
-        bounce(scene, &later);
+    let (first, held_back) = (scenario.ask(), scenario.ask());
+    scenario.host.engine = Engine::PAGED;
+    serve(scenario, 1);
+    assert!(is_refused(&bounce(scenario, &first)));
+    bounce(scenario, &held_back);
+    if let Ok((_, later)) = scenario.client.session.ask(&scenario.questions, NOW) {
+        bounce(scenario, &later);
     }
-    let newcomer = scene.stage.connect_with(scene.stage.policy(), |_, _| ());
+    let newcomer = scenario.host.connect_with(scenario.host.policy(), |_, _| ());
     assert!(is_refused(newcomer.err().unwrap().downcast_ref().unwrap()));
 
     // So it is the policy that kept them out.
-    scene.guest = scene.stage.connect_with(scene.stage.policy().allow_paged(), |_, _| ()).unwrap();
-    scene.expect_service(1);
+    scenario.client =
+        scenario.host.connect_with(scenario.host.policy().allow_paged(), |_, _| ()).unwrap();
+    scenario.expect_service(1);
 }
 
 /// The client gets to judge the new engine before any query runs on it.
-pub(super) fn to_a_safe_engine(scene: &mut Scene) {
-    let frame = scene.ask();
-    scene.stage.engine = Engine::ROUTED;
-    serve(scene, 1);
-    assert!(matches!(bounce(scene, &frame), Error::Unavailable(Unavailable::Changed)));
-    scene.expect_service(1);
+pub(super) fn to_a_safe_engine(scenario: &mut Scenario) {
+    let frame = scenario.ask();
+    scenario.host.engine = Engine::ROUTED;
+    serve(scenario, 1);
+    assert!(matches!(bounce(scenario, &frame), Error::Unavailable(Unavailable::Changed)));
+    scenario.expect_service(1);
 }
 
-pub(super) fn older_version(scene: &mut Scene) {
+pub(super) fn older_version(scenario: &mut Scenario) {
     let is_too_old =
         |error: &Error| matches!(error, Error::Untrusted(Untrusted::OldVersion { .. }));
-    serve(scene, 0);
-    let frame = scene.ask();
-    assert!(is_too_old(&bounce(scene, &frame)));
-    let again = scene.stage.connect_with(scene.guest.session.policy().clone(), |_, _| ());
+    serve(scenario, 0);
+    let frame = scenario.ask();
+    assert!(is_too_old(&bounce(scenario, &frame)));
+    let again = scenario.host.connect_with(scenario.client.session.policy().clone(), |_, _| ());
     assert!(is_too_old(again.err().unwrap().downcast_ref().unwrap()));
 }

@@ -6,11 +6,11 @@ use circlegame_host::Dictionary;
 use circlegame_ta::Fault;
 use circlegame_ta::boundary::{Call, SessionId};
 
-use super::{NOW, Stage};
+use super::{ManualHost, NOW};
 use crate::fixtures::chunk_key;
 
 /// A sealed key, in the host's hands.
-pub struct Parcel {
+pub struct SealedKey {
     /// The channel that it is for.
     pub channel: SessionId,
     /// The frame.
@@ -19,39 +19,39 @@ pub struct Parcel {
     pub provider: Released,
 }
 
-impl Stage {
+impl ManualHost {
     /// Relays a release faithfully.
     pub fn release(&mut self, dictionary: &Dictionary) -> Result<(), Fault> {
-        let Parcel { channel, frame, provider } = self.parcel(dictionary).unwrap();
+        let SealedKey { channel, frame, provider } = self.seal_key(dictionary).unwrap();
         provider.confirm(&self.deliver(channel, &frame)?).unwrap();
         Ok(())
     }
 
     /// Relays the handshake of a provider who has the key of this dictionary alone.
-    pub fn parcel(
+    pub fn seal_key(
         &mut self,
         dictionary: &Dictionary,
-    ) -> Result<Parcel, Box<dyn std::error::Error>> {
+    ) -> Result<SealedKey, Box<dyn std::error::Error>> {
         let digest = *dictionary.info().header().digest();
-        self.parcel_from(&DictionaryKeys::single(digest, chunk_key(dictionary)))
+        self.seal_key_from(&DictionaryKeys::single(digest, chunk_key(dictionary)))
     }
 
     /// Relays the handshake of a provider who has these keys.
-    pub fn parcel_from(
+    pub fn seal_key_from(
         &mut self,
         keys: &DictionaryKeys,
-    ) -> Result<Parcel, Box<dyn std::error::Error>> {
+    ) -> Result<SealedKey, Box<dyn std::error::Error>> {
         let (connecting, hello) = Connecting::for_release(self.policy());
         let (attested, greeting) = connecting.attest(&self.offer(), NOW, &[0xee; 96])?;
-        let mail = self.post(Call::OpenRelease(hello.len() as u16), [&hello, &greeting])?;
-        let [(channel, welcome)] = mail.try_into().unwrap();
+        let deliveries = self.send(Call::OpenRelease(hello.len() as u16), [&hello, &greeting])?;
+        let [(channel, welcome)] = deliveries.try_into().unwrap();
         let (provider, frame) = attested.release(&welcome, keys, NOW)?;
-        Ok(Parcel { channel, frame, provider })
+        Ok(SealedKey { channel, frame, provider })
     }
 
     /// Hands the application a key's frame, and returns the receipt.
     pub fn deliver(&mut self, channel: SessionId, frame: &[u8]) -> Result<Vec<u8>, Fault> {
-        let [(_, receipt)] = self.post(Call::Release(channel), [frame, &[]])?.try_into().unwrap();
+        let [(_, receipt)] = self.send(Call::Release(channel), [frame, &[]])?.try_into().unwrap();
         Ok(receipt)
     }
 }

@@ -3,7 +3,6 @@
 //! The host picks only the engine. Memory decides how much is cached, but never the buckets, the
 //! utilisation or the stash, on which the odds of an overflow rest.
 
-use circlegame_core::Engine;
 use circlegame_oblivious::blocks::field;
 use circlegame_oblivious::{Kernel, LANES, Line, SlotWidth, Table};
 use circlegame_oram::{Config, Recursion};
@@ -26,6 +25,15 @@ const ROW_SLOTS: u32 = SlotWidth::GROUP / LANES as u32;
 /// Enough that a product with a row's number is exact, and fits.
 const RECIPROCAL_BITS: u32 = 37;
 
+/// How long a block is.
+#[derive(Clone, Copy)]
+pub(in crate::engines) enum Preset {
+    /// As short as suits the table.
+    Tuned,
+    /// 4 KiB, as in the paper.
+    Paper,
+}
+
 /// A block is a run of rows, so no slot lies in two blocks.
 #[derive(Clone, Copy)]
 pub(super) struct Packing {
@@ -41,15 +49,16 @@ pub(super) struct Packing {
 impl Packing {
     // Out of line, so that the audit can allow its divisions alone.
     #[inline(never)]
-    pub(super) fn new(engine: Engine, Table { width, slots }: Table) -> Self {
+    pub(super) fn new(preset: Preset, Table { width, slots }: Table) -> Self {
         let (rows, row_len) = (slots / ROW_SLOTS, width.bits() * ROW_SLOTS / 8);
-        let (block_rows, block_len) = if engine == Engine::ORAM_PAPER {
-            (PAPER_BLOCK / row_len, PAPER_BLOCK)
-        } else {
-            // Just under a power of two of blocks wastes no level of the tree.
-            let blocks = (rows / SHORTEST_BLOCK.div_ceil(row_len)).max(1);
-            let block_rows = rows.div_ceil(1 << blocks.ilog2());
-            (block_rows, block_rows * row_len)
+        let (block_rows, block_len) = match preset {
+            Preset::Paper => (PAPER_BLOCK / row_len, PAPER_BLOCK),
+            Preset::Tuned => {
+                // Just under a power of two of blocks wastes no level of the tree.
+                let blocks = (rows / SHORTEST_BLOCK.div_ceil(row_len)).max(1);
+                let block_rows = rows.div_ceil(1 << blocks.ilog2());
+                (block_rows, block_rows * row_len)
+            }
         };
         let reciprocal = (1u64 << RECIPROCAL_BITS).div_ceil(block_rows.into());
         Self { width, rows, block_rows, block_len, reciprocal }
@@ -117,13 +126,13 @@ mod tests {
     use circlegame_oram::{Eviction, Protection};
 
     use super::*;
-    use crate::boundary::{HEAD_LEN, LABEL_LEN, MAX_REPLY_LEN};
-    use crate::orders::{MAX_FETCH_LEN, ORDER_LEN};
+    use crate::boundary::{HEAD_LEN, MAX_REPLY_LEN};
+    use crate::storage::{MAX_READ_LEN, PREFIX_LEN, REQUEST_LEN};
 
     fn packings() -> impl Iterator<Item = Packing> {
         let sizes = [128, 3 << 7, 17_280_000, Table::MAX_SLOTS - 128, Table::MAX_SLOTS];
         let tables = sizes.map(|slots| SlotWidth::ALL.map(|width| Table { width, slots }));
-        let both = |table| [Engine::ORAM, Engine::ORAM_PAPER].map(|e| Packing::new(e, table));
+        let both = |table| [Preset::Tuned, Preset::Paper].map(|preset| Packing::new(preset, table));
         tables.into_iter().flatten().flat_map(both)
     }
 
@@ -148,8 +157,8 @@ mod tests {
             assert!(odds < 1.0 / (1u128 << 72) as f64);
 
             let bucket_len = 5 * (config.block_len + 8) + 48;
-            assert!(HEAD_LEN + LABEL_LEN + ORDER_LEN + bucket_len <= MAX_REPLY_LEN);
-            assert!((config.blocks.ilog2() as usize + 2) * bucket_len <= MAX_FETCH_LEN);
+            assert!(2 * HEAD_LEN + PREFIX_LEN + REQUEST_LEN + bucket_len <= MAX_REPLY_LEN);
+            assert!((config.blocks.ilog2() as usize + 2) * bucket_len <= MAX_READ_LEN);
         }
     }
 }

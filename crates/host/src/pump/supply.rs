@@ -1,0 +1,71 @@
+//! What the host holds for one engine, and brings to its steps.
+
+use circlegame_ta::boundary::{ChunkRun, ChunkTag, HEAD_LEN, Need};
+use circlegame_ta::storage::{MAX_READ_LEN, StorageRequests};
+
+use super::store::Store;
+use crate::{Dictionary, HostError, MAX_CALL_LEN};
+
+const _: () = assert!(HEAD_LEN + MAX_READ_LEN <= MAX_CALL_LEN);
+
+/// A dictionary's chunks, their tags, and the storage of the engine that it was loaded for.
+pub(super) struct Supply {
+    dictionary: Dictionary,
+    tags: Vec<ChunkTag>,
+    pub(super) store: Box<dyn Store>,
+    /// What the store has read, and the engine has not been brought yet.
+    read: Vec<u8>,
+}
+
+impl Supply {
+    pub(super) fn new(dictionary: Dictionary, store: Box<dyn Store>) -> Self {
+        Self { dictionary, tags: Vec::new(), store, read: Vec::new() }
+    }
+
+    /// The number and the bytes of as many of a run's chunks as fit in a call.
+    pub(super) fn chunks(&self, run: ChunkRun) -> Result<(u8, &[u8]), HostError> {
+        let layout = self.dictionary.info().header().fields().layout;
+        if run.most == 0 || layout.chunks().saturating_sub(run.first) < run.most.into() {
+            return Err(HostError::BadReply);
+        }
+        let fit = (MAX_CALL_LEN - HEAD_LEN) / (layout.chunk_len as usize + size_of::<ChunkTag>());
+        let count = fit.min(run.most.into()) as u8;
+        Ok((count, self.dictionary.chunks(run.first, count)))
+    }
+
+    /// Keeps the tags of the next `count` chunks.
+    pub(super) fn keep_tags(&mut self, count: u8, tags: &[u8]) -> Result<(), HostError> {
+        if tags.len() != usize::from(count) * size_of::<ChunkTag>() {
+            return Err(HostError::BadReply);
+        }
+        self.tags.extend_from_slice(bytemuck::cast_slice(tags));
+        Ok(())
+    }
+
+    /// The number of chunks in a step, and its payload.
+    pub(super) fn payload(&self, need: Need) -> Result<(u8, [&[u8]; 2]), HostError> {
+        match need {
+            Need::Chunks(run) => {
+                let (count, chunks) = self.chunks(run)?;
+                let first = run.first as usize;
+                let tags = self.tags.get(first..first + usize::from(count));
+                Ok((count, [bytemuck::cast_slice(tags.ok_or(HostError::BadReply)?), chunks]))
+            }
+            Need::Storage => Ok((0, [&self.read, &[]])),
+        }
+    }
+
+    /// Carries out the storage requests in the reply to that step, and returns the rest of it.
+    pub(super) fn finish_step<'a>(
+        &mut self,
+        need: Need,
+        reply: &'a [u8],
+    ) -> Result<&'a [u8], HostError> {
+        if need == Need::Storage {
+            self.read.clear();
+        }
+        let (requests, rest) = StorageRequests::split(reply).ok_or(HostError::BadReply)?;
+        self.store.execute(requests, &mut self.read)?;
+        Ok(rest)
+    }
+}

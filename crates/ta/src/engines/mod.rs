@@ -1,0 +1,93 @@
+//! The engines, and the two traits behind which the rest of the application sees them.
+//!
+//! An engine holds no key of the dictionary and no session. It reaches the host only through an
+//! [`Exchange`], and gives its answers only to [`Records`].
+
+mod carousel;
+mod oram;
+mod paged;
+mod routed;
+
+use alloc::boxed::Box;
+
+use circlegame_core::encoding::Encoding;
+use circlegame_core::layout::Layout;
+use circlegame_core::{Digest, Engine};
+use circlegame_oblivious::Kernel;
+
+use crate::boundary::Need;
+use crate::exchange::Exchange;
+use crate::records::Records;
+use crate::{Fault, Tee};
+
+/// Starts an engine on a dictionary that has been verified, and that its row in the table allows.
+pub(crate) fn start(setup: &EngineSetup, tee: &mut dyn Tee) -> Result<Box<dyn Loader>, Fault> {
+    match setup.engine {
+        Engine::ROUTED => Ok(routed::start(setup)),
+        Engine::PAGED => Ok(paged::start(setup)),
+        Engine::ORAM => oram::start(setup, oram::Preset::Tuned, tee),
+        Engine::ORAM_PAPER => oram::start(setup, oram::Preset::Paper, tee),
+        unknown => Err(Fault::UnknownEngine(unknown)),
+    }
+}
+
+/// What an engine starts from. All of it is public.
+#[derive(Clone, Copy)]
+pub(crate) struct EngineSetup {
+    pub(crate) engine: Engine,
+    pub(crate) encoding: Encoding,
+    pub(crate) layout: Layout,
+    pub(crate) kernel: Kernel,
+    /// The bytes that the engine may use once it is in service.
+    pub(crate) memory: usize,
+    /// The bytes that it may use while it loads, beside the engine that is in service now.
+    pub(crate) free: usize,
+}
+
+/// An engine that is getting ready, while another may be in service.
+pub(crate) trait Loader: Send + Sync {
+    /// What its next step needs from the host. `None` once it is ready.
+    fn need(&self) -> Option<Need>;
+
+    /// Takes what it needed. After an error it is dropped.
+    fn step(&mut self, host: &mut Exchange) -> Result<(), Fault>;
+
+    /// Puts a ready engine into service. The last one has been dropped, so its memory is free.
+    fn finish(self: Box<Self>) -> Result<Box<dyn Lookup>, Fault>;
+}
+
+/// An engine in service. It answers queries in the order in which they were admitted.
+///
+/// The digests and the answers are secret. Nothing that these methods return may depend on them.
+pub(crate) trait Lookup: Send + Sync {
+    /// The bytes of [`EngineSetup::memory`] that it holds.
+    fn memory(&self) -> usize;
+
+    /// The most queries in flight at once.
+    fn capacity(&self) -> usize;
+
+    /// The queries that can join now.
+    fn room(&self) -> usize;
+
+    /// Takes queries for which it has room. Their answers are ready once [`Self::progress`] reaches
+    /// the number that it returns.
+    fn admit(&mut self, digests: &[Digest]) -> u64;
+
+    /// How far it has come, in units of its own. It never falls while a query is in flight.
+    fn progress(&self) -> u64;
+
+    /// What its next step needs from the host, while the oldest query has no answer.
+    fn need(&self) -> Need;
+
+    /// Takes what it needed, and moves the queries along.
+    fn step(&mut self, host: &mut Exchange) -> Result<(), Fault>;
+
+    /// Moves the oldest answers, which are ready, into all of `out`. It erases their queries.
+    fn take(&mut self, out: &mut Records);
+
+    /// Erases every query after a step has failed, and returns true, if it is safe to serve on.
+    /// Otherwise it is dropped.
+    fn recover(&mut self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,122 @@
+//! One ORAM for each region, and their traffic with the host's storage.
+
+use alloc::vec::Vec;
+
+use circlegame_core::encoding::Cuckoo;
+use circlegame_oram::{Config, Error, Machine, Step};
+use zeroize::Zeroizing;
+
+use crate::storage::HostStorage;
+use crate::{Fault, Tee};
+
+pub(super) const MAX_REGIONS: usize = Cuckoo::REGIONS;
+
+/// The accesses to make in each region: a load's writes, or the queries' reads.
+pub(super) trait Accesses {
+    /// The secret number of the next block. Whether there is one is public.
+    fn next(&mut self, region: usize) -> Option<u32>;
+
+    /// Reads or changes that block.
+    fn visit(&mut self, region: usize, block: &mut [u8]);
+}
+
+/// After any error it must be dropped, since the host may have seen a path that was not replaced.
+pub(super) struct RegionOrams {
+    machines: Vec<Machine>,
+    /// The bytes of storage that each takes.
+    region_len: u64,
+    /// The regions for which the last step asked the host for a path.
+    waiting: [bool; MAX_REGIONS],
+    /// The bytes of those paths.
+    expected: usize,
+    /// The region that goes first: the one at which the last reply was full. The waiting ones then
+    /// keep their order.
+    first: usize,
+}
+
+impl RegionOrams {
+    pub(super) fn new(config: &Config, regions: usize, tee: &mut dyn Tee) -> Result<Self, Fault> {
+        let machine = |_| {
+            let mut seed = Zeroizing::new([0; 32]);
+            tee.fill_random(&mut *seed)?;
+            Machine::new(config, &seed).map_err(fault)
+        };
+        Ok(Self {
+            machines: (0..regions).map(machine).collect::<Result<_, _>>()?,
+            region_len: config.storage_len().map_err(fault)?,
+            waiting: [false; MAX_REGIONS],
+            expected: 0,
+            first: 0,
+        })
+    }
+
+    pub(super) fn storage_len(&self) -> u64 {
+        self.region_len * self.machines.len() as u64
+    }
+
+    /// Whether a region has an access under way.
+    pub(super) fn is_busy(&self, region: usize) -> bool {
+        self.machines[region].step() != Ok(Step::Idle)
+    }
+
+    /// Takes the paths that the host has read, and moves each region on as far as a reply allows.
+    pub(super) fn step(
+        &mut self,
+        accesses: &mut impl Accesses,
+        storage: &mut HostStorage,
+    ) -> Result<(), Fault> {
+        if storage.received() != self.expected {
+            return Err(Fault::BadPath);
+        }
+        let mut full_at = None;
+        for region in (self.first..self.machines.len()).chain(0..self.first) {
+            if core::mem::take(&mut self.waiting[region]) {
+                self.machines[region].read(|bucket| storage.receive(bucket)).map_err(fault)?;
+            }
+            if full_at.is_none() && !self.advance(region, accesses, storage).map_err(fault)? {
+                full_at = Some(region);
+            }
+        }
+        self.first = full_at.unwrap_or(self.first);
+        self.expected = storage.requested();
+        Ok(())
+    }
+
+    /// Runs a region until it waits for a path or has no access left. False if the reply fills up
+    /// before that.
+    fn advance(
+        &mut self,
+        region: usize,
+        accesses: &mut impl Accesses,
+        storage: &mut HostStorage,
+    ) -> Result<bool, Error> {
+        let machine = &mut self.machines[region];
+        let start = region as u64 * self.region_len;
+        loop {
+            match machine.step()? {
+                Step::Idle => match accesses.next(region) {
+                    Some(block) => machine.begin(block)?,
+                    None => return Ok(true),
+                },
+                Step::Read(path) if storage.can_read(path.offsets().len(), path.bucket_len()) => {
+                    path.offsets().for_each(|at| storage.read(start + at, path.bucket_len()));
+                    self.waiting[region] = true;
+                    return Ok(true);
+                }
+                Step::Visit => machine.visit(|block| accesses.visit(region, block))?,
+                Step::Write { offset, len } if storage.can_write(len) => {
+                    storage.write(start + offset, machine.write()?);
+                }
+                Step::Read(_) | Step::Write { .. } => return Ok(false),
+            }
+        }
+    }
+}
+
+pub(super) fn fault(error: Error) -> Fault {
+    match error {
+        Error::OutOfMemory => Fault::OutOfMemory,
+        Error::Overflow => Fault::Overflow,
+        _ => Fault::BadPath,
+    }
+}
