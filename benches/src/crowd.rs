@@ -17,7 +17,7 @@ const USAGE: &str = "usage: crowd PORT PROVIDER.pub STALLING FLOODING RATE SECON
 /// The queries in each frame of a flood.
 const FRAME_QUERIES: usize = 4000;
 
-type Socket = WebSocket<TcpStream>;
+type PlainSocket = WebSocket<TcpStream>;
 
 fn main() -> Result<()> {
     let args: Vec<_> = env::args().skip(1).collect();
@@ -51,11 +51,11 @@ impl LocalServer {
         Ok(stream)
     }
 
-    fn upgrade(&self) -> Result<Socket> {
+    fn upgrade(&self) -> Result<PlainSocket> {
         Ok(tungstenite::client(format!("ws://127.0.0.1:{}", self.port), self.connect()?)?.0)
     }
 
-    fn session(&self) -> Result<(Socket, Session)> {
+    fn session(&self) -> Result<(PlainSocket, Session)> {
         let (mut socket, now) = (self.upgrade()?, UnixTime::now());
         let mut exchange = |message| {
             socket.send(Message::binary(message))?;
@@ -90,7 +90,11 @@ impl LocalServer {
 
 /// The clients take turns to send, and one whose socket is full misses its turn. Returns the
 /// queries that were sent, and the clients that the server dropped.
-fn flood(mut clients: Vec<(Socket, Session)>, rate: u64, span: Duration) -> Result<(u64, usize)> {
+fn flood(
+    mut clients: Vec<(PlainSocket, Session)>,
+    rate: u64,
+    span: Duration,
+) -> Result<(u64, usize)> {
     clients.iter().try_for_each(|(socket, _)| socket.get_ref().set_nonblocking(true))?;
     let queries = vec![Identifier::sha256(&[1; 32]); FRAME_QUERIES];
     let (start, count, mut sent) = (Instant::now(), clients.len(), 0);

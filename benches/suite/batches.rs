@@ -8,12 +8,12 @@ use circlegame_benches::{Curve, HEADLINE_BATCH, Point, Scheme};
 use crate::harness::Harness;
 
 /// The batch sizes that the filter picks for a scheme.
-pub(crate) struct Plan {
+pub(crate) struct BatchSizes {
     scheme: Scheme,
     sizes: Vec<usize>,
 }
 
-impl Plan {
+impl BatchSizes {
     /// `None` if it picks none.
     pub(crate) fn new(harness: &Harness, scheme: &Scheme) -> Option<Self> {
         let mut sizes = harness.settings.batches.to_vec();

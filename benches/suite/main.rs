@@ -11,7 +11,7 @@ mod settings;
 mod workload;
 
 use anyhow::Result;
-use batches::Plan;
+use batches::BatchSizes;
 use circlegame_benches::{Scheme, Size};
 use circlegame_core::{Engine, Representation};
 use circlegame_oblivious::Kernel;
@@ -59,7 +59,7 @@ fn run(harness: &mut Harness) -> Result<()> {
 /// Both experiments on one scheme, which share a load.
 fn ours(harness: &mut Harness, workload: &OnDemand, engine: Engine) -> Result<()> {
     let scheme = Scheme::new(workload.representation, engine);
-    let plan = Plan::new(harness, &scheme);
+    let plan = BatchSizes::new(harness, &scheme);
     // The paper's table under each kind of engine, and what the server runs unless told otherwise.
     let has_arrivals = match workload.representation {
         Representation::Cuckoo => engine != Engine::ORAM_PAPER,

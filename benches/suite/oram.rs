@@ -47,7 +47,8 @@ pub(crate) fn run(harness: &mut Harness) -> Result<()> {
 }
 
 fn cost(harness: &mut Harness, id: &str, config: &Config) -> Result<OramCost> {
-    let storage = Metered { bytes: vec![0; config.storage_len()? as usize], read: 0, levels: 0 };
+    let storage =
+        CountingStorage { bytes: vec![0; config.storage_len()? as usize], read: 0, levels: 0 };
     let mut oram = Oram::new(config, &[1; 32], storage)?;
     let contents = |address: u32| bytemuck::cast::<_, [u8; BLOCK_LEN]>([!address; BLOCK_LEN / 4]);
     for address in 0..config.blocks {
@@ -65,7 +66,7 @@ fn cost(harness: &mut Harness, id: &str, config: &Config) -> Result<OramCost> {
         Ok(())
     };
     let time = harness.measure(id, |times| repeat(times, &mut access))?;
-    let Metered { read, levels, .. } = *oram.storage();
+    let CountingStorage { read, levels, .. } = *oram.storage();
     let slots = ((1 << levels) - 1) * config.bucket_blocks;
     Ok(OramCost {
         bucket_blocks: config.bucket_blocks,
@@ -76,14 +77,14 @@ fn cost(harness: &mut Harness, id: &str, config: &Config) -> Result<OramCost> {
 }
 
 /// Counts what is read from it.
-struct Metered {
+struct CountingStorage {
     bytes: Vec<u8>,
     read: u64,
     /// The longest path, which is the data tree's.
     levels: usize,
 }
 
-impl Storage for Metered {
+impl Storage for CountingStorage {
     type Error = OutOfBounds;
 
     fn read(&mut self, path: &Path, buckets: &mut [u8]) -> Result<(), OutOfBounds> {

@@ -6,13 +6,13 @@ use circlegame_core::Digest;
 use xorf::{BinaryFuse16, Filter};
 
 use super::one_by_one;
-use crate::batches::Plan;
+use crate::batches::BatchSizes;
 use crate::harness::{Harness, prepare};
 use crate::workload::{Queries, item};
 
 pub(crate) fn xorf(harness: &mut Harness) -> Result<()> {
     let scheme = Scheme::new("fuse16", "xorf");
-    let Some(plan) = Plan::new(harness, &scheme) else { return Ok(()) };
+    let Some(plan) = BatchSizes::new(harness, &scheme) else { return Ok(()) };
     // The 8-bit filter would break a promise of 2^-10.
     let filter = prepare("Building xorf's filter", || {
         let keys: Vec<_> = (0..harness.settings.entries).map(|n| key(item(n).digest())).collect();

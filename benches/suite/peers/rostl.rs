@@ -17,21 +17,21 @@ use rostl_primitives::traits::{_Cmovbase, Cmov};
 use rostl_primitives::{cmov_body, cxchg_body};
 
 use super::one_by_one;
-use crate::batches::Plan;
+use crate::batches::BatchSizes;
 use crate::harness::{Harness, prepare, repeat};
 use crate::workload::{OnDemand, Workload};
 
 const ROW_SLOTS: usize = SlotWidth::GROUP as usize / LANES;
 
 /// One block size. rostl needs it when it is compiled.
-struct Candidate {
+struct RostlVariant {
     block_len: usize,
     trial: fn(Table, Duration) -> Result<f64>,
-    run: fn(&mut Harness, Plan, &Workload, &Probed) -> Result<()>,
+    run: fn(&mut Harness, BatchSizes, &Workload, &Probed) -> Result<()>,
 }
 
 /// rostl puts 16 bytes before each block, so most of these fill its vectors exactly.
-const CANDIDATES: [Candidate; 9] = [
+const CANDIDATES: [RostlVariant; 9] = [
     candidate::<12>(),
     candidate::<16>(),
     candidate::<20>(),
@@ -43,20 +43,21 @@ const CANDIDATES: [Candidate; 9] = [
     candidate::<204>(),
 ];
 
-const fn candidate<const WORDS: usize>() -> Candidate {
-    Candidate { block_len: 4 * WORDS, trial: trial::<WORDS>, run: run::<WORDS> }
+const fn candidate<const WORDS: usize>() -> RostlVariant {
+    RostlVariant { block_len: 4 * WORDS, trial: trial::<WORDS>, run: run::<WORDS> }
 }
 
 /// Tries each block size, and measures the fastest.
 pub(crate) fn rostl(harness: &mut Harness, workload: &OnDemand) -> Result<()> {
     let scheme = Scheme::new(workload.representation, "rostl");
-    let Some(plan) = Plan::new(harness, &scheme) else { return Ok(()) };
+    let Some(plan) = BatchSizes::new(harness, &scheme) else { return Ok(()) };
     let workload = workload.get()?;
     let Encoding::Probed(table) = &workload.encoding else { bail!("{scheme} has no slots") };
     let (region, sampling) = (table.grid().region(), harness.settings.sampling);
     let trials: Vec<_> = prepare(&format!("Tuning {scheme}"), || {
-        let trial =
-            |candidate: &'static Candidate| Ok((candidate, (candidate.trial)(region, sampling)?));
+        let trial = |candidate: &'static RostlVariant| {
+            Ok((candidate, (candidate.trial)(region, sampling)?))
+        };
         CANDIDATES.iter().map(trial).collect()
     })?;
     let (best, _) = trials.iter().min_by(|a, b| a.1.total_cmp(&b.1)).context("no block size")?;
@@ -85,7 +86,7 @@ fn vectors() -> &'static str {
 
 /// The best time for a read from one region. It is oblivious, so an empty one costs the same.
 fn trial<const WORDS: usize>(region: Table, sampling: Duration) -> Result<f64> {
-    let blocks = Packing::<WORDS>::new(region).blocks;
+    let blocks = BlockLayout::<WORDS>::new(region).blocks;
     let (mut array, mut block, mut index) = (DynamicArray::new(blocks), Block([0; WORDS]), 0);
     let mut read = || {
         index = (index + 7919) % blocks;
@@ -100,12 +101,12 @@ fn trial<const WORDS: usize>(region: Table, sampling: Duration) -> Result<f64> {
 
 fn run<const WORDS: usize>(
     harness: &mut Harness,
-    plan: Plan,
+    plan: BatchSizes,
     workload: &Workload,
     table: &Probed,
 ) -> Result<()> {
     let grid = table.grid();
-    let packing = Packing::<WORDS>::new(grid.region());
+    let packing = BlockLayout::<WORDS>::new(grid.region());
     let regions = workload.dictionary.body().chunks(grid.region().lines());
     let mut arrays: Vec<_> = prepare("Filling rostl's arrays", || {
         Ok(regions.map(|lines| packing.fill(lines)).collect())
@@ -126,14 +127,14 @@ fn run<const WORDS: usize>(
     plan.run(harness, one_by_one(&workload.queries, contains))
 }
 
-struct Packing<const WORDS: usize> {
+struct BlockLayout<const WORDS: usize> {
     width: SlotWidth,
     row_words: usize,
     block_rows: usize,
     blocks: usize,
 }
 
-impl<const WORDS: usize> Packing<WORDS> {
+impl<const WORDS: usize> BlockLayout<WORDS> {
     fn new(Table { width, slots }: Table) -> Self {
         let row_words = width.lines(SlotWidth::GROUP);
         let block_rows = WORDS / row_words;
