@@ -1,9 +1,11 @@
 //! A client, a host and a trusted application, joined without a network.
 
-use std::fmt;
+use std::collections::VecDeque;
+use std::time::Duration;
+use std::{fmt, mem};
 
 use circlegame_client::session::{
-    Attested, Connecting, Expansion, Reply, Session, check_shards, combine,
+    Action, Attested, Connecting, Inquiry, Retry, Session, check_shards,
 };
 use circlegame_host::{Backend, Pump};
 use circlegame_protocol::message::Hello;
@@ -19,14 +21,18 @@ use crate::{
 /// server. Each call takes at least one whole cycle, so ask about many identifiers at once.
 pub struct Local {
     /// One for each shard, so never empty.
-    carousels: Vec<Carousel>,
+    shards: Vec<LocalShard>,
 }
 
-/// One trusted application, and a session with it.
-struct Carousel {
+/// One trusted application, a session with it, and the messages between them.
+struct LocalShard {
     pump: Pump,
     id: SessionId,
     session: Session,
+    /// Sealed requests that the application has not seen, each with its number of queries.
+    requests: Vec<(usize, Vec<u8>)>,
+    /// The application's replies that the session has not seen.
+    replies: VecDeque<Vec<u8>>,
 }
 
 /// A [`Local`] has no answer.
@@ -88,13 +94,13 @@ impl Local {
     ) -> Result<Self, LocalError> {
         let shards: Vec<_> = shards.into_iter().collect();
         check_shards(shards.iter().map(Dictionary::info))?;
-        let start = |shard| Carousel::start(shard, keys, backend, engine, policy.clone());
-        Ok(Self { carousels: shards.into_iter().map(start).collect::<Result<_, _>>()? })
+        let start = |shard| LocalShard::start(shard, keys, backend, engine, policy.clone());
+        Ok(Self { shards: shards.into_iter().map(start).collect::<Result<_, _>>()? })
     }
 
     /// The dictionary that queries go to. Of several shards, it is the first that was given.
     pub fn dictionary(&self) -> &DictionaryInfo {
-        self.carousels[0].session.dictionary()
+        self.shards[0].session.dictionary()
     }
 
     /// Asks about one file or password.
@@ -105,13 +111,7 @@ impl Local {
     /// Asks about many files or passwords, by each of [their kinds](Item::kinds) in the
     /// dictionary, and returns an answer for each, in order.
     pub fn check_all(&mut self, items: &[Item]) -> Result<Vec<Answer>, LocalError> {
-        let expansion = Expansion::new(items, self.dictionary());
-        let answers = match self.query_all(expansion.queries()) {
-            Ok(answers) => Ok(answers),
-            Err(LocalError::Client(error)) => Err(error),
-            Err(error) => return Err(error),
-        };
-        Ok(expansion.finish(answers)?)
+        self.run(Inquiry::check(items, Retry::never()), &mut || ())
     }
 
     /// Asks about one identifier.
@@ -131,32 +131,61 @@ impl Local {
         identifiers: &[Identifier],
         mark: &mut dyn FnMut(),
     ) -> Result<Vec<Answer>, LocalError> {
-        let sizes = self.carousels.iter().map(|carousel| carousel.session.max_queries());
-        let requests = identifiers.chunks(sizes.fold(usize::MAX, usize::min));
-        let mut replies = Vec::new();
-        for carousel in &mut self.carousels {
-            replies.push(carousel.ask(requests.clone(), mark)?.into_iter());
-        }
-        let mut answers = Vec::with_capacity(identifiers.len());
-        for _ in requests {
-            answers.extend(combine(replies.iter_mut().filter_map(Iterator::next))?);
-        }
-        Ok(answers)
+        self.run(Inquiry::query(identifiers, Retry::never()), mark)
     }
 
     /// The name of the vector kernel that the trusted application chose.
     pub fn kernel(&self) -> &str {
-        &self.carousels[0].pump.attestation().kernel
+        &self.shards[0].pump.attestation().kernel
     }
 
     /// The most queries in one cycle.
     pub fn max_batch(&self) -> usize {
-        let rooms = self.carousels.iter().map(|carousel| carousel.pump.status().room);
+        let rooms = self.shards.iter().map(|shard| shard.pump.status().room);
         rooms.fold(u32::MAX, u32::min) as usize
+    }
+
+    /// No error in this process passes with time, so the inquiry has one try and needs no clock.
+    fn run(
+        &mut self,
+        mut inquiry: Inquiry<'_>,
+        mark: &mut dyn FnMut(),
+    ) -> Result<Vec<Answer>, LocalError> {
+        while let Some(action) = inquiry.next_action(Duration::ZERO) {
+            match self.act(action, &mut inquiry, mark) {
+                Ok(()) => {}
+                Err(LocalError::Client(error)) => inquiry.fail(error),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(inquiry.finish()?)
+    }
+
+    fn act(
+        &mut self,
+        action: Action,
+        inquiry: &mut Inquiry<'_>,
+        mark: &mut dyn FnMut(),
+    ) -> Result<(), LocalError> {
+        match action {
+            Action::Connect => self.shards.iter().for_each(|to| inquiry.add_shard(&to.session)),
+            Action::Send { shard, queries } => {
+                let shard = &mut self.shards[shard];
+                let (_, frame) = inquiry.seal(&mut shard.session, UnixTime::now())?;
+                shard.requests.push((queries, frame));
+            }
+            Action::Receive { shard } => {
+                let shard = &mut self.shards[shard];
+                let message = shard.next_reply(mark)?;
+                inquiry.receive(shard.session.receive(&message, UnixTime::now())?);
+            }
+            Action::Sleep(pause) => std::thread::sleep(pause),
+        }
+        Ok(())
     }
 }
 
-impl Carousel {
+impl LocalShard {
     fn start(
         dictionary: Dictionary,
         keys: &DictionaryKeys,
@@ -177,37 +206,24 @@ impl Carousel {
         let (attested, greeting) = attest(&pump, connecting, &hello)?;
         let (id, welcome) = pump.open(&hello, &greeting)?;
         let session = attested.finish(welcome, UnixTime::now())?;
-        Ok(Self { pump, id, session })
+        Ok(Self { pump, id, session, requests: Vec::new(), replies: VecDeque::new() })
     }
 
-    /// A reply to each request, in order.
-    fn ask<'a>(
-        &mut self,
-        requests: impl Iterator<Item = &'a [Identifier]>,
-        mark: &mut dyn FnMut(),
-    ) -> Result<Vec<Reply>, LocalError> {
-        let (mut asked, mut frames) = (Vec::new(), Vec::new());
-        for request in requests {
-            let (id, frame) = self.session.ask(request, UnixTime::now())?;
-            asked.push(id);
-            frames.push((request.len(), frame));
+    /// Runs all the waiting requests together, if no reply is left from the last run.
+    fn next_reply(&mut self, mark: &mut dyn FnMut()) -> Result<Vec<u8>, HostError> {
+        if self.replies.is_empty() {
+            let requests = mem::take(&mut self.requests);
+            mark();
+            self.replies = self.run_cycles(&requests)?.into();
+            mark();
         }
-        mark();
-        let replies = self.circle(&frames)?;
-        mark();
-        // Every reply is taken before any error returns, so that the session stays in step.
-        let now = UnixTime::now();
-        let replies: Vec<_> =
-            replies.iter().map(|reply| self.session.receive(reply, now)).collect();
-        let mut replies = replies.into_iter().collect::<Result<Vec<_>, _>>()?;
-        replies.sort_by_key(|reply| reply.request);
-        let is_whole = replies.iter().map(|reply| reply.request).eq(asked);
-        if is_whole { Ok(replies) } else { Err(HostError::BadReply.into()) }
+        self.replies.pop_front().ok_or(HostError::BadReply)
     }
 
     /// The host's part: runs the frames through as few cycles as hold them.
-    fn circle(&mut self, frames: &[(usize, Vec<u8>)]) -> Result<Vec<Vec<u8>>, HostError> {
-        let (mut frames, mut replies) = (frames.iter().peekable(), Vec::new());
+    fn run_cycles(&mut self, frames: &[(usize, Vec<u8>)]) -> Result<Vec<Vec<u8>>, HostError> {
+        let mut frames = frames.iter().peekable();
+        let mut replies = Vec::new();
         loop {
             let status = self.pump.status();
             let is_idle = status.next == Next::Idle;

@@ -224,8 +224,13 @@ impl Error {
         }
     }
 
-    /// Whether it follows from what was asked. The requests then go out as if there were none, or
-    /// the host would learn their kinds.
+    /// The one to report: the first lasting error, or else the first transient one.
+    pub(crate) fn worst(errors: impl IntoIterator<Item = Self>) -> Option<Self> {
+        errors.into_iter().min_by_key(Self::is_transient)
+    }
+
+    /// Whether it depends on the kinds that were asked about. Such an error is reported only after
+    /// every request has gone out, or the host would learn those kinds.
     pub(crate) fn is_deferred(&self) -> bool {
         matches!(self, Self::KindMissing { .. } | Self::WrongPurpose { .. })
     }

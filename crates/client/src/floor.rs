@@ -1,5 +1,7 @@
 //! The versions below which a client does not step back.
 
+use std::sync::{Arc, Mutex, PoisonError};
+
 use crate::{DictionaryInfo, UnixTime};
 
 /// The least versions that are accepted.
@@ -22,10 +24,20 @@ impl Floor {
         let least = if is_from_future(dictionary, now) { &mut self.future } else { &mut self.all };
         *least = dictionary.version().max(*least);
     }
+}
 
-    #[cfg(feature = "websocket")]
-    pub(crate) fn raise(&mut self, other: Self) {
-        *self = Self { all: self.all.max(other.all), future: self.future.max(other.future) };
+/// The floor of all the sessions with one server, since an old one can still get replies after a
+/// new one has seen a newer version. Each shard has its own, because an update reaches the shards
+/// one by one.
+#[derive(Clone, Default)]
+pub(crate) struct SharedFloor(Arc<Mutex<Floor>>);
+
+impl SharedFloor {
+    /// Raises this floor and one session's own to the higher of the two.
+    pub(crate) fn level_with(&self, own: &mut Floor) {
+        let mut shared = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        *own = Floor { all: own.all.max(shared.all), future: own.future.max(shared.future) };
+        *shared = *own;
     }
 }
 

@@ -133,13 +133,14 @@ impl fmt::Debug for FileHasher {
 
 /// The queries that ask one dictionary about some items. Every item costs the same number.
 ///
-/// Put all of an item's queries into one request, so that one version answers them. If the
-/// dictionary changes its kinds, expand the items again.
+/// All of an item's queries must go into one request, so that one version answers them. If the
+/// dictionary changes its kinds, the items must be expanded again.
+/// [`Inquiry::check`](crate::session::Inquiry::check) does both.
 #[derive(Debug)]
 pub struct Expansion {
     queries: Vec<Identifier>,
     per_item: usize,
-    /// It waits until the queries have gone out, or the host would learn what was asked about.
+    /// Reported only after the queries have gone out, or the host would learn what was asked about.
     failure: Option<Error>,
 }
 
@@ -154,18 +155,18 @@ impl Expansion {
         let per_item = files.iter().chain(&passwords).map(Vec::len).fold(1, usize::max);
         let mut failure = files.as_ref().and(passwords.as_ref()).err().cloned();
 
-        let (filler, mut queries) = (Identifier::md5(&[0; 16]), Vec::new());
-        queries.reserve_exact(per_item * items.len());
+        let filler = Identifier::md5(&[0; 16]);
+        let mut queries = Vec::with_capacity(per_item * items.len());
         for item in items {
             let kinds = if item.purpose == Purpose::Files { &files } else { &passwords };
-            let (start, kinds) = (queries.len(), kinds.as_deref().unwrap_or_default());
-            for kind in kinds {
+            let start = queries.len();
+            for kind in kinds.as_deref().unwrap_or_default() {
                 match item.identifiers.iter().find(|form| form.kind() == *kind) {
                     Some(form) => queries.push(form.clone()),
                     None => _ = failure.get_or_insert(Error::FormMissing { kind: *kind }),
                 }
             }
-            // A repeat changes no answer. The filler goes only with a failure.
+            // Pad with a repeat, which changes no answer. An item with no query has failed.
             let padding = queries.get(start).unwrap_or(&filler).clone();
             queries.extend(iter::repeat_n(padding, start + per_item - queries.len()));
         }

@@ -1,17 +1,19 @@
 //! A client's settings, and its first connections.
 
 use std::fmt;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
+use tokio::time::{Instant, sleep, timeout};
 use zeroize::Zeroizing;
 
+use super::Client;
 use super::endpoint::Endpoint;
-use super::link::Link;
 use super::tls::Authorities;
-use super::{Client, Shared};
-use crate::session::check_shards;
+use super::upstream::Upstream;
+use crate::session::{Retry, check_shards};
 use crate::{Error, Policy};
 
 /// A client's settings.
@@ -26,8 +28,13 @@ pub struct ClientBuilder {
 
 impl ClientBuilder {
     pub(super) fn new(url: String, policy: Policy) -> Self {
-        let (timeout, authorities) = (Duration::from_secs(30), Authorities::default());
-        Self { urls: vec![url], policy, timeout, token: None, authorities }
+        Self {
+            urls: vec![url],
+            policy,
+            timeout: Duration::from_secs(30),
+            token: None,
+            authorities: Authorities::default(),
+        }
     }
 
     /// Adds the server of another shard of the list. Give one server for each shard, in any order.
@@ -67,20 +74,43 @@ impl ClientBuilder {
     /// Connects, and checks each server against the policy. It waits for a server that is busy or
     /// not ready, but not for one that cannot be reached, so that a wrong address shows at once.
     pub async fn connect(self) -> Result<Client, Error> {
-        let links =
-            try_join_all(self.endpoints()?.into_iter().map(|to| Link::open(to, &self))).await?;
+        let opening = self.endpoints()?.into_iter().map(|to| Upstream::open(to, &self));
+        let upstreams = try_join_all(opening).await?;
 
-        let dictionaries: Vec<_> = links.iter().map(|link| link.latest().dictionary()).collect();
+        let dictionaries: Vec<_> = upstreams.iter().map(Upstream::dictionary).collect();
         match check_shards(&dictionaries) {
             Err(error) if !error.is_transient() => Err(error),
             // Queries wait for an update that is still rolling out.
-            _ => Ok(Client(Arc::new(Shared { settings: self, links }))),
+            _ => Ok(Client { settings: Arc::new(self), upstreams: upstreams.into() }),
         }
     }
 
     pub(super) fn endpoints(&self) -> Result<Vec<Endpoint>, Error> {
         let token = self.token.as_ref().map(|token| token.as_str());
         self.urls.iter().map(|url| Endpoint::new(url, token, &self.authorities)).collect()
+    }
+
+    /// Repeats an attempt to reach a server for the first time, for as long as [`Retry`] allows.
+    pub(super) async fn retry_connecting<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        attempt: impl Fn() -> F,
+    ) -> Result<T, Error> {
+        let started = Instant::now();
+        let mut retry = self.retry();
+        loop {
+            // After a time-out, it is `time_left` that fails.
+            let left = retry.time_left(started.elapsed())?;
+            let Ok(outcome) = timeout(left, attempt()).await else { continue };
+            match outcome {
+                Ok(value) => return Ok(value),
+                Err(error) => sleep(retry.pause_after_connecting(error, started.elapsed())?).await,
+            }
+        }
+    }
+
+    pub(super) fn retry(&self) -> Retry {
+        // This seed differs for each call, and costs no system call.
+        Retry::new(&self.policy, self.timeout, RandomState::new().hash_one(()))
     }
 }
 

@@ -1,26 +1,22 @@
-//! The client over WebSocket: it connects again when it must, and retries until its deadline.
+//! The client over WebSocket. Its rules are in [`session`](crate::session), and its I/O is here.
 
 pub mod blocking;
 mod builder;
 mod connection;
+mod driver;
 mod endpoint;
-mod link;
 mod release;
-mod retry;
 mod tls;
-mod work;
+mod upstream;
 
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use futures_util::future::join_all;
-
-use crate::session::Expansion;
-use crate::{Answer, DictionaryInfo, Error, Identifier, Item, Policy, ShardError, Unavailable};
+use crate::session::Inquiry;
+use crate::{Answer, DictionaryInfo, Error, Identifier, Item, Policy};
 pub use builder::ClientBuilder;
-use link::Link;
-use retry::Retry;
-use work::Work;
+use driver::Driver;
+use upstream::Upstream;
 
 /// An asynchronous client, for Tokio.
 ///
@@ -32,12 +28,10 @@ use work::Work;
 /// growing pauses, until the [deadline](ClientBuilder::timeout), and then returns the last one.
 /// It follows the server to newer versions of the dictionary, and never back to an older one.
 #[derive(Clone)]
-pub struct Client(Arc<Shared>);
-
-struct Shared {
-    settings: ClientBuilder,
+pub struct Client {
+    settings: Arc<ClientBuilder>,
     /// One for each server, so never empty.
-    links: Vec<Link>,
+    upstreams: Arc<[Upstream]>,
 }
 
 impl Client {
@@ -54,7 +48,7 @@ impl Client {
     /// The dictionary that the client last accepted. Of several shards, it is the first server's,
     /// which names every kind of the list but counts only its own entries.
     pub fn dictionary(&self) -> DictionaryInfo {
-        self.0.links[0].latest().dictionary()
+        self.upstreams[0].dictionary()
     }
 
     /// Asks about one file or password.
@@ -68,16 +62,7 @@ impl Client {
     /// and one version answers all of them. Make the items before you connect, or the server sees
     /// how long that took.
     pub async fn check_all(&self, items: &[Item]) -> Result<Vec<Answer>, Error> {
-        let mut retry = Retry::new(&self.0.settings);
-        loop {
-            let dictionary = self.dictionary();
-            let expansion = Expansion::new(items, &dictionary);
-            let work = Work::new(expansion.queries()).chosen_for(&dictionary, expansion.per_item());
-            match self.complete(work, &mut retry).await {
-                Err(Error::KindsChanged) => retry.pause_after(Unavailable::Changed.into()).await?,
-                answers => return expansion.finish(answers),
-            }
-        }
+        self.run(Inquiry::check(items, self.settings.retry())).await
     }
 
     /// Asks about one identifier.
@@ -91,7 +76,7 @@ impl Client {
     /// If the dictionary is replaced meanwhile, some answers can come from the old version and some
     /// from the new. Each names [its own](Answer::dictionary_version).
     pub async fn query_all(&self, identifiers: &[Identifier]) -> Result<Vec<Answer>, Error> {
-        self.complete(Work::new(identifiers), &mut Retry::new(&self.0.settings)).await
+        self.run(Inquiry::query(identifiers, self.settings.retry())).await
     }
 
     /// Like [`Self::query_all`], for identifiers that you chose by the kinds of this
@@ -102,55 +87,17 @@ impl Client {
         dictionary: &DictionaryInfo,
         identifiers: &[Identifier],
     ) -> Result<Vec<Answer>, Error> {
-        let work = Work::new(identifiers).chosen_for(dictionary, 1);
-        self.complete(work, &mut Retry::new(&self.0.settings)).await
+        self.run(Inquiry::query_for(dictionary, identifiers, self.settings.retry())).await
     }
 
-    async fn complete(
-        &self,
-        mut work: Work<'_>,
-        retry: &mut Retry<'_>,
-    ) -> Result<Vec<Answer>, Error> {
-        while work.unanswered() > 0 {
-            let before = work.unanswered();
-            if let Err(error) = retry.run(self.try_once(&mut work)).await? {
-                if work.unanswered() < before {
-                    retry.note_progress();
-                }
-                retry.pause_after(error).await?;
-            }
-        }
-        work.finish()
-    }
-
-    async fn try_once(&self, work: &mut Work<'_>) -> Result<(), Error> {
-        let Shared { settings, links } = &*self.0;
-        let connections = match links.iter().map(Link::usable).collect() {
-            Some(connections) => connections,
-            None => all_or_worst(join_all(links.iter().map(|link| link.mend(settings))).await)?,
-        };
-        let outcome = work.send(&connections).await;
-        if let Err(Error::Shards(ShardError::Mismatched { oldest, .. })) = outcome {
-            // Another replica of a shard that lags may have the update.
-            let lagging = connections.iter().filter(|to| to.dictionary().version() == oldest);
-            lagging.for_each(|to| to.retire());
-        }
-        outcome
+    fn run<'a>(&'a self, inquiry: Inquiry<'a>) -> impl Future<Output = Result<Vec<Answer>, Error>> {
+        Driver::new(&self.settings, &self.upstreams, inquiry).run()
     }
 }
 
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Client").field("settings", &self.0.settings).finish_non_exhaustive()
-    }
-}
-
-/// A lasting error goes before one that is worth another try.
-fn all_or_worst<T>(outcomes: Vec<Result<T, Error>>) -> Result<Vec<T>, Error> {
-    let errors = outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
-    match errors.min_by_key(|error| error.is_transient()) {
-        Some(error) => Err(error.clone()),
-        None => outcomes.into_iter().collect(),
+        f.debug_struct("Client").field("settings", &self.settings).finish_non_exhaustive()
     }
 }
 

@@ -3,10 +3,9 @@
 use futures_util::SinkExt;
 use futures_util::future::join_all;
 
+use super::ClientBuilder;
 use super::connection::{attest, exchange};
 use super::endpoint::{Endpoint, Socket};
-use super::retry::Retry;
-use super::{ClientBuilder, all_or_worst};
 use crate::session::Connecting;
 use crate::{DictionaryInfo, DictionaryKeys, Error, Reason, Unavailable, UnixTime};
 
@@ -25,32 +24,29 @@ impl ClientBuilder {
         on_release: impl Fn(&DictionaryInfo),
     ) -> Result<(), Error> {
         let endpoints = self.endpoints()?;
-        let servers = endpoints.iter().map(|to| self.release_all(to, keys, &on_release));
-        all_or_worst(join_all(servers).await).map(drop)
+        let on_release = &on_release;
+        let servers = endpoints
+            .iter()
+            .map(|to| self.retry_connecting(move || self.release_all(to, keys, on_release)));
+        let errors = join_all(servers).await.into_iter().filter_map(Result::err);
+        Error::worst(errors).map_or(Ok(()), Err)
     }
 
+    /// Makes one connection for each trusted application that waits, until none does.
     async fn release_all(
         &self,
         endpoint: &Endpoint,
         keys: &DictionaryKeys,
         on_release: impl Fn(&DictionaryInfo),
     ) -> Result<(), Error> {
-        let mut retry = Retry::new(self);
         loop {
-            let once = async {
-                let mut socket = endpoint.dial().await?;
-                let outcome = self.release_one(&mut socket, keys, &on_release).await;
-                SinkExt::close(&mut socket).await.ok();
-                outcome
-            };
-            match retry.run(once).await? {
-                Ok(()) => {}
-                Err(Error::Unavailable(Unavailable::Refused(Reason::NO_KEY_WANTED))) => {
-                    return Ok(());
-                }
-                Err(error @ Error::Unavailable(Unavailable::Connect(_))) => return Err(error),
-                Err(error) => retry.pause_after(error).await?,
+            let mut socket = endpoint.dial().await?;
+            let outcome = self.release_one(&mut socket, keys, &on_release).await;
+            SinkExt::close(&mut socket).await.ok();
+            if let Err(Error::Unavailable(Unavailable::Refused(Reason::NO_KEY_WANTED))) = outcome {
+                return Ok(());
             }
+            outcome?;
         }
     }
 

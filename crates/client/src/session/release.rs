@@ -1,10 +1,13 @@
 //! Hands the key of a secret dictionary to a trusted application that has passed the policy.
 
+use std::sync::Arc;
+
 use circlegame_protocol::channel::Channel;
 use circlegame_protocol::frame::{FrameType, RequestId};
 use circlegame_protocol::message::{KeyHello, Message, Welcome};
 
-use super::{Attested, Connecting, Served, check_refusal, expect, hello};
+use super::handshake::{Attested, Connecting, Served, check_refusal, expect, hello};
+use crate::floor::SharedFloor;
 use crate::{DictionaryInfo, DictionaryKeys, Error, Policy, ProtocolError, UnixTime};
 
 impl Connecting {
@@ -12,7 +15,7 @@ impl Connecting {
     /// [`Self::attest`], and then [`Attested::release`].
     pub fn for_release(policy: Policy) -> (Self, Vec<u8>) {
         let hello = KeyHello(hello(&policy)).encode();
-        (Self { policy, hello: hello.clone() }, hello)
+        Self::start(policy, SharedFloor::default(), hello)
     }
 }
 
@@ -27,13 +30,14 @@ impl Attested {
     ) -> Result<(Released, Vec<u8>), Error> {
         let (mut channel, description) = self.initiator.finish(&expect::<Welcome>(reply)?)?;
         self.policy.allow_paged = false;
-        let dictionary =
-            DictionaryInfo::clone(&Served::accept(&description, &mut self.policy, now)?.dictionary);
+        let served = Served::accept(&description, &mut self.policy, &self.floor, now)?;
+        let dictionary = Arc::unwrap_or_clone(served.dictionary);
         let key = keys.find(dictionary.header()).ok_or_else(|| Error::KeyMissing {
             name: dictionary.name().into(),
             version: dictionary.version(),
         })?;
-        let (parts, mut frame) = ([&dictionary.header().digest()[..], key.bytes()], Vec::new());
+        let parts = [&dictionary.header().digest()[..], key.bytes()];
+        let mut frame = Vec::new();
         channel.seal(FrameType::Key, RequestId(0), 1, parts.into_iter(), &mut frame);
         Ok((Released { channel, dictionary }, frame))
     }

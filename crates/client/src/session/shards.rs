@@ -1,37 +1,59 @@
-//! Joins the replies of a set of shards.
-//!
-//! Which shard is an item's home is as secret as the item. So every shard hears of every item, and
-//! the home's answer is picked out with masks.
+//! Checks that replies come from one whole set of shards, and joins them.
 
 use std::fmt;
 use std::sync::Arc;
 
 use circlegame_core::Shard;
-use subtle::ConstantTimeEq;
-use zeroize::Zeroizing;
 
-use super::{Reply, RequestId};
-use crate::{Answer, DictionaryInfo, Error, Identifier, ShardError};
+use super::Reply;
+use super::merge::{HomeHits, merge};
+use crate::{Answer, DictionaryInfo, Error, ShardError};
+
+/// One shard's part of the answers to a request. It is of use only with the rest of its set.
+pub(super) struct ShardAnswers {
+    pub(super) dictionary: Arc<DictionaryInfo>,
+    /// The error is about kinds. It waits until the set is checked, so that the host cannot
+    /// tell the kinds from whether a request comes again.
+    pub(super) hits: Result<HomeHits, Error>,
+}
 
 /// Gives the answers to one request, from the reply of each shard to it, in any order. It also
 /// takes the one reply of a dictionary that is not in shards.
 ///
-/// After a [transient](Error::is_transient) error, ask every shard again.
+/// After a [transient](Error::is_transient) error, ask every shard again. If the shards come from
+/// different builds, the sessions with the oldest are no longer
+/// [usable](super::Session::is_usable), since another replica may have the update.
 pub fn combine(replies: impl IntoIterator<Item = Reply>) -> Result<Vec<Answer>, Error> {
     let mut replies: Vec<_> = replies.into_iter().collect();
     if replies.len() == 1 {
         return replies.remove(0).answers;
     }
-    let shares = replies.iter().map(|reply| match (&reply.share, &reply.answers) {
-        (Some(share), _) => Ok(share),
+    let parts = replies.iter().map(|reply| match (&reply.shard, &reply.answers) {
+        (Some(part), _) => Ok(part),
         (None, Err(error)) if !error.is_deferred() => Err(error.clone()),
         (None, _) => Err(ShardError::Unsharded.into()),
     });
-    // A lasting error goes before one that is worth another try.
-    match shares.clone().filter_map(Result::err).min_by_key(Error::is_transient) {
-        Some(error) => Err(error),
-        None => merge(&shares.flatten().collect::<Vec<_>>()),
+    if let Some(error) = Error::worst(parts.clone().filter_map(Result::err)) {
+        return Err(error);
     }
+    let parts: Vec<_> = parts.flatten().collect();
+    let answers = join(&parts);
+    if let Err(Error::Shards(ShardError::Mismatched { oldest, .. })) = answers {
+        for (reply, part) in replies.iter().zip(parts) {
+            if part.dictionary.version() == oldest {
+                reply.session.retire();
+            }
+        }
+    }
+    answers
+}
+
+/// No error depends on an item's digest or on an answer.
+pub(super) fn join(parts: &[&ShardAnswers]) -> Result<Vec<Answer>, Error> {
+    check_shards(parts.iter().map(|part| &*part.dictionary))?;
+    let hits = parts.iter().map(|part| part.hits.as_ref().map_err(Error::clone));
+    merge(&hits.collect::<Result<Vec<_>, _>>()?, parts[0].dictionary.version())
+        .ok_or(Error::Usage("every shard must be asked about the same identifiers"))
 }
 
 /// Checks that the dictionaries hold one whole list: they are each shard of one build once, or a
@@ -68,68 +90,9 @@ pub fn check_shards<'a>(
     }
 }
 
-/// Runs in constant time, but for errors that depend on no item's digest.
-fn merge(shares: &[&Share]) -> Result<Vec<Answer>, Error> {
-    check_shards(shares.iter().map(|share| &*share.dictionary))?;
-    let first = shares[0];
-    let clear = Answer { listed: false, dictionary_version: first.dictionary.version() };
-    let mut answers = vec![clear; first.homes.flags.len()];
-    for Share { homes, answers: own, .. } in shares {
-        let is_same = homes.checksum.ct_eq(&first.homes.checksum);
-        if !bool::from(is_same) || homes.flags.len() != answers.len() {
-            return Err(Error::Usage("every shard must be asked about the same identifiers"));
-        }
-        let own = own.as_ref().map_err(Error::clone)?;
-        for ((answer, own), is_home) in answers.iter_mut().zip(own).zip(&*homes.flags) {
-            answer.listed |= u8::from(own.listed) & is_home != 0;
-        }
-    }
-    Ok(answers)
-}
-
-/// Which of a request's queries are at home in one shard. All but their number is secret.
-pub(super) struct Homes {
-    /// One for each that is, and zero for each other.
-    flags: Zeroizing<Vec<u8>>,
-    /// Catches a caller who mixes up replies, whose flags might then leave a query with no home.
-    checksum: Zeroizing<u64>,
-}
-
-impl Homes {
-    pub(super) fn new(shard: Shard, identifiers: &[Identifier]) -> Self {
-        let digests = identifiers.iter().map(Identifier::digest);
-        let flags = digests.clone().map(|d| shard.home(d).ct_eq(&shard.index()).unwrap_u8());
-        let words = digests.map(|digest| u128::from_le_bytes(*digest) as u64);
-        let checksum = words.fold(0u64, |sum, word| sum.wrapping_mul(3).wrapping_add(word));
-        Self { flags: Zeroizing::new(flags.collect()), checksum: Zeroizing::new(checksum) }
-    }
-}
-
-/// What one shard said. It leaves this module only merged with the rest of its set.
-pub(super) struct Share {
-    dictionary: Arc<DictionaryInfo>,
-    homes: Homes,
-    /// The error is about kinds. It waits until the set is checked, so that the host cannot
-    /// tell the kinds from whether a request comes again.
-    answers: Result<Vec<Answer>, Error>,
-}
-
-impl Share {
-    pub(super) fn new(
-        dictionary: Arc<DictionaryInfo>,
-        homes: Homes,
-        answers: Result<Vec<Answer>, Error>,
-    ) -> Self {
-        Self { dictionary, homes, answers }
-    }
-
-    pub(super) fn into_reply(self, request: RequestId) -> Reply {
-        Reply { request, answers: merge(&[&self]), share: Some(self) }
-    }
-}
-
-impl fmt::Debug for Share {
+impl fmt::Debug for ShardAnswers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Share").field("shard", &self.dictionary.shard()).finish_non_exhaustive()
+        let shard = self.dictionary.shard();
+        f.debug_struct("ShardAnswers").field("shard", &shard).finish_non_exhaustive()
     }
 }

@@ -4,7 +4,8 @@ use circlegame_client::{Client, Engine, Error, Policy, Reason, Unavailable, Untr
 use circlegame_core::header::{DictionaryError, Extension};
 use circlegame_protocol::message::Description;
 
-use crate::mock::{Mock, Step, ask, items, key, policy, signed, version};
+use super::mock::{Mock, OnFrame, ask};
+use crate::fixtures::{items, key, policy, signed, version};
 
 fn engine(engine: Engine, oblivious: bool) -> Description {
     Description { engine, oblivious, ..version(1) }
@@ -61,7 +62,7 @@ async fn an_unknown_representation_or_ignorable_extension_makes_no_difference() 
 #[tokio::test]
 async fn an_unknown_reason_is_retried_only_below_100() {
     let mock = Mock::start(version(1)).await;
-    mock.state().steps = [99, 199].map(|code| Step::Refuse(Reason(code))).into();
+    mock.state().on_frame = [99, 199].map(|code| OnFrame::Refuse(Reason(code))).into();
     let error = mock.client().await.query(&items(0..1)[0]).await.unwrap_err();
     assert!(matches!(error, Error::Unavailable(Unavailable::Refused(Reason(199)))));
 }

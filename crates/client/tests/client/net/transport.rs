@@ -7,7 +7,8 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair}
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio_rustls::rustls::{ServerConfig, crypto};
 
-use crate::mock::{Door, Mock, Step, ask, items, policy, version};
+use super::mock::{Mock, OnConnect, OnFrame, ask};
+use crate::fixtures::{items, policy, version};
 
 const TOKEN: &str = "s3cret-token";
 
@@ -33,7 +34,7 @@ async fn secure(name: &str) -> (Mock, String, String) {
 async fn the_path_and_the_token_go_with_every_upgrade_over_tls() {
     let (mock, url, authority) = secure("127.0.0.1").await;
     let builder = Client::builder(url, policy()).certificate_authority(authority).token(TOKEN);
-    mock.state().steps = [Step::Close].into();
+    mock.state().on_frame = [OnFrame::Close].into();
     assert_eq!(ask(&builder.connect().await.unwrap()).await, [1]);
     let requests = &mock.state().requests;
     assert_eq!(requests.len(), 2);
@@ -61,8 +62,8 @@ async fn a_refused_token_is_neither_tried_again_nor_shown() {
     let mock = Mock::start(version(1)).await;
     let builder = mock.builder().token(TOKEN);
     let client = builder.clone().connect().await.unwrap();
-    mock.state().doors = [401, 401].map(Door::Status).into();
-    mock.state().steps = [Step::Close].into();
+    mock.state().on_connect = [401, 401].map(OnConnect::Status).into();
+    mock.state().on_frame = [OnFrame::Close].into();
     let errors = [
         client.query(&items(0..1)[0]).await.unwrap_err(),
         builder.clone().connect().await.unwrap_err(),
@@ -79,7 +80,7 @@ async fn a_refused_token_is_neither_tried_again_nor_shown() {
 async fn a_redirect_or_a_wrong_path_is_reported_at_once() {
     let mock = Mock::start(version(1)).await;
     for status in [302, 403, 404] {
-        mock.state().doors = [Door::Status(status)].into();
+        mock.state().on_connect = [OnConnect::Status(status)].into();
         let error = mock.builder().connect().await.unwrap_err();
         assert!(matches!(error, Error::Unavailable(Unavailable::Http(found)) if found == status));
     }

@@ -6,15 +6,14 @@ use std::time::Duration;
 use circlegame_client::{Client, Error, EvidenceType, Reason, Unavailable, UnixTime, Untrusted};
 use futures_util::future::join_all;
 
-use crate::mock::{
-    Door, Mock, Step, ask, eventually, items, key, policy, signed, version, versions,
-};
+use super::mock::{Mock, OnConnect, OnFrame, ask, eventually};
+use crate::fixtures::{items, key, policy, signed, version, versions};
 
 #[tokio::test]
 async fn only_what_was_refused_as_busy_is_sent_again() {
     let mock = Mock::start(version(1)).await;
-    let busy = || Step::Refuse(Reason::BUSY);
-    mock.state().steps = [Step::Answer, busy(), Step::Answer, busy(), busy()].into();
+    let busy = || OnFrame::Refuse(Reason::BUSY);
+    mock.state().on_frame = [OnFrame::Answer, busy(), OnFrame::Answer, busy(), busy()].into();
     assert_eq!(ask(&mock.client().await).await, [1]);
     let state = mock.state();
     assert_eq!((state.sessions, state.asked.len()), (1, 200));
@@ -22,10 +21,12 @@ async fn only_what_was_refused_as_busy_is_sent_again() {
 
 #[tokio::test]
 async fn a_session_that_drains_fails_or_breaks_gives_way_to_a_new_one() {
-    let ends = [Reason::DRAINING, Reason::FAILED, Reason::BUSY].map(Step::EndSession);
-    for step in [Step::Drain, Step::Refuse(Reason::FAILED), Step::Close].into_iter().chain(ends) {
+    let ends = [Reason::DRAINING, Reason::FAILED, Reason::BUSY].map(OnFrame::EndSession);
+    for step in
+        [OnFrame::Drain, OnFrame::Refuse(Reason::FAILED), OnFrame::Close].into_iter().chain(ends)
+    {
         let mock = Mock::start(version(1)).await;
-        mock.state().steps = [Step::Answer, step].into();
+        mock.state().on_frame = [OnFrame::Answer, step].into();
         let client = mock.client().await;
         assert_eq!(ask(&client).await, [1]);
         assert_eq!(mock.state().sessions, 2);
@@ -37,14 +38,21 @@ async fn a_session_that_drains_fails_or_breaks_gives_way_to_a_new_one() {
 
 #[tokio::test]
 async fn a_server_that_is_not_ready_is_waited_for_at_first_and_later() {
-    let doors = || [Door::Status(503), Door::Close, Door::Refuse(Reason::BUSY), Door::Status(429)];
+    let on_connect = || {
+        [
+            OnConnect::Status(503),
+            OnConnect::Close,
+            OnConnect::Refuse(Reason::BUSY),
+            OnConnect::Status(429),
+        ]
+    };
     let mock = Mock::start(version(1)).await;
-    mock.state().doors = doors().into();
+    mock.state().on_connect = on_connect().into();
     let client = mock.client().await;
-    mock.state().doors = doors().into();
-    mock.state().steps = [Step::Close].into();
+    mock.state().on_connect = on_connect().into();
+    mock.state().on_frame = [OnFrame::Close].into();
     assert_eq!(ask(&client).await, [1]);
-    assert!(mock.state().doors.is_empty());
+    assert!(mock.state().on_connect.is_empty());
 }
 
 #[tokio::test]
@@ -59,31 +67,32 @@ async fn an_idle_connection_that_the_server_closed_is_made_again_on_demand() {
 
 #[tokio::test]
 async fn a_server_that_goes_silent_is_left_before_the_deadline() {
-    let rides_out = async |door: Option<Door>, step: Option<Step>| {
+    let rides_out = async |fault: Option<OnConnect>, step: Option<OnFrame>| {
         let mock = Mock::start(version(1)).await;
-        mock.state().doors.extend(door);
-        mock.state().steps.extend(step);
+        mock.state().on_connect.extend(fault);
+        mock.state().on_frame.extend(step);
         let client = mock.builder().timeout(Duration::from_secs(5)).connect().await.unwrap();
         assert_eq!(ask(&client).await, [1]);
     };
-    tokio::join!(rides_out(Some(Door::Hang), None), rides_out(None, Some(Step::Hang)));
+    tokio::join!(rides_out(Some(OnConnect::Hang), None), rides_out(None, Some(OnFrame::Hang)));
 }
 
 #[tokio::test]
 async fn the_deadline_ends_the_retries_with_their_last_cause() {
     let mock = Mock::start(version(1)).await;
     let client = mock.builder().timeout(Duration::from_secs(2)).connect().await.unwrap();
-    mock.state().steps = repeat_with(|| Step::Refuse(Reason::BUSY)).take(100).collect();
+    mock.state().on_frame = repeat_with(|| OnFrame::Refuse(Reason::BUSY)).take(100).collect();
     let error = client.query(&items(0..1)[0]).await.unwrap_err();
     assert!(matches!(error, Error::Unavailable(Unavailable::Refused(Reason::BUSY))));
     // The shortest pauses, from 5 ms up to 500 ms, leave room for ten tries.
-    assert!((90..99).contains(&mock.state().steps.len()));
+    assert!((90..99).contains(&mock.state().on_frame.len()));
 }
 
 #[tokio::test]
 async fn a_lasting_refusal_is_not_tried_again() {
     let mock = Mock::start(version(1)).await;
-    mock.state().steps = [Step::Refuse(Reason::BUSY), Step::Refuse(Reason::TOO_LARGE)].into();
+    mock.state().on_frame =
+        [OnFrame::Refuse(Reason::BUSY), OnFrame::Refuse(Reason::TOO_LARGE)].into();
     let error = mock.client().await.query_all(&items(0..200)).await.unwrap_err();
     assert!(matches!(error, Error::Unavailable(Unavailable::Refused(Reason::TOO_LARGE))));
     assert_eq!(mock.state().asked.len(), 100);
@@ -93,8 +102,8 @@ async fn a_lasting_refusal_is_not_tried_again() {
 async fn waiting_queries_share_each_try_to_connect() {
     let (mock, item) = (Mock::start(version(1)).await, &items(0..1)[0]);
     let client = mock.client().await;
-    mock.state().steps = [Step::Close].into();
-    mock.state().doors = repeat_with(|| Door::Status(503)).take(3).collect();
+    mock.state().on_frame = [OnFrame::Close].into();
+    mock.state().on_connect = repeat_with(|| OnConnect::Status(503)).take(3).collect();
     let answers = join_all((0..500).map(|_| client.query(item))).await;
     assert!(answers.into_iter().all(|answer| answer.unwrap().is_listed()));
     assert_eq!(mock.state().requests.len(), 5);
@@ -104,7 +113,7 @@ async fn waiting_queries_share_each_try_to_connect() {
 async fn every_new_connection_is_attested() {
     let mock = Mock::start(version(1)).await;
     let client = mock.client().await;
-    mock.state().steps = [Step::Close].into();
+    mock.state().on_frame = [OnFrame::Close].into();
     mock.state().evidence = EvidenceType(999);
     let error = client.query_all(&items(0..200)).await.unwrap_err();
     assert!(matches!(error, Error::Untrusted(Untrusted::NoVerifier(EvidenceType(999)))));
@@ -118,7 +127,7 @@ async fn each_answer_names_its_own_version_across_a_reload_and_a_new_key() {
     let client = Client::connect(mock.url(), policy).await.unwrap();
     let mut rotated = signed(&key(2), |header| header.version = 2);
     rotated.max_queries = 7;
-    mock.state().steps = [Step::Answer, Step::Serve(rotated)].into();
+    mock.state().on_frame = [OnFrame::Answer, OnFrame::Serve(rotated)].into();
     let answers = client.query_all(&items(0..200)).await.unwrap();
     assert_eq!(versions(&answers), [1, 2]);
     assert_eq!([49, 50].map(|n| answers[n].dictionary_version()), [1, 2]);
@@ -134,8 +143,8 @@ async fn a_replica_that_lags_is_passed_over_unless_the_policy_rules_it_out() {
     let mock = Mock::start(version(3)).await;
     let client = Client::connect(mock.url(), policy().min_version(2)).await.unwrap();
     let fail_over_to = |lagging| {
-        mock.state().steps = [Step::Close].into();
-        mock.state().doors = [lagging, 3].map(|n| Door::Serve(version(n))).into();
+        mock.state().on_frame = [OnFrame::Close].into();
+        mock.state().on_connect = [lagging, 3].map(|n| OnConnect::Serve(version(n))).into();
     };
     fail_over_to(2);
     assert_eq!(ask(&client).await, [3]);

@@ -7,15 +7,8 @@ use circlegame_core::Shard;
 use circlegame_protocol::message::Description;
 use futures_util::future::join_all;
 
-use crate::mock::{Door, Mock, Step, ask, eventually, items, key, policy, signed, version};
-
-/// Each version has a set of its own.
-fn shard(index: u16, count: u16, version: u8) -> Description {
-    signed(&key(1), |header| {
-        header.version = version.into();
-        header.extensions.push(Shard::new(index, count, [version; 16]).unwrap().to_extension());
-    })
-}
+use super::mock::{Mock, OnConnect, OnFrame, ask, eventually};
+use crate::fixtures::{items, key, policy, shard, signed, version};
 
 async fn fleet<const N: usize>(served: [Description; N]) -> (Vec<Mock>, ClientBuilder) {
     let mocks = join_all(served.map(Mock::start)).await;
@@ -78,7 +71,7 @@ async fn a_set_that_stops_being_whole_fails_every_query() {
 async fn queries_wait_for_an_update_to_reach_every_shard() {
     let (mocks, builder) = fleet([shard(0, 2, 2), shard(1, 2, 1)]).await;
     let client = builder.connect().await.unwrap();
-    mocks[1].state().steps = [Step::Refuse(Reason::BUSY), Step::Close].into();
+    mocks[1].state().on_frame = [OnFrame::Refuse(Reason::BUSY), OnFrame::Close].into();
     let update = async {
         eventually(|| mocks[1].state().asked.len() >= 400).await;
         mocks[1].state().served = shard(1, 2, 2);
@@ -90,7 +83,8 @@ async fn queries_wait_for_an_update_to_reach_every_shard() {
 async fn a_replica_that_lags_is_left_for_one_that_has_the_update() {
     let (mocks, builder) = fleet([shard(0, 2, 2), shard(1, 2, 1)]).await;
     let client = builder.connect().await.unwrap();
-    mocks[1].state().doors = [Door::Serve(shard(1, 2, 1)), Door::Serve(shard(1, 2, 2))].into();
+    mocks[1].state().on_connect =
+        [OnConnect::Serve(shard(1, 2, 1)), OnConnect::Serve(shard(1, 2, 2))].into();
     assert_eq!(ask(&client).await, [2]);
     assert_eq!((mocks[0].state().sessions, mocks[1].state().sessions), (1, 3));
 }

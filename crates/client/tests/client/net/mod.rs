@@ -1,4 +1,4 @@
-//! The client against stand-ins for servers, which misbehave on cue.
+//! The WebSocket client, on loopback.
 
 mod future;
 mod items;

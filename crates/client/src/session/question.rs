@@ -1,0 +1,74 @@
+//! What an inquiry asks about, and whether that still suits the dictionary that is served.
+
+use std::sync::Arc;
+
+use super::Expansion;
+use crate::{Answer, DictionaryInfo, Error, Identifier, Item, Unavailable};
+
+pub(super) enum Question<'a> {
+    Identifiers {
+        identifiers: &'a [Identifier],
+        /// The dictionary by whose kinds the caller chose them, if it did.
+        chosen_for: Option<&'a DictionaryInfo>,
+    },
+    Items {
+        items: &'a [Item],
+        /// Their queries, and the dictionary that those suit. `None` until one is known.
+        expanded: Option<(Expansion, Arc<DictionaryInfo>)>,
+    },
+}
+
+impl Question<'_> {
+    /// Expands the items for this dictionary, unless their queries already suit it. True if it did.
+    pub(super) fn expand_for(&mut self, served: &Arc<DictionaryInfo>) -> bool {
+        let Self::Items { items, expanded } = self else { return false };
+        let is_stale = expanded.as_ref().is_none_or(|(_, old)| !has_same_kinds(old, served));
+        if is_stale {
+            *expanded = Some((Expansion::new(items, served), served.clone()));
+        }
+        is_stale
+    }
+
+    /// Fails if the queries were chosen for other kinds than this dictionary has.
+    pub(super) fn check_suits(&self, served: &DictionaryInfo) -> Result<(), Error> {
+        match self {
+            Self::Identifiers { chosen_for: Some(old), .. } if !has_same_kinds(old, served) => {
+                Err(Error::KindsChanged)
+            }
+            // The next try expands them again.
+            Self::Items { expanded: Some((_, old)), .. } if !has_same_kinds(old, served) => {
+                Err(Unavailable::Changed.into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn queries(&self) -> &[Identifier] {
+        match self {
+            Self::Identifiers { identifiers, .. } => identifiers,
+            Self::Items { expanded: Some((expansion, _)), .. } => expansion.queries(),
+            Self::Items { expanded: None, .. } => &[],
+        }
+    }
+
+    /// Requests are cut only at multiples of this, so that one version answers for each item.
+    pub(super) fn queries_per_item(&self) -> usize {
+        match self {
+            Self::Items { expanded: Some((expansion, _)), .. } => expansion.per_item(),
+            _ => 1,
+        }
+    }
+
+    /// From the outcome of the queries to an answer for each thing that was asked about.
+    pub(super) fn finish(self, answers: Result<Vec<Answer>, Error>) -> Result<Vec<Answer>, Error> {
+        match self {
+            Self::Items { expanded: Some((expansion, _)), .. } => expansion.finish(answers),
+            _ => answers,
+        }
+    }
+}
+
+fn has_same_kinds(one: &DictionaryInfo, other: &DictionaryInfo) -> bool {
+    one.kinds().map(|(label, _)| label).eq(other.kinds().map(|(label, _)| label))
+        && one.purposes().eq(other.purposes())
+}

@@ -1,0 +1,7 @@
+//! The client against stand-ins for servers, which misbehave on cue.
+
+mod fixtures;
+mod inquiry;
+mod memory;
+#[cfg(feature = "websocket")]
+mod net;
