@@ -1,7 +1,7 @@
 //! Private membership tests on trusted hardware: ask "is this on your list?" without the server
 //! learning the question or the answer.
 //!
-//! A *provider* compiles a list into a signed dictionary. An untrusted *host* circles it through a
+//! A *provider* compiles a list into a signed dictionary. An untrusted *host* streams it through a
 //! trusted application. A *client* attests that application, and queries it over a channel that
 //! ends inside it.
 //!
@@ -26,7 +26,7 @@
 //!
 //! | Feature | Gives |
 //! | --- | --- |
-//! | none | [`Identifier`], [`Item`], [`Policy`], and a [`session`] without I/O |
+//! | none | [`Identifier`], [`Item`], [`Policy`], and the client without I/O in [`session`] |
 //! | `identities` | [`Identities`]: policy files, and the verifier for TrustZone |
 //! | `client` | that, and [`Client`] and [`blocking::Client`], over WebSocket |
 //! | `sgx-verifier` | SGX entries in policy files |

@@ -1,8 +1,8 @@
 //! The client of circlegame. It attests a trusted application, judges the dictionary that it
 //! serves, and asks it about identifiers over a channel that the host cannot read.
 //!
-//! Most programs want `Client` or `blocking::Client`, from the `websocket` feature. Underneath is
-//! a [`session`] that does no I/O, for programs with a transport of their own.
+//! Most programs want `Client` or `blocking::Client`, from the `websocket` feature. Its rules are
+//! in [`session`], which does no I/O and needs no feature, for programs with their own transport.
 
 mod answer;
 mod error;

@@ -100,13 +100,13 @@ impl Policy {
     ) -> Result<(), Untrusted> {
         let mut verdict = match evidence.kind {
             EvidenceType::SIMULATED if self.verifiers.is_empty() => {
-                self.weigh(Assurance::Simulated)
+                self.judge_assurance(Assurance::Simulated)
             }
             kind => Err(Untrusted::NoVerifier(kind)),
         };
         for verifier in self.verifiers.iter().filter(|v| v.evidence_type() == evidence.kind) {
             let next = match verifier.verify(&evidence.data, key, now) {
-                Ok(assurance) => self.weigh(assurance),
+                Ok(assurance) => self.judge_assurance(assurance),
                 Err(rejection) => Err(Untrusted::Evidence(rejection.into())),
             };
             // A verifier that knew the application has the more useful error.
@@ -117,7 +117,7 @@ impl Policy {
         verdict
     }
 
-    fn weigh(&self, assurance: Assurance) -> Result<(), Untrusted> {
+    fn judge_assurance(&self, assurance: Assurance) -> Result<(), Untrusted> {
         let enough = assurance == Assurance::Hardware || self.allow_simulated;
         if enough { Ok(()) } else { Err(Untrusted::Simulated) }
     }
@@ -135,10 +135,12 @@ impl Policy {
             None => self.providers.iter().any(|key| key.name() == dictionary.name()),
         };
         if !is_named {
-            let (served, wanted) = (dictionary.name().into(), self.wanted_name().into());
+            let served = dictionary.name().into();
+            let wanted = self.wanted_name().into();
             return Err(Untrusted::WrongName { served, wanted });
         }
-        let (version, built_at) = (dictionary.version(), dictionary.built_at());
+        let version = dictionary.version();
+        let built_at = dictionary.built_at();
         let least = self.floor.least_for(dictionary, now);
         if version < least {
             return Err(Untrusted::OldVersion { version, least });

@@ -43,7 +43,7 @@ pub struct Identities {
 /// An unknown field is an error, since a misspelt one could loosen the policy.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct PolicyFile {
     #[serde(rename = "format")]
     _format: u32,
     #[cfg(feature = "sgx")]
@@ -54,7 +54,7 @@ struct File {
 }
 
 #[derive(Deserialize)]
-struct Versioned {
+struct FileFormat {
     format: u32,
 }
 
@@ -78,11 +78,11 @@ impl FromStr for Identities {
 
     fn from_str(text: &str) -> Result<Self, IdentitiesError> {
         let invalid = |error: toml::de::Error| IdentitiesError::Invalid(error.to_string());
-        let Versioned { format } = toml::from_str(text).map_err(invalid)?;
+        let FileFormat { format } = toml::from_str(text).map_err(invalid)?;
         if format != FORMAT {
             return Err(IdentitiesError::UnknownFormat(format));
         }
-        let file: File = toml::from_str(text).map_err(invalid)?;
+        let file: PolicyFile = toml::from_str(text).map_err(invalid)?;
         let identities = Self {
             #[cfg(feature = "sgx")]
             sgx: file.sgx,
@@ -112,10 +112,10 @@ impl Identities {
         let mut verifiers: Vec<Arc<dyn Verifier>> = Vec::new();
         #[cfg(feature = "sgx")]
         if !self.sgx.is_empty() {
-            verifiers.push(Arc::new(sgx::Enclaves(self.sgx)));
+            verifiers.push(Arc::new(sgx::SgxVerifier(self.sgx)));
         }
         if !self.trustzone.is_empty() {
-            verifiers.push(Arc::new(trustzone::Pins(self.trustzone)));
+            verifiers.push(Arc::new(trustzone::TrustZoneVerifier(self.trustzone)));
         }
         verifiers
     }

@@ -23,29 +23,30 @@ const DEBUG: u8 = 1 << 1;
 
 /// Which enclaves are accepted, and on which platforms.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "Entry")]
+#[serde(try_from = "SgxEntry")]
 pub(super) struct SgxIdentity {
-    enclave: Enclave,
+    enclave: AcceptedEnclave,
     statuses: Vec<String>,
     advisories: Vec<String>,
     least_evaluation: u32,
 }
 
 #[derive(Clone, Debug)]
-enum Enclave {
+enum AcceptedEnclave {
     Measured([u8; 32]),
     Signed { signer: [u8; 32], product: u16, least_svn: u16 },
 }
 
+/// An MRENCLAVE or an MRSIGNER.
 #[derive(Deserialize)]
-struct Hash(#[serde(deserialize_with = "hex")] [u8; 32]);
+struct Measurement(#[serde(deserialize_with = "hex")] [u8; 32]);
 
 /// An identity as the file has it.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-struct Entry {
-    mrenclave: Option<Hash>,
-    mrsigner: Option<Hash>,
+struct SgxEntry {
+    mrenclave: Option<Measurement>,
+    mrsigner: Option<Measurement>,
     product_id: Option<u16>,
     min_svn: Option<u16>,
     tcb_statuses: Option<Vec<String>>,
@@ -55,14 +56,16 @@ struct Entry {
     min_tcb_evaluation: u32,
 }
 
-impl TryFrom<Entry> for SgxIdentity {
+impl TryFrom<SgxEntry> for SgxIdentity {
     type Error = String;
 
-    fn try_from(entry: Entry) -> Result<Self, String> {
+    fn try_from(entry: SgxEntry) -> Result<Self, String> {
         let enclave = match (entry.mrenclave, entry.mrsigner, entry.product_id, entry.min_svn) {
-            (Some(Hash(measurement)), None, None, None) => Enclave::Measured(measurement),
-            (None, Some(Hash(signer)), Some(product), Some(least_svn)) => {
-                Enclave::Signed { signer, product, least_svn }
+            (Some(Measurement(measurement)), None, None, None) => {
+                AcceptedEnclave::Measured(measurement)
+            }
+            (None, Some(Measurement(signer)), Some(product), Some(least_svn)) => {
+                AcceptedEnclave::Signed { signer, product, least_svn }
             }
             _ => return Err("give either mrenclave, or mrsigner, product-id and min-svn".into()),
         };
@@ -155,16 +158,16 @@ struct Claims {
     evaluation: u32,
 }
 
-/// The part of Intel's statements that says which round of judging they come from.
+/// The field of Intel's TCB info and QE identity that says which TCB evaluation they come from.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Evaluated {
+struct TcbEvaluation {
     tcb_evaluation_data_number: u32,
 }
 
-pub(super) struct Enclaves(pub(super) Vec<SgxIdentity>);
+pub(super) struct SgxVerifier(pub(super) Vec<SgxIdentity>);
 
-impl Verifier for Enclaves {
+impl Verifier for SgxVerifier {
     fn evidence_type(&self) -> EvidenceType {
         EvidenceType::SGX
     }
@@ -188,14 +191,14 @@ fn claims(evidence: &[u8], now: UnixTime) -> Result<Claims, QuoteError> {
     let verified = verified.map_err(|error| QuoteError::Chain(format!("{error:#}")))?;
     let report = *verified.report.as_sgx().ok_or(QuoteError::Malformed)?;
     let number = |signed: &str| match serde_json::from_str(signed) {
-        Ok(Evaluated { tcb_evaluation_data_number }) => Ok(tcb_evaluation_data_number),
+        Ok(TcbEvaluation { tcb_evaluation_data_number }) => Ok(tcb_evaluation_data_number),
         Err(_) => Err(QuoteError::Malformed),
     };
     let evaluation = number(&collateral.tcb_info)?.min(number(&collateral.qe_identity)?);
     Ok(Claims { report, status: verified.status, advisories: verified.advisory_ids, evaluation })
 }
 
-impl Enclaves {
+impl SgxVerifier {
     fn judge(&self, claims: &Claims, key: &ChannelKey) -> Result<(), QuoteError> {
         let EnclaveReport {
             mr_enclave: mrenclave, mr_signer: mrsigner, isv_prod_id: product, ..
@@ -224,8 +227,10 @@ impl SgxIdentity {
         Claims { report, status, advisories, evaluation }: &Claims,
     ) -> Option<Result<(), QuoteError>> {
         let least = match self.enclave {
-            Enclave::Measured(measurement) => (measurement == report.mr_enclave).then_some(0)?,
-            Enclave::Signed { signer, product, least_svn } => (signer == report.mr_signer
+            AcceptedEnclave::Measured(measurement) => {
+                (measurement == report.mr_enclave).then_some(0)?
+            }
+            AcceptedEnclave::Signed { signer, product, least_svn } => (signer == report.mr_signer
                 && product == report.isv_prod_id)
                 .then_some(least_svn)?,
         };

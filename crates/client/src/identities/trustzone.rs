@@ -1,4 +1,4 @@
-//! Pins for trusted applications in TrustZone.
+//! TrustZoneVerifier for trusted applications in TrustZone.
 
 use std::fmt;
 
@@ -42,13 +42,13 @@ pub enum PinError {
     /// The evidence is damaged, or is for another channel key.
     #[error("the device's signature does not cover the channel key")]
     BadSignature,
-    /// The evidence is sound, but from a stranger.
+    /// The evidence is sound, but from a device or an application that is not pinned.
     #[error("the policy does not pin this device and trusted application")]
     NotPinned,
 }
 
 impl TrustZonePin {
-    /// Pins whichever device made this evidence. That is safe only while the device is in your
+    /// TrustZoneVerifier whichever device made this evidence. That is safe only while the device is in your
     /// own hands.
     pub fn enrol(evidence: &[u8], key: &ChannelKey, board: Board) -> Result<Self, PinError> {
         let device = Device::vouching(evidence, key).map_err(|_| PinError::BadSignature)?;
@@ -65,9 +65,9 @@ impl fmt::Display for TrustZonePin {
     }
 }
 
-pub(super) struct Pins(pub(super) Vec<TrustZonePin>);
+pub(super) struct TrustZoneVerifier(pub(super) Vec<TrustZonePin>);
 
-impl Verifier for Pins {
+impl Verifier for TrustZoneVerifier {
     fn evidence_type(&self) -> EvidenceType {
         EvidenceType::TRUSTZONE
     }
@@ -107,7 +107,7 @@ mod tests {
     }
 
     fn verify(file: &str, evidence: &[u8], key: &ChannelKey) -> Result<Assurance, PinError> {
-        let pins = Pins(file.parse::<Identities>().unwrap().trustzone);
+        let pins = TrustZoneVerifier(file.parse::<Identities>().unwrap().trustzone);
         pins.verify(evidence, key, UnixTime(0)).map_err(|error| *error.downcast().unwrap())
     }
 

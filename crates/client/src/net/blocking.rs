@@ -7,20 +7,20 @@ use tokio::runtime::{self, Runtime};
 use super::ClientBuilder;
 use crate::{Answer, DictionaryInfo, DictionaryKeys, Error, Identifier, Item, Policy, Unavailable};
 
-/// The blocking twin of [`crate::Client`]. Clones share their connections and one background
+/// The blocking form of [`crate::Client`]. Clones share their connections and one background
 /// thread.
 ///
 /// Its methods panic if they are called from asynchronous code.
 #[derive(Clone, Debug)]
 pub struct Client {
     client: super::Client,
-    runtime: Arc<Background>,
+    runtime: Arc<OwnedRuntime>,
 }
 
 impl ClientBuilder {
     /// Like [`Self::connect`], but blocking.
     pub fn connect_blocking(self) -> Result<Client, Error> {
-        let runtime = Background::new()?;
+        let runtime = OwnedRuntime::new()?;
         Ok(Client { client: runtime.block_on(self.connect())?, runtime: Arc::new(runtime) })
     }
 
@@ -30,7 +30,7 @@ impl ClientBuilder {
         keys: &DictionaryKeys,
         on_release: impl Fn(&DictionaryInfo),
     ) -> Result<(), Error> {
-        Background::new()?.block_on(self.release_keys(keys, on_release))
+        OwnedRuntime::new()?.block_on(self.release_keys(keys, on_release))
     }
 }
 
@@ -78,9 +78,9 @@ impl Client {
 
 /// A runtime whose drop does not wait, so that a stuck name lookup cannot outlast the deadline.
 #[derive(Debug)]
-struct Background(Option<Runtime>);
+struct OwnedRuntime(Option<Runtime>);
 
-impl Background {
+impl OwnedRuntime {
     fn new() -> Result<Self, Error> {
         let runtime = runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
         Ok(Self(Some(runtime.map_err(|error| Unavailable::Connect(Arc::new(error)))?)))
@@ -91,7 +91,7 @@ impl Background {
     }
 }
 
-impl Drop for Background {
+impl Drop for OwnedRuntime {
     fn drop(&mut self) {
         if let Some(runtime) = self.0.take() {
             runtime.shutdown_background();

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_tungstenite::tungstenite::{self, Bytes, Message};
 use zeroize::Zeroizing;
 
-use super::endpoint::{Endpoint, Socket};
+use super::endpoint::{Endpoint, WebSocket};
 use super::lock;
 use crate::session::{Attested, Connecting, Entropy, Inquiry, Reply, RequestId, Session};
 use crate::{Error, ProtocolError, Unavailable, UnixTime};
@@ -106,7 +106,7 @@ impl Connection {
 
 /// Sends the hello, judges the evidence, greets, and returns the welcome.
 pub(super) async fn attest(
-    socket: &mut Socket,
+    socket: &mut WebSocket,
     (connecting, hello): (Connecting, Vec<u8>),
 ) -> Result<(Attested, Bytes), Error> {
     let offer = exchange(socket, hello).await?;
@@ -117,7 +117,7 @@ pub(super) async fn attest(
     Ok((attested, exchange(socket, greeting).await?))
 }
 
-pub(super) async fn exchange(socket: &mut Socket, message: Vec<u8>) -> Result<Bytes, Error> {
+pub(super) async fn exchange(socket: &mut WebSocket, message: Vec<u8>) -> Result<Bytes, Error> {
     socket.send(Message::binary(message)).await.map_err(|_| Unavailable::Disconnected)?;
     receive(socket).await
 }
@@ -137,7 +137,7 @@ async fn receive(
 
 /// Reads and writes side by side, since the server stops reading while its replies go unread.
 async fn run(
-    socket: Socket,
+    socket: WebSocket,
     mut outbox: mpsc::UnboundedReceiver<Vec<u8>>,
     state: Arc<Mutex<ConnectionState>>,
     reply_timeout: Duration,
@@ -166,7 +166,7 @@ async fn run(
 
 /// Returns when the [`Connection`] is dropped.
 async fn write(
-    sink: &mut SplitSink<Socket, Message>,
+    sink: &mut SplitSink<WebSocket, Message>,
     outbox: &mut mpsc::UnboundedReceiver<Vec<u8>>,
     ping: &Notify,
 ) -> tungstenite::Result<()> {

@@ -22,7 +22,7 @@ use crate::{Error, Unavailable, Untrusted};
 const BAD_URL: Error =
     Error::Usage("a server's URL looks like ws://HOST:PORT or wss://HOST:PORT/PATH");
 
-pub(super) type Socket = WebSocketStream<Box<dyn Transport>>;
+pub(super) type WebSocket = WebSocketStream<Box<dyn Transport>>;
 
 /// TCP, with or without TLS.
 pub(super) trait Transport: AsyncRead + AsyncWrite + Send + Unpin {}
@@ -65,10 +65,10 @@ impl Endpoint {
         Ok(Self { uri, host, port, tls, authorization: token.map(bearer).transpose()? })
     }
 
-    pub(super) async fn dial(&self) -> Result<Socket, Error> {
+    pub(super) async fn dial(&self) -> Result<WebSocket, Error> {
         let mut request = (&self.uri).into_client_request().map_err(|_| BAD_URL)?;
         request.headers_mut().extend(self.authorization.clone().map(|to| (AUTHORIZATION, to)));
-        let transport = self.transport().await.map_err(|error| self.blame(error))?;
+        let transport = self.transport().await.map_err(|error| self.explain(error))?;
         let config = WebSocketConfig::default()
             .read_buffer_size(16 << 10)
             .max_write_buffer_size(1 << 20)
@@ -83,8 +83,8 @@ impl Endpoint {
             WsError::Protocol(ProtocolError::HandshakeIncomplete) => {
                 Unavailable::Disconnected.into()
             }
-            WsError::Io(error) => self.blame(error),
-            error => self.blame(io::Error::other(error)),
+            WsError::Io(error) => self.explain(error),
+            error => self.explain(io::Error::other(error)),
         })
     }
 
@@ -97,8 +97,9 @@ impl Endpoint {
         })
     }
 
-    fn blame(&self, error: io::Error) -> Error {
-        let (kind, cause) = (error.kind(), error.get_ref().and_then(|cause| cause.downcast_ref()));
+    fn explain(&self, error: io::Error) -> Error {
+        let kind = error.kind();
+        let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
         // With several shards, the caller needs to know which.
         let placed = format!("{} port {}: {error}", self.host, self.port);
         let placed = Arc::new(io::Error::new(kind, placed));

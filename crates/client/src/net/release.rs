@@ -5,7 +5,7 @@ use futures_util::future::join_all;
 
 use super::ClientBuilder;
 use super::connection::{attest, exchange};
-use super::endpoint::{Endpoint, Socket};
+use super::endpoint::{Endpoint, WebSocket};
 use crate::session::Connecting;
 use crate::{DictionaryInfo, DictionaryKeys, Error, Reason, Unavailable, UnixTime};
 
@@ -52,7 +52,7 @@ impl ClientBuilder {
 
     async fn release_one(
         &self,
-        socket: &mut Socket,
+        socket: &mut WebSocket,
         keys: &DictionaryKeys,
         on_release: impl Fn(&DictionaryInfo),
     ) -> Result<(), Error> {

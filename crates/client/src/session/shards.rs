@@ -74,7 +74,7 @@ pub fn check_shards<'a>(
     let count = shards.iter().map(Shard::count).fold(0, u16::max);
     let is_one_build = oldest == newest
         && shards.iter().all(|shard| (shard.set(), shard.count()) == (shards[0].set(), count));
-    // No update mends the wrong number of servers, so that has an error of its own below.
+    // The wrong number of servers is no passing state of an update, so it gets a lasting error below.
     if !is_one_build && usize::from(count) == shards.len() {
         return Err(ShardError::Mismatched { oldest, newest }.into());
     }

@@ -1,11 +1,11 @@
 //! `circlegame load`
 //!
-//! The loop is open: each request has its moment, whatever became of the earlier ones, and its
-//! latency counts from then. So a server that stalls cannot hide it by slowing the sender down.
+//! This is an open-loop test: each request is due at a fixed time, whatever became of the earlier
+//! ones, and its latency counts from then. So a server cannot hide a stall by slowing the sender.
 
-mod pool;
+mod outcomes;
 mod schedule;
-mod tally;
+mod workload;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -20,9 +20,9 @@ use tokio::time::sleep_until;
 use crate::build::lists::Reading;
 use crate::target::{self, Target};
 use crate::terminal;
-use pool::Pool;
+use outcomes::LoadOutcomes;
 use schedule::Schedule;
-use tally::Tally;
+use workload::Workload;
 
 /// The most that may be unanswered, which bounds the memory. What falls due beyond that fails.
 const MAX_OPEN_QUERIES: u64 = 1 << 22;
@@ -62,40 +62,47 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> Result<()> {
     let per_request = args.per_request.map_or((args.rate as u64 / 1000).clamp(1, 4000), u64::from);
     let schedule = Schedule::new(args.rate, args.seconds, per_request);
-    let tally = match args.target.client()? {
+    let outcomes = match args.target.client()? {
         Some(settings) => load_servers(args, settings, schedule)?,
         None => load_local(args, schedule)?,
     };
-    tally.print(args.json)?;
-    tally.verdict()
+    outcomes.print(args.json)?;
+    outcomes.verdict()
 }
 
 /// One thread, so that the other cores are the server's.
 #[tokio::main(flavor = "current_thread")]
-async fn load_servers(args: &Args, settings: ClientBuilder, schedule: Schedule) -> Result<Tally> {
+async fn load_servers(
+    args: &Args,
+    settings: ClientBuilder,
+    schedule: Schedule,
+) -> Result<LoadOutcomes> {
     let count = args.clients.map_or((args.rate as usize / 100_000).clamp(4, 64), usize::from);
     let clients = connect(&args.target, &settings, count).await?;
     let dictionary = clients[0].dictionary();
-    let pool = Arc::new(Pool::new(&dictionary, args, schedule)?);
-    let mut tally = Tally::new(schedule, pool.clone(), count);
-    tally.note_promise(&dictionary);
+    let workload = Arc::new(Workload::new(&dictionary, args, schedule)?);
+    let mut outcomes = LoadOutcomes::new(schedule, workload.clone(), count);
+    outcomes.note_promise(&dictionary);
 
     let _spinner = terminal::spinner("Sending");
-    let (start, mut next, mut open) = (Instant::now(), 0, JoinSet::new());
+    let start = Instant::now();
+    let mut next = 0;
+    let mut open = JoinSet::new();
     while next < schedule.requests() || !open.is_empty() {
         let due = schedule.due_by(start.elapsed());
         let sent = due.min(next + max_open(schedule) - open.len() as u64);
         for request in next..sent {
-            let (client, pool) = (clients[request as usize % count].clone(), pool.clone());
+            let client = clients[request as usize % count].clone();
+            let workload = workload.clone();
             open.spawn(async move {
-                let answers = client.query_all(pool.request(request)).await;
+                let answers = client.query_all(workload.request(request)).await;
                 (request, answers, start.elapsed())
             });
         }
-        tally.skip(sent..due);
+        outcomes.skip(sent..due);
         next = due;
 
-        let wake = sleep_until((start + schedule.moment(next)).into());
+        let wake = sleep_until((start + schedule.due_at(next)).into());
         let mut done = tokio::select! {
             () = wake, if next < schedule.requests() => None,
             Some(done) = open.join_next() => Some(done),
@@ -103,13 +110,13 @@ async fn load_servers(args: &Args, settings: ClientBuilder, schedule: Schedule) 
         };
         while let Some(joined) = done.take().or_else(|| open.try_join_next()) {
             match joined? {
-                (request, Ok(answers), at) => tally.answer(request, &answers, at),
-                (request, Err(error), _) => tally.fail(request, &error.into()),
+                (request, Ok(answers), at) => outcomes.answer(request, &answers, at),
+                (request, Err(error), _) => outcomes.fail(request, &error.into()),
             }
         }
     }
-    tally.note_promise(&clients[0].dictionary());
-    Ok(tally)
+    outcomes.note_promise(&clients[0].dictionary());
+    Ok(outcomes)
 }
 
 async fn connect(
@@ -120,7 +127,8 @@ async fn connect(
     #[cfg(unix)]
     raise_open_files().ok();
     let _spinner = terminal::spinner("Connecting");
-    let (mut clients, mut opening) = (Vec::new(), JoinSet::new());
+    let mut clients = Vec::new();
+    let mut opening = JoinSet::new();
     loop {
         while opening.len() < HANDSHAKES_AT_ONCE.min(count - clients.len()) {
             opening.spawn(settings.clone().connect());
@@ -147,29 +155,31 @@ fn raise_open_files() -> nix::Result<()> {
 }
 
 /// All that is due when a cycle ends makes up the next batch, as it would on a server.
-fn load_local(args: &Args, schedule: Schedule) -> Result<Tally> {
+fn load_local(args: &Args, schedule: Schedule) -> Result<LoadOutcomes> {
     let mut target = Target::open(&args.target)?;
     let dictionary = target.dictionary();
-    let pool = Arc::new(Pool::new(&dictionary, args, schedule)?);
-    let mut tally = Tally::new(schedule, pool.clone(), 1);
-    tally.note_promise(&dictionary);
+    let workload = Arc::new(Workload::new(&dictionary, args, schedule)?);
+    let mut outcomes = LoadOutcomes::new(schedule, workload.clone(), 1);
+    outcomes.note_promise(&dictionary);
 
     let _spinner = terminal::spinner("Sending");
-    let (start, mut next) = (Instant::now(), 0);
+    let start = Instant::now();
+    let mut next = 0;
     while next < schedule.requests() {
-        std::thread::sleep(schedule.moment(next).saturating_sub(start.elapsed()));
+        std::thread::sleep(schedule.due_at(next).saturating_sub(start.elapsed()));
         let due = schedule.due_by(start.elapsed());
         let sent = next..due.min(next + max_open(schedule));
-        tally.skip(sent.end..due);
+        outcomes.skip(sent.end..due);
         next = due;
 
-        let batch: Vec<_> = sent.clone().flat_map(|n| pool.request(n)).cloned().collect();
-        let (answers, at) = (target.query_all(&batch)?, start.elapsed());
+        let batch: Vec<_> = sent.clone().flat_map(|n| workload.request(n)).cloned().collect();
+        let answers = target.query_all(&batch)?;
+        let at = start.elapsed();
         for (request, answers) in sent.zip(answers.chunks(schedule.per_request() as usize)) {
-            tally.answer(request, answers, at);
+            outcomes.answer(request, answers, at);
         }
     }
-    Ok(tally)
+    Ok(outcomes)
 }
 
 fn max_open(schedule: Schedule) -> u64 {

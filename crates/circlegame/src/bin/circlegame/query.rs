@@ -19,7 +19,7 @@ use crate::spool::{Spool, StoredIdentifier};
 use crate::target;
 use crate::terminal::{self, escaped, note};
 use asker::Asker;
-use inputs::{BY_FORM, Inputs, Label, Rows};
+use inputs::{BY_FORM, Inputs, RowLabel, Rows};
 use output::{Name, Output, Status, report};
 
 /// The inputs that are asked about at once. The time-out applies to each such slice.
@@ -58,8 +58,8 @@ struct Results {
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let asker = Asker::new(&args.target);
     let mut inputs = Inputs::gather(args.reading.reader(), &args.ids, args.file.as_deref())?;
-    // How a list reads depends on the dictionary's kinds, and a server tells those only once it
-    // can time us. So the likely readings are made beforehand.
+    // How a list is parsed depends on the dictionary's kinds. We learn those by connecting, and
+    // from then on the server can time us. So the list is parsed for the likely kinds beforehand.
     let mut readings = Vec::new();
     if asker.is_waiting() {
         let _spinner = terminal::spinner("Reading");
@@ -75,11 +75,13 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
 
 /// Asks about every row, and starts again if a reload changes the kinds that they were read for.
 fn ask(mut asker: Asker<'_>, inputs: &mut Inputs<'_>, readings: &mut Vec<Rows>) -> Result<Results> {
-    let (is_watched, _spinner) = (asker.is_waiting(), terminal::spinner("Asking"));
+    let is_remote = asker.is_waiting();
+    let _spinner = terminal::spinner("Asking");
     asker.connect();
     let mut restarts = 0;
     loop {
-        let (start, dictionary) = (Instant::now(), asker.dictionary());
+        let start = Instant::now();
+        let dictionary = asker.dictionary();
         let is_held = |kind: &Kind| dictionary.as_ref().is_some_and(|info| info.holds(*kind));
         let kinds: Vec<_> = Kind::BUILT_IN.iter().copied().filter(is_held).collect();
         if let Some(info) = dictionary.as_ref().filter(|_| kinds.is_empty()) {
@@ -92,7 +94,7 @@ fn ask(mut asker: Asker<'_>, inputs: &mut Inputs<'_>, readings: &mut Vec<Rows>) 
         };
         let statuses = match &dictionary {
             Some(info) => {
-                if is_watched {
+                if is_remote {
                     std::thread::sleep(rest_of_pause(start.elapsed()));
                 }
                 ask_rows(&mut asker, info, &mut rows.queries)?
@@ -110,7 +112,8 @@ fn ask(mut asker: Asker<'_>, inputs: &mut Inputs<'_>, readings: &mut Vec<Rows>) 
     }
 }
 
-/// Draws a pause out to the next of a few lengths, so that it says little about the work in it.
+/// Rounds the time before the first query up to 10 ms, 40 ms, 160 ms and so on, so that it tells the
+/// server little about the input. Returns what is left to wait.
 fn rest_of_pause(elapsed: Duration) -> Duration {
     let mut pause = FIRST_PAUSE;
     while pause < elapsed {
@@ -151,7 +154,7 @@ fn print(results: Results, mut output: Output) -> Result<ExitCode> {
     let Results { mut rows, dictionary, mut statuses } = results;
     rows.queries.rewind()?;
     while let Some(query) = rows.queries.next_record::<Option<StoredIdentifier>>()? {
-        let Some(label) = rows.labels.next_record::<Label>()? else { break };
+        let Some(label) = rows.labels.next_record::<RowLabel>()? else { break };
         let fault = match (query.as_ref().map(Identifier::from), &dictionary) {
             // Without a dictionary's kinds, an input may only seem to be bad.
             (_, None) => None,

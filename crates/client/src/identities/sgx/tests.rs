@@ -13,9 +13,9 @@ fn signed() -> String {
     format!("[[sgx]]\nmrsigner = \"{}\"\nproduct-id = 1\nmin-svn = 5\n", "02".repeat(32))
 }
 
-fn parse(entries: &str) -> Result<Enclaves, String> {
+fn parse(entries: &str) -> Result<SgxVerifier, String> {
     let parsed = format!("format = 1\n{entries}").parse::<Identities>();
-    parsed.map(|identities| Enclaves(identities.sgx)).map_err(|error| error.to_string())
+    parsed.map(|identities| SgxVerifier(identities.sgx)).map_err(|error| error.to_string())
 }
 
 /// Judges an enclave that both kinds of identity accept, after one change.

@@ -42,11 +42,11 @@ impl Schedule {
     }
 
     /// When a request is due, from the start. For the one after the last, that is the end.
-    pub(super) fn moment(self, request: u64) -> Duration {
+    pub(super) fn due_at(self, request: u64) -> Duration {
         Duration::from_secs_f64(self.queries_before(request) as f64 / self.rate)
     }
 
-    /// The number of requests whose moment has come.
+    /// The number of requests that are due by then.
     pub(super) fn due_by(self, elapsed: Duration) -> u64 {
         let queries = (elapsed.as_secs_f64() * self.rate) as u64;
         self.requests().min(queries / self.per_request + 1)
@@ -61,7 +61,7 @@ mod tests {
     fn requests_are_evenly_spaced_and_the_last_is_short() {
         let schedule = Schedule::new(100.0, 2.5, 100);
         assert_eq!((schedule.requests(), schedule.queries_in(1..3)), (3, 150));
-        assert_eq!([0, 2, 3].map(|n| schedule.moment(n).as_millis()), [0, 2000, 2500]);
+        assert_eq!([0, 2, 3].map(|n| schedule.due_at(n).as_millis()), [0, 2000, 2500]);
         let due = [0, 999, 1000, 9000].map(|ms| schedule.due_by(Duration::from_millis(ms)));
         assert_eq!(due, [1, 1, 2, 3]);
     }

@@ -11,10 +11,10 @@ use crate::target::{self, Target};
 
 pub(crate) struct Asker<'a> {
     args: &'a target::Args,
-    state: State,
+    state: AskerState,
 }
 
-enum State {
+enum AskerState {
     /// A server that has not heard from us yet.
     Waiting(Box<ClientBuilder>),
     Open(Target),
@@ -26,24 +26,24 @@ impl<'a> Asker<'a> {
     /// Checks the settings, and opens a dictionary in this process. It connects to no server.
     pub(crate) fn new(args: &'a target::Args) -> Self {
         let state = args.client().and_then(|settings| match settings {
-            Some(settings) => Ok(State::Waiting(settings.into())),
-            None => Target::start(args).map(State::Open),
+            Some(settings) => Ok(AskerState::Waiting(settings.into())),
+            None => Target::start(args).map(AskerState::Open),
         });
-        Self { args, state: state.map_err(report).unwrap_or(State::Failed) }
+        Self { args, state: state.map_err(report).unwrap_or(AskerState::Failed) }
     }
 
     pub(crate) fn is_waiting(&self) -> bool {
-        matches!(self.state, State::Waiting(_))
+        matches!(self.state, AskerState::Waiting(_))
     }
 
     pub(crate) fn has_failed(&self) -> bool {
-        matches!(self.state, State::Failed)
+        matches!(self.state, AskerState::Failed)
     }
 
     pub(crate) fn connect(&mut self) {
-        if let State::Waiting(settings) = &self.state {
+        if let AskerState::Waiting(settings) = &self.state {
             match Target::connect(self.args, ClientBuilder::clone(settings)) {
-                Ok(target) => self.state = State::Open(target),
+                Ok(target) => self.state = AskerState::Open(target),
                 Err(error) => self.fail(error),
             }
         }
@@ -51,11 +51,11 @@ impl<'a> Asker<'a> {
 
     pub(crate) fn fail(&mut self, error: anyhow::Error) {
         report(error);
-        self.state = State::Failed;
+        self.state = AskerState::Failed;
     }
 
     pub(crate) fn dictionary(&self) -> Option<DictionaryInfo> {
-        if let State::Open(target) = &self.state { Some(target.dictionary()) } else { None }
+        if let AskerState::Open(target) = &self.state { Some(target.dictionary()) } else { None }
     }
 
     /// The kinds by which an open target lists such items. If there is none, it has failed.
@@ -84,7 +84,7 @@ impl<'a> Asker<'a> {
     }
 
     fn with_target<T>(&mut self, ask: impl FnOnce(&mut Target) -> Result<T>) -> Option<T> {
-        let State::Open(target) = &mut self.state else { return None };
+        let AskerState::Open(target) = &mut self.state else { return None };
         ask(target).map_err(|error| self.fail(error)).ok()
     }
 }

@@ -21,10 +21,10 @@ pub(super) const BY_FORM: [Kind; 4] = [Kind::MD5, Kind::SHA1, Kind::SHA256, Kind
 /// Inputs that can be read again, and without waiting for whoever writes them.
 pub(super) struct Inputs<'a> {
     reader: Reader,
-    sources: Vec<Source<'a>>,
+    sources: Vec<InputSource<'a>>,
 }
 
-enum Source<'a> {
+enum InputSource<'a> {
     Argument(u64, &'a [u8]),
     Path(&'a Path),
     Stream(String, Spool),
@@ -39,7 +39,7 @@ pub(super) struct Rows {
     /// An `Option<StoredIdentifier>` for each row. They are kept apart from the texts, whose
     /// lengths would show in the pauses between requests.
     pub(super) queries: Spool,
-    /// A [`Label`] for each row.
+    /// A [`RowLabel`] for each row.
     pub(super) labels: Spool,
     pub(super) notes: Vec<String>,
     /// What ended the reading early.
@@ -47,7 +47,7 @@ pub(super) struct Rows {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Label {
+pub(super) struct RowLabel {
     pub(super) text: Vec<u8>,
     /// Messages name an input by its place, and never by its text: a file and a line, or the
     /// number of an argument.
@@ -64,10 +64,10 @@ impl<'a> Inputs<'a> {
         file: Option<&'a Path>,
     ) -> Result<Self> {
         let argument = |(number, id): (u64, &'a OsString)| match is_stdin(id.as_ref()) {
-            true => Source::list(id.as_ref()),
-            false => Ok(Source::Argument(number, id.as_encoded_bytes())),
+            true => InputSource::list(id.as_ref()),
+            false => Ok(InputSource::Argument(number, id.as_encoded_bytes())),
         };
-        let sources = (1..).zip(ids).map(argument).chain(file.map(Source::list));
+        let sources = (1..).zip(ids).map(argument).chain(file.map(InputSource::list));
         Ok(Self { reader, sources: sources.collect::<Result<_>>()? })
     }
 
@@ -79,13 +79,14 @@ impl<'a> Inputs<'a> {
     }
 }
 
-impl<'a> Source<'a> {
+impl<'a> InputSource<'a> {
     fn list(path: &'a Path) -> Result<Self> {
         let is_pipe = path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
         if !is_stdin(path) && !is_pipe {
             return Ok(Self::Path(path));
         }
-        let (name, mut copy) = (input_name(path), Spool::default());
+        let name = input_name(path);
+        let mut copy = Spool::default();
         let copied = open_input(path).and_then(|mut input| io::copy(&mut input, &mut copy));
         copied.with_context(|| format!("cannot read {}", escaped(&name)))?;
         Ok(Self::Stream(name, copy))
@@ -98,16 +99,16 @@ impl Rows {
         if self.read_for == held {
             return true;
         }
-        // These two claim values that otherwise read as another kind.
-        let claimant = [Kind::TEXT, Kind::NTLM].into_iter().find(|kind| held.contains(kind));
+        // If a dictionary holds one of these two, values that look like another kind read as it.
+        let overriding = [Kind::TEXT, Kind::NTLM].into_iter().find(|kind| held.contains(kind));
         self.read_for == BY_FORM
             && self.failure.is_none()
             && !self.has_bad_row
             && self.found.iter().all(|kind| held.contains(kind))
-            && claimant.is_none_or(|kind| self.found.iter().eq([&kind]))
+            && overriding.is_none_or(|kind| self.found.iter().eq([&kind]))
     }
 
-    fn read(&mut self, reader: &Reader, source: &mut Source<'_>) -> Result<()> {
+    fn read(&mut self, reader: &Reader, source: &mut InputSource<'_>) -> Result<()> {
         let mut left_out = 0;
         let each = |row: lists::Row<'_>| {
             let identifier = match row.outcome {
@@ -122,14 +123,14 @@ impl Rows {
             self.push(row.text, identifier, (Some(row.file.into()), row.line))
         };
         let name = match source {
-            Source::Argument(number, text) => {
+            InputSource::Argument(number, text) => {
                 return self.push(text, reader.identify(*text), (None, *number));
             }
-            Source::Path(path) => {
+            InputSource::Path(path) => {
                 reader.read_path(*path, each)?;
                 input_name(path)
             }
-            Source::Stream(name, copy) => {
+            InputSource::Stream(name, copy) => {
                 copy.rewind()?;
                 reader.read(name, copy, each)?;
                 name.clone()
@@ -151,12 +152,12 @@ impl Rows {
         self.found.extend(identifier.as_ref().map(Identifier::kind));
         self.has_bad_row |= identifier.is_err();
         let fault = identifier.as_ref().err().map(RowError::to_string);
-        self.labels.push(&Label { text: text.into(), place, fault })?;
+        self.labels.push(&RowLabel { text: text.into(), place, fault })?;
         Ok(self.queries.push(&identifier.as_ref().ok().map(StoredIdentifier::from))?)
     }
 }
 
-impl Drop for Label {
+impl Drop for RowLabel {
     fn drop(&mut self) {
         self.text.zeroize();
     }

@@ -18,7 +18,7 @@ pub(crate) enum Status {
     Error = crate::FAILURE as isize,
 }
 
-/// What a result is about. No two print alike.
+/// What a result is about. Different names never print as the same text.
 #[derive(Clone, Copy)]
 pub(crate) enum Name<'a> {
     Id(&'a [u8]),

@@ -1,4 +1,4 @@
-//! The identifiers that are sent. They are made beforehand, and used round and round.
+//! The identifiers that are sent. They are made beforehand, and repeat in rounds.
 
 use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
@@ -12,11 +12,11 @@ use super::schedule::Schedule;
 use crate::options::{input_name, open_input};
 use crate::terminal::note;
 
-/// The most places in one round.
+/// The most identifiers in one round.
 const MAX_LEN: u64 = 1 << 18;
 
-/// Members have the even places, if there are any. The other places hold made-up items.
-pub(super) struct Pool {
+/// Members have the even indexes, if there are any. The other indexes hold made-up items.
+pub(super) struct Workload {
     /// One round, and the start of the next, so that each request is one slice.
     identifiers: Vec<Identifier>,
     len: usize,
@@ -24,7 +24,7 @@ pub(super) struct Pool {
     schedule: Schedule,
 }
 
-impl Pool {
+impl Workload {
     pub(super) fn new(
         dictionary: &DictionaryInfo,
         args: &Args,
@@ -42,9 +42,9 @@ impl Pool {
         let kind = kind.context("cannot make up items of any kind that the dictionary holds")?;
 
         let seed = RandomState::new().hash_one(());
-        let at = |place: usize| match members.len() {
-            count @ 1.. if place.is_multiple_of(2) => Some(members[place / 2 % count].clone()),
-            _ => made_up(kind, seed.wrapping_add(place as u64)),
+        let at = |index: usize| match members.len() {
+            count @ 1.. if index.is_multiple_of(2) => Some(members[index / 2 % count].clone()),
+            _ => made_up(kind, seed.wrapping_add(index as u64)),
         };
         let identifiers = (0..len).cycle().take(len + schedule.per_request() as usize).map(at);
         let identifiers = identifiers.collect::<Option<_>>().context("cannot make up an item")?;
@@ -53,16 +53,16 @@ impl Pool {
 
     pub(super) fn request(&self, request: u64) -> &[Identifier] {
         let len = self.schedule.queries_in(request..request + 1);
-        &self.identifiers[self.first_place(request)..][..len as usize]
+        &self.identifiers[self.first_index(request)..][..len as usize]
     }
 
-    /// The places of a request's identifiers, and of those after them.
-    pub(super) fn places(&self, request: u64) -> impl Iterator<Item = usize> + use<> {
-        (self.first_place(request)..self.len).chain((0..self.len).cycle())
+    /// The indexes of a request's identifiers, and of those after them.
+    pub(super) fn indexes(&self, request: u64) -> impl Iterator<Item = usize> + use<> {
+        (self.first_index(request)..self.len).chain((0..self.len).cycle())
     }
 
-    pub(super) fn is_member(&self, place: usize) -> bool {
-        self.has_members && place.is_multiple_of(2)
+    pub(super) fn is_member(&self, index: usize) -> bool {
+        self.has_members && index.is_multiple_of(2)
     }
 
     /// The number of distinct made-up items.
@@ -70,14 +70,15 @@ impl Pool {
         if self.has_members { self.len / 2 } else { self.len }
     }
 
-    fn first_place(&self, request: u64) -> usize {
+    fn first_index(&self, request: u64) -> usize {
         (self.schedule.queries_before(request) % self.len as u64) as usize
     }
 }
 
 /// The first `most` items of a list. Hashing spreads them over the table like any others.
 fn read_members(reader: &Reader, path: &Path, most: usize) -> Result<Vec<Identifier>> {
-    let (mut members, mut rejected) = (Vec::new(), 0u64);
+    let mut members = Vec::new();
+    let mut rejected = 0u64;
     let read = reader.read(&input_name(path), open_input(path)?, |row| {
         match row.outcome {
             Outcome::Accepted(identifier) => members.push(identifier),

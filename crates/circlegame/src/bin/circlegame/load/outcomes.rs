@@ -11,10 +11,10 @@ use circlegame::{Answer, DictionaryInfo};
 use hdrhistogram::Histogram;
 use serde_json::{Map, Value, json};
 
-use super::pool::Pool;
 use super::schedule::Schedule;
+use super::workload::Workload;
 
-/// A server words some causes, so their number needs a bound.
+/// The text of some errors comes from the server, so the number of distinct ones needs a bound.
 const MAX_CAUSES: usize = 32;
 
 /// How rarely a dictionary that keeps its promise may be called wrong.
@@ -23,9 +23,9 @@ const FALSE_ALARM: f64 = 1e-6;
 const PERCENTILES: [(&str, f64); 5] =
     [("p50", 0.5), ("p90", 0.9), ("p99", 0.99), ("p999", 0.999), ("max", 1.0)];
 
-pub(super) struct Tally {
+pub(super) struct LoadOutcomes {
     schedule: Schedule,
-    pool: Arc<Pool>,
+    workload: Arc<Workload>,
     clients: usize,
     /// In microseconds, for each answered query.
     latencies: Histogram<u64>,
@@ -35,20 +35,20 @@ pub(super) struct Tally {
     errors: BTreeMap<String, u64>,
     /// The answers that called a member clear.
     missed: u64,
-    /// The places of the made-up items that were called listed.
+    /// The indexes in the workload of the made-up items that were called listed.
     false_positives: BTreeSet<usize>,
     versions: BTreeSet<u64>,
     fpr_bits: u8,
 }
 
-impl Tally {
-    pub(super) fn new(schedule: Schedule, pool: Arc<Pool>, clients: usize) -> Self {
+impl LoadOutcomes {
+    pub(super) fn new(schedule: Schedule, workload: Arc<Workload>, clients: usize) -> Self {
         Self {
             schedule,
-            pool,
+            workload,
             clients,
             latencies: Histogram::new_with_max(1 << 40, 3).expect("the bounds are valid"),
-            end: schedule.moment(schedule.requests()),
+            end: schedule.due_at(schedule.requests()),
             errors: BTreeMap::new(),
             missed: 0,
             false_positives: BTreeSet::new(),
@@ -57,20 +57,20 @@ impl Tally {
         }
     }
 
-    /// Answers are held to the weakest promise noted.
+    /// Answers are checked against the highest false-positive rate of the dictionaries noted.
     pub(super) fn note_promise(&mut self, dictionary: &DictionaryInfo) {
         self.fpr_bits = self.fpr_bits.min(dictionary.fpr_bits());
     }
 
     pub(super) fn answer(&mut self, request: u64, answers: &[Answer], at: Duration) {
-        let latency = at.saturating_sub(self.schedule.moment(request));
+        let latency = at.saturating_sub(self.schedule.due_at(request));
         self.latencies.saturating_record_n(latency.as_micros() as u64, answers.len() as u64);
         self.end = self.end.max(at);
         let mut version = None;
-        for (answer, place) in answers.iter().zip(self.pool.places(request)) {
-            match (self.pool.is_member(place), answer.is_listed()) {
+        for (answer, index) in answers.iter().zip(self.workload.indexes(request)) {
+            match (self.workload.is_member(index), answer.is_listed()) {
                 (true, false) => self.missed += 1,
-                (false, true) => drop(self.false_positives.insert(place)),
+                (false, true) => drop(self.false_positives.insert(index)),
                 _ => {}
             }
             if version != Some(answer.dictionary_version()) {
@@ -97,12 +97,16 @@ impl Tally {
     }
 
     pub(super) fn print(&self, as_json: bool) -> io::Result<()> {
-        let (offered, answered) = (self.schedule.queries(), self.latencies.len());
-        let (rate, seconds) = (self.schedule.rate(), self.end.as_secs_f64());
-        let (clients, per_request) = (self.clients, self.schedule.per_request());
-        let (achieved, failed) = (answered as f64 / seconds, self.errors.values().sum::<u64>());
-        let (wrong, false_positives) =
-            (self.missed + self.excess_hits(), self.false_positives.len());
+        let offered = self.schedule.queries();
+        let rate = self.schedule.rate();
+        let clients = self.clients;
+        let per_request = self.schedule.per_request();
+        let answered = self.latencies.len();
+        let seconds = self.end.as_secs_f64();
+        let achieved = answered as f64 / seconds;
+        let failed: u64 = self.errors.values().sum();
+        let wrong = self.missed + self.excess_hits();
+        let false_positives = self.false_positives.len();
         let latencies = PERCENTILES.map(|(name, quantile)| {
             (name, (answered > 0).then(|| self.latencies.value_at_quantile(quantile) as f64 / 1e3))
         });
@@ -143,14 +147,14 @@ impl Tally {
         Ok(())
     }
 
-    /// Failed queries are a result, as long as some were answered. Wrong answers are not.
+    /// The run fails if an answer was wrong, or if there was none. Failed queries are only reported.
     pub(super) fn verdict(&self) -> Result<()> {
         ensure!(self.missed == 0, "wrong answers: a member was not listed, {} times", self.missed);
         ensure!(
             self.excess_hits() == 0,
             "wrong answers: {} of {} made-up items were listed, too many for a rate of 2^-{}",
             self.false_positives.len(),
-            self.pool.others(),
+            self.workload.others(),
             self.fpr_bits,
         );
         ensure!(!self.latencies.is_empty(), "no query was answered");
@@ -159,7 +163,7 @@ impl Tally {
 
     /// The false positives beyond what chance explains. Each version has its own.
     fn excess_hits(&self) -> u64 {
-        let trials = self.pool.others() as f64 * self.versions.len() as f64;
+        let trials = self.workload.others() as f64 * self.versions.len() as f64;
         let most = most_by_chance(trials * 0.5f64.powi(self.fpr_bits.into()));
         (self.false_positives.len() as u64).saturating_sub(most)
     }
