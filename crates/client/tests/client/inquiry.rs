@@ -4,10 +4,12 @@ use std::iter::repeat_n;
 use std::sync::Arc;
 use std::time::Duration;
 
-use circlegame_client::session::{Action, Inquiry, Retry};
+use circlegame_client::session::{Action, Connecting, Inquiry, Retry};
 use circlegame_client::{
-    Error, Identifier, Item, Kind, Reason, ShardError, Unavailable, UnixTime, Untrusted,
+    Error, Identifier, Item, Kind, ProtocolError, Reason, ShardError, Unavailable, UnixTime,
+    Untrusted,
 };
+use circlegame_protocol::frame::FrameType;
 
 use crate::fixtures::{files, holding, items, policy, shard, version, versions};
 use crate::memory::{MemoryServer, act, handshake, run, run_with};
@@ -211,6 +213,20 @@ fn an_old_session_gives_no_answer_below_a_version_that_its_successor_has_seen() 
     });
     assert!(matches!(transcript.answers, Err(Error::Unavailable(Unavailable::Changed))));
     assert!(!servers[0].session.is_usable(UnixTime::now()));
+}
+
+#[test]
+fn answers_of_the_wrong_length_end_the_session() {
+    // The first byte is the length of each answer's value.
+    for plaintext in [&[][..], &[0, 1], &[0, 1, 1, 1], &[2, 0, 9, 9, 1, 0]] {
+        let (mut session, mut channel) = handshake(&version(1), Connecting::new(policy())).unwrap();
+        let (request, _) = session.ask(&items(0..2), UnixTime::now()).unwrap();
+        let mut reply = Vec::new();
+        channel.seal(FrameType::Answers, request, 2, [plaintext].into_iter(), &mut reply);
+        let error = session.receive(&reply, UnixTime::now()).unwrap_err();
+        assert!(matches!(error, Error::Untrusted(Untrusted::Protocol(ProtocolError::Malformed))));
+        assert!(!session.is_usable(UnixTime::now()));
+    }
 }
 
 #[test]
