@@ -118,8 +118,8 @@ fn run<const WORDS: usize>(
         for (region, array) in arrays.iter_mut().enumerate() {
             array.read(packing.locate(grid.position(key, region)).0, &mut block);
             for probe in region * per_region..(region + 1) * per_region {
-                let slot = packing.slot(&block, table.position(key, probe));
-                is_listed |= slot == grid.fingerprint(key);
+                let slot = packing.slot(&block, table.vartime_position(key, probe));
+                is_listed |= slot == table.vartime_sought(key, region);
             }
         }
         is_listed

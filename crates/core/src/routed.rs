@@ -2,11 +2,11 @@
 
 use core::iter::repeat_n;
 
-use circlegame_oblivious::{Gather, Kernel, Line, OutOfMemory, SecretVec, Verdict};
+use circlegame_oblivious::{Gather, Kernel, Line, OutOfMemory, Secret, SecretVec, Verdict};
 
 use crate::Digest;
 use crate::encoding::Probed;
-use crate::hashing::Key;
+use crate::hashing::QueryKey;
 
 /// A batch of queries on its way through one cycle.
 ///
@@ -18,9 +18,9 @@ pub struct Routed {
     table: Probed,
     capacity: usize,
     gather: Gather,
-    keys: SecretVec<Key>,
+    keys: SecretVec<QueryKey>,
     /// For each query, what its slots in this region are compared with.
-    sought: SecretVec<u32>,
+    sought: SecretVec<Secret<u32>>,
     verdicts: SecretVec<Verdict>,
     region: usize,
     /// The lines of that region that have come past.
@@ -31,7 +31,7 @@ pub struct Routed {
 impl Routed {
     /// An engine with the largest batch that fits in `budget` bytes.
     pub fn new(kernel: Kernel, table: Probed, budget: usize) -> Result<Self, OutOfMemory> {
-        const PER_QUERY: usize = size_of::<Key>() + size_of::<u32>() + size_of::<Verdict>();
+        const PER_QUERY: usize = size_of::<QueryKey>() + size_of::<u32>() + size_of::<Verdict>();
         let (region, reach) = (table.grid().region(), table.reach());
         let fit = |batch: usize| {
             let spare = budget.saturating_sub(Gather::least_memory(region, reach, batch));
@@ -59,10 +59,10 @@ impl Routed {
 
     /// Adds queries before the first chunk, up to the capacity.
     #[inline(never)]
-    pub fn admit(&mut self, digests: &[Digest]) {
+    pub fn admit(&mut self, digests: &[Secret<Digest>]) {
         let spreader = self.table.grid().spreader();
         let (table, admitted) = (self.table, self.keys.len());
-        self.keys.extend(digests.iter().map(|digest| spreader.key(digest)));
+        self.keys.extend(digests.iter().map(|digest| spreader.query_key(*digest)));
         // Now, while the keys are in the cache.
         self.sought.extend(self.keys[admitted..].iter().map(|key| table.sought(*key, 0)));
     }
@@ -83,20 +83,20 @@ impl Routed {
     fn start_region(&mut self) {
         if self.region == 0 {
             self.gather.prepare(self.keys.len());
-            self.verdicts.extend(repeat_n(self.table.presumption(), self.keys.len()));
+            self.verdicts.extend(repeat_n(self.table.initial_verdict(), self.keys.len()));
         }
         self.gather.plan(|requests| self.table.request(self.region, &self.keys, requests));
     }
 
     #[inline(never)]
     fn finish_region(&mut self) {
-        if self.region > 0 && self.table.seeks_anew() {
+        if self.region > 0 && self.table.sought_varies() {
             let (table, region) = (self.table, self.region);
             self.sought.clear();
             self.sought.extend(self.keys.iter().map(|key| table.sought(*key, region)));
         }
         for slots in self.gather.finish() {
-            self.table.judge(&self.sought, slots, &mut self.verdicts);
+            self.table.update_verdicts(&self.sought, slots, &mut self.verdicts);
         }
         (self.region, self.scanned) = (self.region + 1, 0);
         if self.region == self.table.grid().regions() {

@@ -2,7 +2,25 @@
 //!
 //! These functions index by their arguments, so they are for public positions only.
 
-use crate::{LANES, Line, SlotWidth};
+use alloc::vec::Vec;
+
+use crate::{LANES, Line, Reach, Secret, SlotWidth};
+
+/// What a gather gives for these requests: each one's first slot, and each one's second if it has
+/// one.
+pub fn vartime_gather(
+    table: &[Line],
+    width: SlotWidth,
+    reach: Reach,
+    requests: &[Secret<u32>],
+) -> [Vec<u32>; 2] {
+    let read = |at: Secret<u32>| vartime_get(table, width, at.expose("the requests are public"));
+    let pairs = |n: usize| requests.iter().map(|&pair| read(Reach::positions(pair)[n])).collect();
+    match reach {
+        Reach::Slot => [requests.iter().copied().map(read).collect(), Vec::new()],
+        Reach::Pair => [pairs(0), pairs(1)],
+    }
+}
 
 /// Reads one slot.
 pub fn vartime_get(table: &[Line], width: SlotWidth, position: u32) -> u32 {

@@ -80,7 +80,7 @@ proptest! {
         for kernel in Kernel::available() {
             let mut lines = words.map(Line);
             let pair = u64::from(word(index + 1)) << 32 | u64::from(word(index));
-            prop_assert_eq!(field(kernel, &lines, bit), (pair >> (bit % 32)) as u32);
+            prop_assert_eq!(field(kernel, Secret::slice(&lines), Secret::new(bit)).expose(TEST), (pair >> (bit % 32)) as u32);
             let hidden = Secret::expose_into(&mut lines, TEST);
             let old = exchange(kernel, hidden, Secret::new(index as u32), Secret::new(new));
             prop_assert_eq!(old.expose(TEST), word(index));

@@ -2,9 +2,13 @@
 
 use std::io::Write;
 
-use circlegame_oblivious::{Gather, Kernel, LANES, Line, Reach, SlotWidth, Table, reference};
+use circlegame_oblivious::{
+    Gather, Kernel, LANES, Line, Reach, Secret, SlotWidth, Table, reference,
+};
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, RngSeed, TestRng};
+
+const TEST: &str = "a test checks the result";
 
 /// Where in the table a batch's positions fall.
 #[derive(Clone, Copy, Debug)]
@@ -54,15 +58,10 @@ fn check(case: Case) {
             Spread::Ends => [0, table.slots - 1][usize::from(rng.random::<bool>())],
         })
         .collect();
-    let pairs: Vec<u32> = positions.iter().map(|&at| Reach::pair(at, rng.random())).collect();
-    let read = |at| reference::vartime_get(&lines, table.width, at);
-    let slots =
-        |n: usize| pairs.iter().map(|&pair| read(Reach::positions(pair)[n])).collect::<Vec<_>>();
-    let singles = positions.iter().copied().map(read).collect();
+    let pairs: Vec<_> = positions.iter().map(|&at| pair(at, rng.random())).collect();
 
-    for (reach, requests, expected) in
-        [(Reach::Slot, &positions, [singles, vec![]]), (Reach::Pair, &pairs, [slots(0), slots(1)])]
-    {
+    for (reach, requests) in [(Reach::Slot, Secret::slice(&positions)), (Reach::Pair, &pairs)] {
+        let expected = reference::vartime_gather(&lines, table.width, reach, requests);
         for kernel in Kernel::available() {
             let budget = case.budget * Gather::least_memory(table, reach, batch);
             let mut gather = Gather::new(kernel, table, reach, batch, budget).unwrap();
@@ -72,13 +71,21 @@ fn check(case: Case) {
                 gather.plan(|words| words.copy_from_slice(requests));
                 lines.chunks(case.piece * Gather::PIECE_LINES).for_each(|piece| gather.scan(piece));
                 assert!(
-                    gather.finish() == expected,
+                    finish(&mut gather) == expected,
                     "{} differs: {reach:?}, {case:?}",
                     kernel.name()
                 );
             }
         }
     }
+}
+
+fn pair(position: u32, turn: u32) -> Secret<u32> {
+    Reach::pair(Secret::new(position), Secret::new(turn))
+}
+
+fn finish(gather: &mut Gather) -> [&[u32]; 2] {
+    gather.finish().map(|slots| Secret::expose_slice(slots, TEST))
 }
 
 fn table(width: SlotWidth, groups: usize) -> Table {
@@ -157,7 +164,7 @@ fn pairs_in_the_upper_half_of_the_largest_table_sort_last() {
         words
             .iter_mut()
             .zip(numbers.clone())
-            .for_each(|(word, n)| *word = Reach::pair(n * piece_slots + 5, n))
+            .for_each(|(word, n)| *word = pair(n * piece_slots + 5, n))
     });
     let mut piece = [Line([0; LANES]); Gather::PIECE_LINES];
     for number in 0..Table::MAX_SLOTS / piece_slots {
@@ -168,13 +175,14 @@ fn pairs_in_the_upper_half_of_the_largest_table_sort_last() {
         gather.scan(&piece);
     }
     let expected: Vec<_> = numbers.map(|number| number / 16).collect();
-    assert!(gather.finish() == [&expected; 2]);
+    assert!(finish(&mut gather) == [&expected; 2]);
 }
 
 #[test]
 fn a_pair_stays_in_its_lane_and_group() {
-    let partners =
-        |position| [0, 1, 2, 3].map(|turn| Reach::positions(Reach::pair(position, turn)));
+    let partners = |position| {
+        [0, 1, 2, 3].map(|turn| Reach::positions(pair(position, turn)).map(|at| at.expose(TEST)))
+    };
     assert_eq!(partners(128 + 16 * 5 + 3).map(|[_, second]| second - 131), [96, 112, 0, 16]);
     assert_eq!(partners(Table::MAX_SLOTS - 1).map(|[first, _]| first), [Table::MAX_SLOTS - 1; 4]);
 }

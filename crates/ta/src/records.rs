@@ -1,6 +1,6 @@
 //! The answers to one frame, as its client reads them: for each query, 1 or 0 and then a value.
 
-use circlegame_oblivious::{Line, Verdict, wipe};
+use circlegame_oblivious::{Line, Secret, Verdict, wipe};
 use circlegame_protocol::channel::Channel;
 use circlegame_protocol::frame::MAX_QUERIES;
 
@@ -70,13 +70,13 @@ impl<'a> Records<'a> {
 
     /// The one place where verdicts become bytes.
     fn set_verdicts(&mut self, first: usize, verdicts: &[Verdict]) {
-        let verdicts: &[u8] = bytemuck::cast_slice(verdicts);
         let records = &mut self.bytes[first * self.stride..];
+        let records = Secret::expose_into(records, "the records are sealed, and then wiped");
         if self.stride == 1 {
-            records[..verdicts.len()].copy_from_slice(verdicts);
+            records.iter_mut().zip(verdicts).for_each(|(record, verdict)| *record = verdict.byte());
         } else {
             for (number, verdict) in verdicts.iter().enumerate() {
-                records[number * self.stride] = *verdict;
+                records[number * self.stride] = verdict.byte();
             }
         }
     }
@@ -122,7 +122,10 @@ mod tests {
             let mut records = Records::new(&mut scratch, COUNT as usize, value_len);
             let mut numbers = 0..;
             records.fill(|verdicts| {
-                verdicts.fill_with(|| Verdict::equal(numbers.next().unwrap() % 3, 0));
+                verdicts.fill_with(|| match numbers.next().unwrap() % 3 {
+                    0 => Verdict::YES,
+                    _ => Verdict::NO,
+                });
             });
             let record = |n| [vec![u8::from(n % 3 == 0)], vec![0; value_len.into()]].concat();
             let expected: Vec<u8> = (0..COUNT).flat_map(record).collect();

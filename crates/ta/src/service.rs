@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 
 use circlegame_core::EngineInfo;
 use circlegame_core::header::SignedHeader;
-use circlegame_oblivious::{Line, classify};
+use circlegame_oblivious::{Line, Secret, classify};
 use circlegame_protocol::frame::{FrameType, Target};
 use circlegame_protocol::message::{Description, Message};
 
@@ -97,7 +97,7 @@ impl Service {
         if frame.count > self.max_queries().min(self.room()) {
             return Err(Fault::Full);
         }
-        self.frames.push(frame, self.lookup.admit(digests));
+        self.frames.push(frame, self.lookup.admit(Secret::slice(digests)));
         Ok(())
     }
 

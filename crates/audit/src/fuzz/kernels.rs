@@ -1,6 +1,6 @@
 //! Every kernel against the reference.
 
-use circlegame_oblivious::{Gather, Kernel, Line, Reach, SlotWidth, Table, reference};
+use circlegame_oblivious::{Gather, Kernel, Line, Reach, Secret, SlotWidth, Table, reference};
 
 /// A width, a table's size, a budget and a reach, a repeat count, and then positions.
 pub(super) fn run(input: &[u8]) {
@@ -15,14 +15,14 @@ pub(super) fn run(input: &[u8]) {
         .map(|line| Line(std::array::from_fn(|i| (line << 4 | i as u32).wrapping_mul(0x9e37_79b9))))
         .collect();
 
-    let read = |position: &u32| reference::vartime_get(&lines, table.width, *position);
-    let pairs: Vec<_> = (0..).zip(&positions).map(|(turn, at)| Reach::pair(*at, turn)).collect();
-    let seconds = pairs.iter().map(|pair| read(&Reach::positions(*pair)[1])).collect();
-    let (reach, requests, seconds) = match budget & 4 {
-        0 => (Reach::Slot, &positions, Vec::new()),
-        _ => (Reach::Pair, &pairs, seconds),
+    let positions = Secret::slice(&positions);
+    let pair = |(turn, at): (u32, &Secret<u32>)| Reach::pair(*at, Secret::new(turn));
+    let pairs: Vec<_> = (0..).zip(positions).map(pair).collect();
+    let (reach, requests) = match budget & 4 {
+        0 => (Reach::Slot, positions),
+        _ => (Reach::Pair, &pairs[..]),
     };
-    let expected = [positions.iter().map(read).collect(), seconds];
+    let expected = reference::vartime_gather(&lines, table.width, reach, requests);
 
     let budget = Gather::least_memory(table, reach, requests.len()) << (budget % 4);
     for kernel in Kernel::available() {
@@ -30,7 +30,8 @@ pub(super) fn run(input: &[u8]) {
         gather.prepare(requests.len());
         gather.plan(|words| words.copy_from_slice(requests));
         lines.chunks(Gather::PIECE_LINES).for_each(|piece| gather.scan(piece));
-        assert!(gather.finish() == expected, "{} differs", kernel.name());
+        let slots = gather.finish().map(|slots| Secret::expose_slice(slots, "they are made up"));
+        assert!(slots == expected, "{} differs", kernel.name());
     }
 }
 

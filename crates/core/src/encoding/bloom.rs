@@ -3,10 +3,10 @@
 //! A slot is a word of 32 bits, and an entry sets one bit in each of its slots. At most half of a
 //! region's bits are set, so each region halves the false-positive rate.
 
-use circlegame_oblivious::SlotWidth;
+use circlegame_oblivious::{Secret, SlotWidth};
 
 use super::Grid;
-use crate::hashing::Key;
+use crate::hashing::{Key, OF_AN_ENTRY, QueryKey};
 
 /// A Bloom filter's size and hash functions.
 #[derive(Clone, Copy)]
@@ -29,13 +29,20 @@ impl Bloom {
 
     /// A word with the one bit that a key sets in its slot of a region, in constant time.
     #[inline(always)]
-    pub fn bit(&self, key: Key, region: usize) -> u32 {
+    pub(super) fn bit(&self, key: QueryKey, region: usize) -> Secret<u32> {
         // A product of fixed powers, since a shift's time can depend on its count.
-        let number = self.0.hash(key, region) as u32;
-        (0..5).fold(1u32, |bit, place| {
-            let power = (number >> place & 1).wrapping_mul((1 << (1 << place)) - 1);
+        let number = self.0.hash(key, region).as_u32();
+        (0..5).fold(Secret::new(1u32), |bit, place: u32| {
+            let power = (number >> place & 1).wrapping_mul((1u32 << (1 << place)) - 1);
             bit.wrapping_mul(power.wrapping_add(1))
         })
+    }
+
+    /// An entry's slot, counted from the start of its segment's part of a region, and its bit there.
+    #[inline(always)]
+    pub fn vartime_place(&self, key: Key, region: usize) -> [u32; 2] {
+        let key = QueryKey::from(key);
+        [self.0.offset(key, region), self.bit(key, region)].map(|hash| hash.expose(OF_AN_ENTRY))
     }
 
     pub(super) fn false_positive_rate(&self, entries: u64) -> f64 {

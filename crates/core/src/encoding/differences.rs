@@ -5,10 +5,10 @@
 
 use alloc::vec::Vec;
 
-use circlegame_oblivious::{Line, SlotWidth, reference};
+use circlegame_oblivious::{Line, Secret, SlotWidth, reference};
 
 use super::width_of;
-use crate::hashing::{Key, Spreader};
+use crate::hashing::{Key, OF_AN_ENTRY, QueryKey, Spreader};
 
 /// A sequence's size and hash function.
 #[derive(Clone, Copy)]
@@ -61,8 +61,14 @@ impl Differences {
 
     /// A key's value, in constant time. Rising keys have values that never fall.
     #[inline(always)]
-    pub fn value(&self, key: Key) -> u64 {
+    pub fn value(&self, key: QueryKey) -> Secret<u64> {
         key.rank(self.range).wrapping_add(1)
+    }
+
+    /// [`Self::value`], for an entry.
+    #[inline(always)]
+    pub fn vartime_value(&self, key: Key) -> u64 {
+        self.value(key.into()).expose(OF_AN_ENTRY)
     }
 
     /// The slots for a gap between two values. There are none for no gap.

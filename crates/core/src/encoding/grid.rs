@@ -5,10 +5,10 @@
 
 use alloc::vec::Vec;
 
-use circlegame_oblivious::{SlotWidth, Table};
+use circlegame_oblivious::{Secret, SlotWidth, Table};
 
 use super::{MAX_FPR_BITS, width_of};
-use crate::hashing::{Key, Spreader, scale};
+use crate::hashing::{Key, OF_AN_ENTRY, QueryKey, Spreader, scale};
 use crate::header::sha256;
 
 /// The size and the hash functions of a table. Its hashes run in constant time.
@@ -72,26 +72,31 @@ impl Grid {
 
     /// A key's slot in a region. It is in range for any key.
     #[inline(always)]
-    pub fn position(&self, key: Key, region: usize) -> u32 {
+    pub fn query_position(&self, key: QueryKey, region: usize) -> Secret<u32> {
         let part = key.segment(self.segments).wrapping_mul(self.part.slots);
         part.wrapping_add(self.offset(key, region))
     }
 
+    /// [`Self::query_position`], for an entry.
+    pub fn position(&self, key: Key, region: usize) -> u32 {
+        self.query_position(key.into(), region).expose(OF_AN_ENTRY)
+    }
+
     /// A key's slot, counted from the start of its segment's part of a region.
     #[inline(always)]
-    pub fn offset(&self, key: Key, region: usize) -> u32 {
+    pub(super) fn offset(&self, key: QueryKey, region: usize) -> Secret<u32> {
         scale(self.hash(key, region), self.part.slots)
     }
 
     /// What a cuckoo table stores for a key. It is never zero.
     #[inline(always)]
-    pub fn fingerprint(&self, key: Key) -> u32 {
+    pub fn fingerprint(&self, key: QueryKey) -> Secret<u32> {
         scale(self.hash(key, self.regions()), self.part.width.max()).wrapping_add(1)
     }
 
     /// Hash number `n`, up to the number of regions. An offset uses its upper bits.
     #[inline(always)]
-    pub(super) fn hash(&self, key: Key, n: usize) -> u64 {
+    pub(super) fn hash(&self, key: QueryKey, n: usize) -> Secret<u64> {
         key.mix(self.salts[n])
     }
 }

@@ -127,7 +127,8 @@ impl Encoding {
             Self::Probed(probed) => keys.map(|key| probed.vartime_contains(body, key)).collect(),
             Self::Differences(differences) => {
                 let values = differences.vartime_values(body);
-                keys.map(|key| values.binary_search(&differences.value(key)).is_ok()).collect()
+                keys.map(|key| values.binary_search(&differences.vartime_value(key)).is_ok())
+                    .collect()
             }
         }
     }

@@ -3,10 +3,10 @@
 //! It fills nearly as tightly as four free slots do, and a gather fetches a pair for the price of
 //! one slot. Fingerprints and empty slots are as in the 4-ary table.
 
-use circlegame_oblivious::Reach;
+use circlegame_oblivious::{Reach, Secret};
 
 use super::Grid;
-use crate::hashing::Key;
+use crate::hashing::QueryKey;
 
 /// A paired table's size and hash functions.
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ impl Paired {
 
     /// A key's pair in a region, as a gather asks for it, in constant time.
     #[inline(always)]
-    pub fn request(&self, key: Key, region: usize) -> u32 {
-        Reach::pair(self.0.position(key, region), self.0.hash(key, region) as u32)
+    pub fn request(&self, key: QueryKey, region: usize) -> Secret<u32> {
+        Reach::pair(self.0.query_position(key, region), self.0.hash(key, region).as_u32())
     }
 }

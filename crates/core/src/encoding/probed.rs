@@ -1,12 +1,12 @@
-//! What the representations share in which an item has a few slots, its probes.
+//! The representations in which an item has a few slots. Each of those slots is a probe.
 
 use core::ops::Range;
 
-use circlegame_oblivious::{Line, Reach, Verdict, reference};
+use circlegame_oblivious::{Line, Reach, Secret, Verdict, reference};
 
 use super::{Bloom, Cuckoo, Grid, Paired};
 use crate::Representation;
-use crate::hashing::Key;
+use crate::hashing::{Key, OF_AN_ENTRY, QueryKey};
 
 /// A table's size, its hash functions, and its rule. All but `vartime_` methods run in constant
 /// time.
@@ -63,16 +63,16 @@ impl Probed {
 
     /// The slot of one of a key's probes, in that probe's region.
     #[inline(always)]
-    pub fn position(&self, key: Key, probe: usize) -> u32 {
+    pub fn position(&self, key: QueryKey, probe: usize) -> Secret<u32> {
         match self {
             Self::Paired(paired) => Reach::positions(paired.request(key, probe / 2))[probe % 2],
-            _ => self.grid().position(key, probe),
+            _ => self.grid().query_position(key, probe),
         }
     }
 
     /// Writes what a gather must ask of a region for each key.
     #[inline(never)]
-    pub(crate) fn request(&self, region: usize, keys: &[Key], requests: &mut [u32]) {
+    pub fn request(&self, region: usize, keys: &[QueryKey], requests: &mut [Secret<u32>]) {
         let cases = keys.iter().zip(requests);
         match *self {
             Self::Paired(paired) => {
@@ -80,20 +80,20 @@ impl Probed {
             }
             _ => {
                 let grid = *self.grid();
-                cases.for_each(|(key, request)| *request = grid.position(*key, region));
+                cases.for_each(|(key, request)| *request = grid.query_position(*key, region));
             }
         }
     }
 
     /// The verdict before any slot has been seen.
     #[inline(always)]
-    pub fn presumption(&self) -> Verdict {
+    pub fn initial_verdict(&self) -> Verdict {
         if matches!(self, Self::Bloom(_)) { Verdict::YES } else { Verdict::NO }
     }
 
     /// What a key's slots in a region are compared with.
     #[inline(always)]
-    pub fn sought(&self, key: Key, region: usize) -> u32 {
+    pub fn sought(&self, key: QueryKey, region: usize) -> Secret<u32> {
         match self {
             Self::Bloom(bloom) => bloom.bit(key, region),
             _ => self.grid().fingerprint(key),
@@ -101,29 +101,48 @@ impl Probed {
     }
 
     /// Whether [`Self::sought`] differs from region to region.
-    pub(crate) fn seeks_anew(&self) -> bool {
+    pub fn sought_varies(&self) -> bool {
         matches!(self, Self::Bloom(_))
     }
 
     /// Brings each verdict up to date with one more slot.
     #[inline(never)]
-    pub fn judge(&self, sought: &[u32], slots: &[u32], verdicts: &mut [Verdict]) {
+    pub fn update_verdicts(
+        &self,
+        sought: &[Secret<u32>],
+        slots: &[Secret<u32>],
+        verdicts: &mut [Verdict],
+    ) {
         let cases = sought.iter().zip(slots).zip(verdicts);
         match self {
-            Self::Bloom(_) => {
-                cases.for_each(|((bit, slot), verdict)| *verdict &= Verdict::equal(bit & !slot, 0))
-            }
+            Self::Bloom(_) => cases.for_each(|((bit, slot), verdict)| {
+                *verdict &= Verdict::equal(*bit & !*slot, Secret::new(0))
+            }),
             _ => {
                 cases.for_each(|((print, slot), verdict)| *verdict |= Verdict::equal(*print, *slot))
             }
         }
     }
 
+    /// [`Self::position`], for an entry.
+    #[inline(always)]
+    pub fn vartime_position(&self, key: Key, probe: usize) -> u32 {
+        self.position(key.into(), probe).expose(OF_AN_ENTRY)
+    }
+
+    /// [`Self::sought`], for an entry.
+    #[inline(always)]
+    pub fn vartime_sought(&self, key: Key, region: usize) -> u32 {
+        self.sought(key.into(), region).expose(OF_AN_ENTRY)
+    }
+
     pub(super) fn vartime_contains(&self, body: &[Line], key: Key) -> bool {
         let table = self.grid().region();
         let mut cases = self.probes().enumerate().map(|(probe, region)| {
-            let (lines, position) = (&body[region * table.lines()..], self.position(key, probe));
-            (self.sought(key, region), reference::vartime_get(lines, table.width, position))
+            let lines = &body[region * table.lines()..];
+            let slot =
+                reference::vartime_get(lines, table.width, self.vartime_position(key, probe));
+            (self.vartime_sought(key, region), slot)
         });
         match self {
             Self::Bloom(_) => cases.all(|(bit, slot)| slot & bit != 0),

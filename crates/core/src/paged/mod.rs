@@ -3,22 +3,30 @@
 //! **It leaks.** Which pages of memory it touches, and when, is the same for any queries. But a
 //! host that sees addresses within a page, as through the cache, learns each query.
 
+mod groups;
 mod page;
-mod shelf;
 
-use circlegame_oblivious::{Gather, Line, OutOfMemory, SecretVec, SlotWidth, Verdict, wipe};
+use bytemuck::Zeroable;
+use circlegame_oblivious::{
+    Gather, Line, OutOfMemory, Secret, SecretVec, SlotWidth, Verdict, wipe,
+};
+use groups::PageGroups;
 use page::Wanted;
-use shelf::Shelf;
 
 use crate::Digest;
 use crate::encoding::Encoding;
-use crate::hashing::Key;
+use crate::hashing::QueryKey;
 
 /// The slots that are unpacked at once, and then run past every page.
 const RUN: usize = 16 * SlotWidth::GROUP as usize;
 
-/// A query in flight: the two halves of its key, and its group of pages.
-type Seat = [u64; 3];
+/// A query in flight.
+#[derive(Clone, Copy, Zeroable)]
+struct Query {
+    key: QueryKey,
+    /// Its group of pages, which is public.
+    group: usize,
+}
 
 /// Queries that join at any chunk, and leave in the same order.
 ///
@@ -26,9 +34,9 @@ type Seat = [u64; 3];
 /// query has seen them all, its [`answer`](Self::answer) is right.
 pub struct Paged {
     encoding: Encoding,
-    shelf: Shelf,
-    /// A ring, which grows as far as it is used.
-    seats: SecretVec<Seat>,
+    groups: PageGroups,
+    /// The queries in flight. It grows as far as it is used.
+    ring: SecretVec<Query>,
     capacity: usize,
     first: usize,
     queries: usize,
@@ -44,18 +52,17 @@ impl Paged {
     #[inline(never)]
     pub fn new(encoding: Encoding, budget: usize) -> Result<Self, OutOfMemory> {
         let (probes, per_group) = (probes(&encoding), per_group(&encoding));
-        let group_cost = Shelf::group_cost(probes) + per_group * size_of::<Seat>();
-        let groups = (budget.saturating_sub(Shelf::FIXED_COST) / group_cost)
+        let group_cost = PageGroups::group_cost(probes) + per_group * size_of::<Query>();
+        let groups = (budget.saturating_sub(PageGroups::FIXED_COST) / group_cost)
             .min(Gather::MAX_BATCH.div_ceil(per_group));
         if groups == 0 {
             return Err(OutOfMemory);
         }
         let capacity = (groups * per_group).min(Gather::MAX_BATCH);
-        let (shelf, seats) = (Shelf::new(probes, groups)?, SecretVec::with_capacity(capacity)?);
         Ok(Self {
             encoding,
-            shelf,
-            seats,
+            groups: PageGroups::new(probes, groups)?,
+            ring: SecretVec::with_capacity(capacity)?,
             capacity,
             first: 0,
             queries: 0,
@@ -72,11 +79,11 @@ impl Paged {
 
     /// Adds queries, up to the capacity.
     #[inline(never)]
-    pub fn admit(&mut self, digests: &[Digest]) {
+    pub fn admit(&mut self, digests: &[Secret<Digest>]) {
         for digest in digests {
-            let key = self.encoding.spreader().key(digest);
-            let group = self.shelf.vacancy(per_group(&self.encoding));
-            let (pages, load) = self.shelf.group(group);
+            let key = self.encoding.spreader().query_key(*digest);
+            let group = self.groups.group_with_room(per_group(&self.encoding));
+            let (pages, load) = self.groups.group(group);
             for (probe, page) in pages.iter_mut().enumerate() {
                 match &self.encoding {
                     Encoding::Probed(probed) => page.insert(*load, probed.position(key, probe)),
@@ -87,11 +94,10 @@ impl Paged {
             }
             *load += 1;
 
-            let ([high, low], place): ([u64; 2], _) =
-                (bytemuck::cast(key), self.seat(self.queries));
-            match self.seats.get_mut(place) {
-                Some(seat) => *seat = [high, low, group as u64],
-                None => self.seats.extend([[high, low, group as u64]].into_iter()),
+            let place = self.ring_index(self.queries);
+            match self.ring.get_mut(place) {
+                Some(query) => *query = Query { key, group },
+                None => self.ring.extend([Query { key, group }].into_iter()),
             }
             self.queries += 1;
         }
@@ -108,7 +114,7 @@ impl Paged {
                 Encoding::Probed(probed) => {
                     let position = width.slots(self.scanned);
                     for probe in probed.probes_in(self.region) {
-                        self.shelf
+                        self.groups
                             .each_page(probe, |page, len| page.copy_wanted(len, position, slots));
                     }
                 }
@@ -120,7 +126,7 @@ impl Paged {
                         values[count] = value;
                         count += 1;
                     }
-                    self.shelf.each_page(0, |page, len| page.mark_wanted(len, &values[..count]));
+                    self.groups.each_page(0, |page, len| page.mark_wanted(len, &values[..count]));
                 }
             }
             (chunk, self.scanned) = (&chunk[lines..], self.scanned + lines);
@@ -137,18 +143,17 @@ impl Paged {
     #[inline(never)]
     pub fn answer(&mut self, verdicts: &mut [Verdict]) {
         for verdict in verdicts {
-            let [high, low, group] = self.seats[self.first];
-            wipe(&mut self.seats[self.first]);
-            (self.first, self.queries) = (self.seat(1), self.queries - 1);
+            let Query { key, group } = self.ring[self.first];
+            wipe(core::slice::from_mut(&mut self.ring[self.first]));
+            (self.first, self.queries) = (self.ring_index(1), self.queries - 1);
 
-            let key: Key = bytemuck::cast([high, low]);
-            let (pages, load) = self.shelf.group(group as usize);
+            let (pages, load) = self.groups.group(group);
             match &self.encoding {
                 Encoding::Probed(probed) => {
-                    *verdict = probed.presumption();
+                    *verdict = probed.initial_verdict();
                     for (probe, (region, page)) in probed.probes().zip(pages).enumerate() {
                         let slot = page.remove(*load, probed.position(key, probe));
-                        probed.judge(
+                        probed.update_verdicts(
                             &[probed.sought(key, region)],
                             &[slot],
                             core::slice::from_mut(verdict),
@@ -156,7 +161,10 @@ impl Paged {
                     }
                 }
                 Encoding::Differences(differences) => {
-                    *verdict = Verdict::equal(pages[0].remove(*load, differences.value(key)), 1);
+                    *verdict = Verdict::equal(
+                        pages[0].remove(*load, differences.value(key)),
+                        Secret::new(1),
+                    );
                 }
             }
             *load -= 1;
@@ -165,13 +173,13 @@ impl Paged {
 
     /// Erases all queries. The next chunk is the first.
     pub fn clear(&mut self) {
-        self.shelf.clear();
-        self.seats.clear();
+        self.groups.clear();
+        self.ring.clear();
         (self.first, self.queries, self.region, self.scanned, self.sum) = (0, 0, 0, 0, 0);
     }
 
     /// The place in the ring that lies this far behind the oldest query.
-    fn seat(&self, behind: usize) -> usize {
+    fn ring_index(&self, behind: usize) -> usize {
         (self.first + behind).checked_sub(self.capacity).unwrap_or(self.first + behind)
     }
 }

@@ -6,6 +6,9 @@
 use core::hint::select_unpredictable as select;
 
 use bytemuck::{Pod, Zeroable};
+use circlegame_oblivious::Secret;
+
+const LEAKS: &str = "the paged engine indexes within a page by secrets, and is documented to leak";
 
 pub(super) const PAGE_LEN: usize = 4096;
 
@@ -47,7 +50,8 @@ impl Page {
     }
 
     /// Adds a query to the `len` that are here. If one of them wants the same, a dummy stays.
-    pub(super) fn insert<W: Wanted>(&mut self, len: usize, new: W) {
+    pub(super) fn insert<W: Wanted>(&mut self, len: usize, new: Secret<W>) {
+        let new = new.expose(LEAKS);
         let (wanted, found, uses) = self.columns::<W>(len + 1);
         let is_repeat = wanted.iter().fold(false, |any, old| any | (*old == new));
         let mut carried = (select(is_repeat, W::DUMMY, new), 0, 1);
@@ -60,7 +64,8 @@ impl Page {
     }
 
     /// Takes a query from the `len` that are here, and returns what was found for it.
-    pub(super) fn remove<W: Wanted>(&mut self, len: usize, old: W) -> u32 {
+    pub(super) fn remove<W: Wanted>(&mut self, len: usize, old: Secret<W>) -> Secret<u32> {
+        let old = old.expose(LEAKS);
         let (wanted, found, uses) = self.columns::<W>(len + 1);
         let (mut result, mut is_gone) = (0, false);
         for i in 0..len {
@@ -71,7 +76,7 @@ impl Page {
             let next = (wanted[i + 1], found[i + 1], uses[i + 1]);
             (wanted[i], found[i], uses[i]) = select_entry(is_gone, next, here);
         }
-        result
+        Secret::new(result)
     }
 
     /// Figures 4 and 5: copies the wanted ones of some slots, the first of which is at `position`.

@@ -41,8 +41,7 @@ pub fn exchange(
 
 /// The 32 bits from a secret `bit` on, with the lines read as one little-endian string. Bits past
 /// the end are zero.
-pub fn field(kernel: Kernel, lines: &[Line], bit: u32) -> u32 {
-    let (lines, bit) = (Secret::slice(lines), Secret::new(bit));
+pub fn field(kernel: Kernel, lines: &[Secret<Line>], bit: Secret<u32>) -> Secret<u32> {
     let mut value = Secret::new(0);
     let result = &mut value;
     with_simd!(kernel, s => pass!(s, {
@@ -59,5 +58,5 @@ pub fn field(kernel: Kernel, lines: &[Line], bit: u32) -> u32 {
         let high = s.shl(s.add(high, high), left);
         *result = only_lane(s, s.or(s.shr(low, right), high));
     }));
-    value.expose("the caller compares it in constant time")
+    value
 }

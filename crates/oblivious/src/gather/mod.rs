@@ -124,10 +124,10 @@ impl Gather {
 
     /// Starts on a table. `fill` writes the batch's requests, which must lie in the table: one
     /// that does not gives some other slot's value, to itself and perhaps to others.
-    pub fn plan(&mut self, fill: impl FnOnce(&mut [u32])) {
+    pub fn plan(&mut self, fill: impl FnOnce(&mut [Secret<u32>])) {
         let words = self.shape.carve(&mut self.arena).words;
         let (batch, padding) = Secret::cast_slice_mut(words).split_at_mut(self.shape.batch);
-        fill(Secret::expose_slice_mut(batch, "the caller writes its own requests"));
+        fill(batch);
         padding.fill(Secret::new(0));
         self.plan_filled();
     }
@@ -148,7 +148,7 @@ impl Gather {
 
     /// Once the whole table has been scanned, returns each query's first slot, and each query's
     /// second if it has one.
-    pub fn finish(&mut self) -> [&[u32]; 2] {
+    pub fn finish(&mut self) -> [&[Secret<u32>]; 2] {
         let (shape, mut memory) = (self.shape, self.shape.carve(&mut self.arena));
         with_simd!(self.kernel, s => {
             self.scan.finish(s, shape, &mut memory);
@@ -167,7 +167,6 @@ impl Gather {
             &Secret::cast_slice(memory.words)[..shape.batch],
             &Secret::cast_slice(memory.places)[..seconds],
         ]
-        .map(|slots| Secret::expose_slice(slots, "the caller compares them in constant time"))
     }
 
     /// Erases all that the batch left. The next one starts with [`Self::prepare`].

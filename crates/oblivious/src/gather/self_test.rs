@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use super::{Gather, Reach, Table};
-use crate::{Kernel, Line, OutOfMemory, SlotWidth};
+use crate::{Kernel, Line, OutOfMemory, Secret, SlotWidth};
 
 /// A few blocks and a ragged end, for a batch that needs more than one stage.
 const TABLE: Table = Table { width: SlotWidth::Bits12, slots: 101 * SlotWidth::GROUP };
@@ -26,12 +26,15 @@ impl Gather {
             )?;
             gather.prepare(BATCH);
             gather.plan(|requests| {
-                (0..)
-                    .zip(requests)
-                    .for_each(|(i, request)| *request = Reach::pair(scatter(i) % TABLE.slots, i));
+                for (i, request) in (0..).zip(requests) {
+                    *request = Reach::pair(Secret::new(scatter(i) % TABLE.slots), Secret::new(i));
+                }
             });
             gather.scan(&lines);
-            Ok(gather.finish().concat())
+            Ok(gather
+                .finish()
+                .map(|slots| Secret::expose_slice(slots, "the inputs are public"))
+                .concat())
         };
         Ok(run(kernel)? == run(Kernel::PORTABLE)?)
     }

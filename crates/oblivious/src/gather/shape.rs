@@ -41,13 +41,13 @@ impl Reach {
     /// The request for the slot at `position`, and for the one that is from one to four fields
     /// further round its lane of the group. The low two bits of `turn` say how far.
     #[inline(always)]
-    pub const fn pair(position: u32, turn: u32) -> u32 {
+    pub fn pair(position: Secret<u32>, turn: Secret<u32>) -> Secret<u32> {
         position << Self::TURN_BITS | turn & 3
     }
 
     /// The two positions that [`Self::pair`] asked for.
     #[inline(always)]
-    pub const fn positions(request: u32) -> [u32; 2] {
+    pub fn positions(request: Secret<u32>) -> [Secret<u32>; 2] {
         const FIELD: u32 = SlotWidth::GROUP - LANES as u32;
         let (position, fields) = (request >> Self::TURN_BITS, (request & 3).wrapping_add(1));
         [position, position & !FIELD | position.wrapping_add(fields << LANES.ilog2()) & FIELD]

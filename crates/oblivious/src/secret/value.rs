@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use core::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, BitXor, BitXorAssign, Not, Shl, Shr};
-use core::ptr;
+use core::{mem, ptr};
 
 use bytemuck::{Pod, Zeroable};
 
@@ -99,14 +99,14 @@ impl Secret<Line> {
     #[inline(always)]
     pub fn lanes(&self) -> &[Secret<u32>; LANES] {
         // SAFETY: both types are sixteen words, and a line is aligned more strictly.
-        unsafe { &*ptr::from_ref(self).cast() }
+        unsafe { mem::transmute(self) }
     }
 
     /// The line's words, to write to.
     #[inline(always)]
     pub fn lanes_mut(&mut self) -> &mut [Secret<u32>; LANES] {
         // SAFETY: both types are sixteen words, and a line is aligned more strictly.
-        unsafe { &mut *ptr::from_mut(self).cast() }
+        unsafe { mem::transmute(self) }
     }
 }
 

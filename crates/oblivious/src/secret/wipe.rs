@@ -20,7 +20,8 @@ pub fn wipe<T: Copy + Zeroable>(secrets: &mut [T]) {
 pub struct OutOfMemory;
 
 /// A vector of secrets with a public length. It never leaves a copy behind: it does not
-/// reallocate, and wipes what it lets go of.
+/// reallocate, and wipes what it lets go of. To guard the items too, make them
+/// [`Secret`](super::Secret).
 pub struct SecretVec<T: Copy + Zeroable>(Vec<T>);
 
 impl<T: Copy + Zeroable> SecretVec<T> {

@@ -18,7 +18,7 @@ pub(super) fn encode(job: &Job<'_>, width: SlotWidth) -> Result<Encoding, BuildE
     for bucket in 0..BUCKETS {
         let keys = job.keys_in(bucket..bucket + 1)?;
         for key in &keys {
-            let (value, start, mut sum) = (sequence.value(*key), slots.len(), last);
+            let (value, start, mut sum) = (sequence.vartime_value(*key), slots.len(), last);
             slots.extend(sequence.slots_for(value - last));
             let landings = slots[start..].iter().filter_map(|slot| sequence.step(&mut sum, *slot));
             if !landings.eq((value > last).then_some(value)) {

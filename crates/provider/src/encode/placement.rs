@@ -19,15 +19,15 @@ const ROUND_KEYS: usize = 256;
 pub(super) fn place(candidates: &[[u32; 4]], slots: usize) -> Option<Vec<u32>> {
     let (mut owners, mut distances) = (vec![VACANT; slots], vec![0u8; slots]);
     let mut untried = 0..candidates.len() as u32;
-    let (mut homeless, mut choices) = (Vec::new(), Vec::new());
+    let (mut unplaced, mut choices) = (Vec::new(), Vec::new());
     loop {
-        homeless.retain(|key| *key != VACANT);
-        homeless.extend(untried.by_ref().take(ROUND_KEYS - homeless.len()));
-        if homeless.is_empty() {
+        unplaced.retain(|key| *key != VACANT);
+        unplaced.extend(untried.by_ref().take(ROUND_KEYS - unplaced.len()));
+        if unplaced.is_empty() {
             return Some(owners);
         }
-        choices.extend(homeless.iter().map(|&key| candidates[key as usize]));
-        for (key, choices) in homeless.iter_mut().zip(choices.drain(..)) {
+        choices.extend(unplaced.iter().map(|&key| candidates[key as usize]));
+        for (key, choices) in unplaced.iter_mut().zip(choices.drain(..)) {
             let rank = |slot: u32| u64::from(distances[slot as usize]) << 32 | u64::from(slot);
             let [a, b, c, d] = choices.map(rank);
             let (left, right) = (a.min(b), c.min(d));

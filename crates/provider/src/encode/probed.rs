@@ -2,13 +2,13 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use bytemuck::{Zeroable, bytes_of};
+use bytemuck::Zeroable;
 use circlegame_core::Representation;
 use circlegame_core::encoding::{Bloom, Cuckoo, Encoding, Grid, Paired, Probed};
 use circlegame_core::hashing::Key;
 use circlegame_core::header::sha256;
 use circlegame_oblivious::reference::{vartime_fill, vartime_get};
-use circlegame_oblivious::{Line, SlotWidth, Table, Verdict};
+use circlegame_oblivious::{Line, Secret, SlotWidth, Table};
 use rayon::prelude::*;
 
 use super::Job;
@@ -112,14 +112,15 @@ fn fill(job: &Job<'_>, table: &Probed, segments: usize) -> Result<(), Stop> {
 /// Whether an engine would find all these keys. The reads of each probe have a loop of their own,
 /// so that their cache misses overlap.
 fn holds(table: &Probed, keys: &[Key], read: impl Fn(usize, u32) -> u32) -> bool {
-    let mut verdicts = vec![table.presumption(); keys.len()];
+    let mut verdicts = vec![table.initial_verdict(); keys.len()];
     for (probe, region) in table.probes().enumerate() {
-        let sought: Vec<_> = keys.iter().map(|&key| table.sought(key, region)).collect();
-        let positions: Vec<_> = keys.iter().map(|&key| table.position(key, probe)).collect();
+        let sought: Vec<_> = keys.iter().map(|&key| table.sought(key.into(), region)).collect();
+        let positions: Vec<_> =
+            keys.iter().map(|&key| table.vartime_position(key, probe)).collect();
         let slots: Vec<_> = positions.into_iter().map(|position| read(region, position)).collect();
-        table.judge(&sought, &slots, &mut verdicts);
+        table.update_verdicts(&sought, Secret::slice(&slots), &mut verdicts);
     }
-    verdicts.iter().all(|verdict| bytes_of(verdict) == bytes_of(&Verdict::YES))
+    verdicts.iter().all(|verdict| verdict.byte().expose("the keys are entries") == 1)
 }
 
 /// `first` is the position at which the segment starts.
@@ -129,15 +130,15 @@ fn fill_cuckoo(
     keys: &[Key],
     parts: &mut [Vec<Line>],
 ) -> Result<(), Stop> {
-    let (grid, part) = (table.grid(), table.grid().part());
+    let part = table.grid().part();
     let starts: Vec<_> = table.probes().map(|region| region as u32 * part.slots).collect();
-    let slot = |key, probe: usize| starts[probe] + (table.position(key, probe) - first);
+    let slot = |key, probe: usize| starts[probe] + (table.vartime_position(key, probe) - first);
     let candidates: Vec<_> =
         keys.iter().map(|&key| std::array::from_fn(|probe| slot(key, probe))).collect();
     let owners = place(&candidates, parts.len() * part.slots as usize).ok_or(Stop::TooTight)?;
     drop(candidates);
     // They take a quarter of the keys' room in the cache.
-    let prints: Vec<_> = keys.iter().map(|&key| grid.fingerprint(key)).collect();
+    let prints: Vec<_> = keys.iter().map(|&key| table.vartime_sought(key, 0)).collect();
     for (lines, owners) in parts.iter_mut().zip(owners.chunks(part.slots as usize)) {
         for (offset, &owner) in (0..).zip(owners).filter(|(_, owner)| **owner != VACANT) {
             vartime_fill(lines, part.width, offset, prints[owner as usize]);
@@ -152,7 +153,8 @@ fn fill_bloom(bloom: &Bloom, keys: &[Key], parts: &mut [Vec<Line>]) -> Result<()
     for (region, lines) in parts.iter_mut().enumerate() {
         let words: &mut [u32] = bytemuck::cast_slice_mut(lines);
         for &key in keys {
-            words[bloom.grid().offset(key, region) as usize] |= bloom.bit(key, region);
+            let [offset, bit] = bloom.vartime_place(key, region);
+            words[offset as usize] |= bit;
         }
         let set: u32 = words.iter().map(|word| word.count_ones()).sum();
         excess *= 2.0 * f64::from(set) / (32 * words.len()) as f64;

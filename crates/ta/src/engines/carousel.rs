@@ -4,7 +4,7 @@ use alloc::boxed::Box;
 use core::marker::PhantomData;
 
 use circlegame_core::Digest;
-use circlegame_oblivious::{Line, Verdict};
+use circlegame_oblivious::{Line, Secret, Verdict};
 
 use super::{EngineSetup, Loader, Lookup};
 use crate::Fault;
@@ -24,7 +24,7 @@ pub(super) trait Scanner: Send + Sync + Sized + 'static {
     fn capacity(&self) -> usize;
 
     /// Adds queries, up to the capacity.
-    fn admit(&mut self, digests: &[Digest]);
+    fn admit(&mut self, digests: &[Secret<Digest>]);
 
     /// Takes the next chunk. It is not authenticated yet, so this must be safe for any contents.
     fn scan(&mut self, chunk: &[Line]);
@@ -93,7 +93,7 @@ impl<S: Scanner> Lookup for CarouselLookup<S> {
         if self.scanned == 0 || S::JOINS_ANYWHERE { self.capacity() - self.queries } else { 0 }
     }
 
-    fn admit(&mut self, digests: &[Digest]) -> u64 {
+    fn admit(&mut self, digests: &[Secret<Digest>]) -> u64 {
         self.scanner.admit(digests);
         self.queries += digests.len();
         self.scanned + self.chunks

@@ -13,7 +13,7 @@ use alloc::boxed::Box;
 use circlegame_core::encoding::Encoding;
 use circlegame_core::layout::Layout;
 use circlegame_core::{Digest, Engine};
-use circlegame_oblivious::Kernel;
+use circlegame_oblivious::{Kernel, Secret};
 
 use crate::boundary::Need;
 use crate::exchange::Exchange;
@@ -71,7 +71,7 @@ pub(crate) trait Lookup: Send + Sync {
 
     /// Takes queries for which it has room. Their answers are ready once [`Self::progress`] reaches
     /// the number that it returns.
-    fn admit(&mut self, digests: &[Digest]) -> u64;
+    fn admit(&mut self, digests: &[Secret<Digest>]) -> u64;
 
     /// How far it has come, in units of its own. It never falls while a query is in flight.
     fn progress(&self) -> u64;

@@ -7,7 +7,7 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use circlegame_core::encoding::{Encoding, Probed};
-use circlegame_oblivious::{Line, SecretVec, classify};
+use circlegame_oblivious::{Line, Secret, SecretVec, classify};
 
 use super::lookup::{OramLookup, OramTable};
 use super::preset::{Packing, Preset};
@@ -132,19 +132,19 @@ struct RowWrites<'a> {
 }
 
 impl Accesses for RowWrites<'_> {
-    fn next(&mut self, region: usize) -> Option<u32> {
+    fn next(&mut self, region: usize) -> Option<Secret<u32>> {
         let cursor = &self.cursors[region];
-        cursor.lines(self.packing).map(|_| self.packing.block(cursor.row))
+        cursor.lines(self.packing).map(|_| Secret::new(self.packing.vartime_block(cursor.row)))
     }
 
     /// A block that lies in two chunks is visited once for each.
-    fn visit(&mut self, region: usize, block: &mut [u8]) {
+    fn visit(&mut self, region: usize, block: &mut [Secret<u8>]) {
         let cursor = &mut self.cursors[region];
-        let number = self.packing.block(cursor.row);
+        let number = self.packing.vartime_block(cursor.row);
         while let Some(lines) = cursor.lines(self.packing)
-            && self.packing.block(cursor.row) == number
+            && self.packing.vartime_block(cursor.row) == number
         {
-            self.packing.pack(cursor.row, lines, bytemuck::cast_slice_mut(block));
+            self.packing.pack(cursor.row, lines, Secret::cast_slice_mut(block));
             cursor.row += 1;
         }
     }

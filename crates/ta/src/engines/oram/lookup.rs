@@ -5,8 +5,8 @@
 use bytemuck::Zeroable;
 use circlegame_core::Digest;
 use circlegame_core::encoding::Probed;
-use circlegame_core::hashing::Key;
-use circlegame_oblivious::{Gather, Kernel, Line, SecretVec, Verdict, wipe};
+use circlegame_core::hashing::QueryKey;
+use circlegame_oblivious::{Gather, Kernel, Line, Secret, SecretVec, Verdict, wipe};
 
 use super::preset::Packing;
 use super::regions::{Accesses, MAX_REGIONS, RegionOrams};
@@ -16,7 +16,7 @@ use crate::engines::Lookup;
 use crate::exchange::Exchange;
 use crate::records::Records;
 
-const PER_QUERY: usize = size_of::<Key>() + size_of::<Verdict>();
+const PER_QUERY: usize = size_of::<QueryKey>() + size_of::<Verdict>();
 
 /// A dictionary in its ORAMs.
 pub(super) struct OramTable {
@@ -69,12 +69,12 @@ impl Lookup for OramLookup {
     }
 
     #[inline(never)]
-    fn admit(&mut self, digests: &[Digest]) -> u64 {
+    fn admit(&mut self, digests: &[Secret<Digest>]) -> u64 {
         let ring = &mut self.ring;
         let spreader = self.stored.table.grid().spreader();
         for digest in digests {
             let place = ring.place(ring.admitted);
-            ring.keys[place] = spreader.key(digest);
+            ring.keys[place] = spreader.query_key(*digest);
             ring.admitted += 1;
         }
         ring.admitted
@@ -109,7 +109,7 @@ impl Lookup for OramLookup {
             for verdict in verdicts {
                 let place = ring.place(ring.answered);
                 *verdict = core::mem::replace(&mut ring.verdicts[place], Verdict::NO);
-                ring.keys[place] = Key::zeroed();
+                ring.keys[place] = QueryKey::zeroed();
                 ring.answered += 1;
             }
         });
@@ -118,7 +118,7 @@ impl Lookup for OramLookup {
 
 /// The queries in flight. Number `n` lies at `n` modulo the capacity, which is a power of two.
 struct QueryRing {
-    keys: SecretVec<Key>,
+    keys: SecretVec<QueryKey>,
     verdicts: SecretVec<Verdict>,
     admitted: u64,
     /// For each region, the queries whose slots have been read.
@@ -147,20 +147,21 @@ struct SlotReads<'a> {
 }
 
 impl Accesses for SlotReads<'_> {
-    fn next(&mut self, region: usize) -> Option<u32> {
+    fn next(&mut self, region: usize) -> Option<Secret<u32>> {
         if self.ring.read[region] == self.ring.admitted {
             return None;
         }
         let key = self.ring.keys[self.ring.place(self.ring.read[region])];
-        let (block, _) = self.packing.locate(self.table.grid().position(key, region));
+        let (block, _) = self.packing.locate(self.table.grid().query_position(key, region));
         Some(block)
     }
 
-    fn visit(&mut self, region: usize, block: &mut [u8]) {
+    fn visit(&mut self, region: usize, block: &mut [Secret<u8>]) {
         let place = self.ring.place(self.ring.read[region]);
         let key = self.ring.keys[place];
         let lines = &mut self.scratch[..block.len().div_ceil(size_of::<Line>())];
-        bytemuck::cast_slice_mut(lines)[..block.len()].copy_from_slice(block);
+        let lines = Secret::expose_into(lines, "the copy is wiped below");
+        Secret::cast_slice_mut(lines)[..block.len()].copy_from_slice(block);
         for probe in self.table.probes_in(region) {
             let (_, bit) = self.packing.locate(self.table.position(key, probe));
             let slot = self.packing.slot(self.kernel, lines, bit);

@@ -4,7 +4,7 @@
 //! utilisation or the stash, on which the odds of an overflow rest.
 
 use circlegame_oblivious::blocks::field;
-use circlegame_oblivious::{Kernel, LANES, Line, SlotWidth, Table};
+use circlegame_oblivious::{Kernel, LANES, Line, Secret, SlotWidth, Table};
 use circlegame_oram::{Config, Recursion};
 
 /// The tuned preset's blocks are from this long to twice as long.
@@ -67,7 +67,8 @@ impl Packing {
     /// The fastest settings for which a region fits in `share` bytes, or else the smallest.
     pub(super) fn config(&self, kernel: Kernel, share: usize) -> Config {
         let share = share as u64;
-        let mut config = Config::new(self.block(self.rows - 1) + 1, self.block_len as usize);
+        let mut config =
+            Config::new(self.vartime_block(self.rows - 1) + 1, self.block_len as usize);
         let mut recursion = Recursion::default();
         // Up to an eighth of the share.
         recursion.private_positions = (share / 32).clamp(256, 1 << 15) as u32;
@@ -80,25 +81,36 @@ impl Packing {
         config
     }
 
-    /// The block that holds a row, which may be secret.
+    /// The block that holds a position's slot, and the bit at which it starts there.
     #[inline(always)]
-    pub(super) fn block(&self, row: u32) -> u32 {
-        (u64::from(row).wrapping_mul(self.reciprocal) >> RECIPROCAL_BITS) as u32
-    }
-
-    /// The block that holds a secret position's slot, and the bit at which it starts there.
-    #[inline(always)]
-    pub(super) fn locate(&self, position: u32) -> (u32, u32) {
-        const LANES: u32 = circlegame_oblivious::LANES as u32;
-        let row = (position / SlotWidth::GROUP).wrapping_mul(LANES) | (position % LANES);
+    pub(super) fn locate(&self, position: Secret<u32>) -> (Secret<u32>, Secret<u32>) {
+        const LANE_BITS: u32 = LANES.ilog2();
+        let group = position >> SlotWidth::GROUP.ilog2();
+        let row = group << LANE_BITS | position & (LANES as u32 - 1);
         let block = self.block(row);
         let within = row.wrapping_sub(block.wrapping_mul(self.block_rows));
-        let slot = within.wrapping_mul(ROW_SLOTS) | (position / LANES % ROW_SLOTS);
+        let slot = within.wrapping_mul(ROW_SLOTS) | position >> LANE_BITS & (ROW_SLOTS - 1);
         (block, slot.wrapping_mul(self.width.bits()))
     }
 
+    /// The block that holds a public row.
+    #[inline(always)]
+    pub(super) fn vartime_block(&self, row: u32) -> u32 {
+        self.block(Secret::new(row)).expose("the row is public")
+    }
+
+    #[inline(always)]
+    fn block(&self, row: Secret<u32>) -> Secret<u32> {
+        (row.as_u64().wrapping_mul(self.reciprocal) >> RECIPROCAL_BITS).as_u32()
+    }
+
     /// The slot at a secret bit of a block.
-    pub(super) fn slot(&self, kernel: Kernel, block: &[Line], bit: u32) -> u32 {
+    pub(super) fn slot(
+        &self,
+        kernel: Kernel,
+        block: &[Secret<Line>],
+        bit: Secret<u32>,
+    ) -> Secret<u32> {
         field(kernel, block, bit) & self.width.max()
     }
 
@@ -108,11 +120,11 @@ impl Packing {
     }
 
     /// Copies a public row to its place in its block, from lines that start at its first.
-    pub(super) fn pack(&self, row: u32, lines: &[Line], block: &mut [u32]) {
-        let within = (row - self.block(row) * self.block_rows) as usize;
+    pub(super) fn pack(&self, row: u32, lines: &[Line], block: &mut [Secret<u32>]) {
+        let within = (row - self.vartime_block(row) * self.block_rows) as usize;
         let words = &mut block[within * self.row_words()..][..self.row_words()];
         for (word, line) in words.iter_mut().zip(lines) {
-            *word = line.0[row as usize % LANES];
+            *word = Secret::new(line.0[row as usize % LANES]);
         }
     }
 
@@ -140,7 +152,7 @@ mod tests {
     fn the_reciprocal_divides_exactly() {
         for packing in packings() {
             for row in (0..packing.rows).rev().take(1000) {
-                assert_eq!(packing.block(row), row / packing.block_rows);
+                assert_eq!(packing.vartime_block(row), row / packing.block_rows);
             }
         }
     }

@@ -3,6 +3,7 @@
 use alloc::vec::Vec;
 
 use circlegame_core::encoding::Cuckoo;
+use circlegame_oblivious::Secret;
 use circlegame_oram::{Config, Error, Machine, Step};
 use zeroize::Zeroizing;
 
@@ -14,10 +15,10 @@ pub(super) const MAX_REGIONS: usize = Cuckoo::REGIONS;
 /// The accesses to make in each region: a load's writes, or the queries' reads.
 pub(super) trait Accesses {
     /// The secret number of the next block. Whether there is one is public.
-    fn next(&mut self, region: usize) -> Option<u32>;
+    fn next(&mut self, region: usize) -> Option<Secret<u32>>;
 
     /// Reads or changes that block.
-    fn visit(&mut self, region: usize, block: &mut [u8]);
+    fn visit(&mut self, region: usize, block: &mut [Secret<u8>]);
 }
 
 /// After any error it must be dropped, since the host may have seen a path that was not replaced.
@@ -95,7 +96,7 @@ impl RegionOrams {
         loop {
             match machine.step()? {
                 Step::Idle => match accesses.next(region) {
-                    Some(block) => machine.begin(block)?,
+                    Some(block) => machine.begin_secret(block)?,
                     None => return Ok(true),
                 },
                 Step::Read(path) if storage.can_read(path.offsets().len(), path.bucket_len()) => {
@@ -103,7 +104,7 @@ impl RegionOrams {
                     self.waiting[region] = true;
                     return Ok(true);
                 }
-                Step::Visit => machine.visit(|block| accesses.visit(region, block))?,
+                Step::Visit => machine.visit_secret(|block| accesses.visit(region, block))?,
                 Step::Write { offset, len } if storage.can_write(len) => {
                     storage.write(start + offset, machine.write()?);
                 }

@@ -13,7 +13,7 @@ const PAGE_WORDS: usize = size_of::<Page>() / size_of::<u64>();
 /// What it may take to reach a page boundary.
 const SLACK_WORDS: usize = PAGE_LEN / size_of::<u64>();
 
-pub(super) struct Shelf {
+pub(super) struct PageGroups {
     probes: usize,
     /// Aligned by hand, since not every TEE's allocator can.
     memory: SecretVec<u64>,
@@ -21,7 +21,7 @@ pub(super) struct Shelf {
     loads: Vec<usize>,
 }
 
-impl Shelf {
+impl PageGroups {
     pub(super) const FIXED_COST: usize = PAGE_LEN;
 
     /// The bytes that each group takes.
@@ -38,7 +38,7 @@ impl Shelf {
 
     /// The first group with fewer than `most` queries, so that no more pages are scanned than need
     /// be. There must be room for one.
-    pub(super) fn vacancy(&mut self, most: usize) -> usize {
+    pub(super) fn group_with_room(&mut self, most: usize) -> usize {
         if let Some(group) = self.loads.iter().position(|load| *load < most) {
             return group;
         }
