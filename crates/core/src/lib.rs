@@ -1,5 +1,5 @@
 //! What every party in circlegame agrees on: identifiers, provider keys, the dictionary format,
-//! and the engines that look queries up in a dictionary.
+//! and where an item lies in each representation.
 //!
 //! It is an internal part of the `circlegame` crate. Only what that crate re-exports is stable.
 
@@ -17,10 +17,8 @@ mod identifier;
 mod info;
 pub mod key;
 pub mod layout;
-pub mod paged;
 mod purpose;
 mod representation;
-pub mod routed;
 pub mod secret;
 mod shard;
 mod time;

@@ -1,4 +1,4 @@
-//! The paged engine: Figures 3 to 5 of *The Circle Game*, with its oblivious pages.
+//! The `paged` engine: Figures 3 to 5 of *The Circle Game*, with its oblivious pages.
 //!
 //! **It leaks.** Which pages of memory it touches, and when, is the same for any queries. But a
 //! host that sees addresses within a page, as through the cache, learns each query.
@@ -6,19 +6,26 @@
 mod groups;
 mod page;
 
+use alloc::boxed::Box;
+
 use bytemuck::Zeroable;
-use circlegame_oblivious::{
-    Gather, Line, OutOfMemory, Secret, SecretVec, SlotWidth, Verdict, wipe,
-};
+use circlegame_core::Digest;
+use circlegame_core::encoding::Encoding;
+use circlegame_core::hashing::QueryKey;
+use circlegame_oblivious::{Gather, Line, Secret, SecretVec, SlotWidth, Verdict, wipe};
 use groups::PageGroups;
 use page::Wanted;
 
-use crate::Digest;
-use crate::encoding::Encoding;
-use crate::hashing::QueryKey;
+use super::carousel::{self, Scanner};
+use super::{EngineSetup, Loader};
+use crate::Fault;
 
 /// The slots that are unpacked at once, and then run past every page.
 const RUN: usize = 16 * SlotWidth::GROUP as usize;
+
+pub(super) fn start(setup: &EngineSetup) -> Box<dyn Loader> {
+    carousel::start::<Paged>(setup)
+}
 
 /// A query in flight.
 #[derive(Clone, Copy, Zeroable)]
@@ -29,10 +36,7 @@ struct Query {
 }
 
 /// Queries that join at any chunk, and leave in the same order.
-///
-/// [`admit`](Self::admit) queries, and [`scan`](Self::scan) the chunks round and round. Once a
-/// query has seen them all, its [`answer`](Self::answer) is right.
-pub struct Paged {
+struct Paged {
     encoding: Encoding,
     groups: PageGroups,
     /// The queries in flight. It grows as far as it is used.
@@ -47,16 +51,19 @@ pub struct Paged {
     sum: u64,
 }
 
-impl Paged {
-    /// An engine with as many pages as fit in `budget` bytes.
+impl Scanner for Paged {
+    const JOINS_ANYWHERE: bool = true;
+
+    // Out of line, so that the audit can allow its divisions alone.
     #[inline(never)]
-    pub fn new(encoding: Encoding, budget: usize) -> Result<Self, OutOfMemory> {
+    fn new(setup: &EngineSetup, memory: usize) -> Result<Self, Fault> {
+        let encoding = setup.encoding;
         let (probes, per_group) = (probes(&encoding), per_group(&encoding));
         let group_cost = PageGroups::group_cost(probes) + per_group * size_of::<Query>();
-        let groups = (budget.saturating_sub(PageGroups::FIXED_COST) / group_cost)
+        let groups = (memory.saturating_sub(PageGroups::FIXED_COST) / group_cost)
             .min(Gather::MAX_BATCH.div_ceil(per_group));
         if groups == 0 {
-            return Err(OutOfMemory);
+            return Err(Fault::OutOfMemory);
         }
         let capacity = (groups * per_group).min(Gather::MAX_BATCH);
         Ok(Self {
@@ -72,14 +79,12 @@ impl Paged {
         })
     }
 
-    /// The most queries in flight.
-    pub fn capacity(&self) -> usize {
+    fn capacity(&self) -> usize {
         self.capacity
     }
 
-    /// Adds queries, up to the capacity.
     #[inline(never)]
-    pub fn admit(&mut self, digests: &[Secret<Digest>]) {
+    fn admit(&mut self, digests: &[Secret<Digest>]) {
         for digest in digests {
             let key = self.encoding.spreader().query_key(*digest);
             let group = self.groups.group_with_room(per_group(&self.encoding));
@@ -103,9 +108,9 @@ impl Paged {
         }
     }
 
-    /// Takes the next chunk, which must be public. After the last comes the first.
+    /// The chunk must be public.
     #[inline(never)]
-    pub fn scan(&mut self, mut chunk: &[Line]) {
+    fn scan(&mut self, mut chunk: &[Line]) {
         let (width, region_len) = (self.encoding.width(), self.encoding.layout().region_len);
         let mut buffer = [0; RUN];
         while !chunk.is_empty() {
@@ -139,9 +144,8 @@ impl Paged {
         }
     }
 
-    /// Takes out the oldest queries, one for each of `verdicts`.
     #[inline(never)]
-    pub fn answer(&mut self, verdicts: &mut [Verdict]) {
+    fn answer(&mut self, verdicts: &mut [Verdict]) {
         for verdict in verdicts {
             let Query { key, group } = self.ring[self.first];
             wipe(core::slice::from_mut(&mut self.ring[self.first]));
@@ -171,13 +175,14 @@ impl Paged {
         }
     }
 
-    /// Erases all queries. The next chunk is the first.
-    pub fn clear(&mut self) {
+    fn clear(&mut self) {
         self.groups.clear();
         self.ring.clear();
         (self.first, self.queries, self.region, self.scanned, self.sum) = (0, 0, 0, 0, 0);
     }
+}
 
+impl Paged {
     /// The place in the ring that lies this far behind the oldest query.
     fn ring_index(&self, behind: usize) -> usize {
         (self.first + behind).checked_sub(self.capacity).unwrap_or(self.first + behind)
