@@ -128,7 +128,7 @@ impl Gather {
         let words = self.shape.carve(&mut self.arena).words;
         let (batch, padding) = Secret::cast_slice_mut(words).split_at_mut(self.shape.batch);
         fill(batch);
-        padding.fill(Secret::new(0));
+        bytemuck::fill_zeroes(padding);
         self.plan_filled();
     }
 
