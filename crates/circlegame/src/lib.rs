@@ -77,6 +77,6 @@ pub use {
 /// outside it, and the `circlegame-ta` crate inside.
 #[cfg(feature = "server")]
 pub mod backend {
-    pub use circlegame_host::{Backend, BackendError, Instance, MAX_CALL_LEN};
+    pub use circlegame_host::{Attester, Backend, BackendError, Instance, MAX_CALL_LEN};
     pub use circlegame_ta::{Fault, Kernel, MAX_REPLY_LEN};
 }

@@ -1,5 +1,7 @@
 //! The host's way into a trusted execution environment.
 
+use std::sync::Arc;
+
 use circlegame_protocol::Evidence;
 
 /// The longest call that the host makes, for sizing a shared buffer.
@@ -10,7 +12,8 @@ pub type BackendError = Box<dyn std::error::Error + Send + Sync>;
 
 /// A place where the trusted application can run.
 pub trait Backend: Send + Sync {
-    /// Starts a fresh instance. A server starts one for each worker, and again when one dies.
+    /// Starts a fresh instance. A server starts one for each worker, and again when one dies or
+    /// hangs. One that hangs is dropped only if its call returns.
     fn start(&self) -> Result<Box<dyn Instance>, BackendError>;
 }
 
@@ -26,13 +29,39 @@ pub trait Instance: Send {
     /// reply. An error means that the instance is dead.
     fn call(&mut self, parts: &[&[u8]]) -> Result<&[u8], BackendError>;
 
-    /// The `request` for the application's `Tee::attest`.
+    /// The helper for the slow parts of this instance's attestation, if it has any.
+    fn attester(&self) -> Option<Arc<dyn Attester>> {
+        None
+    }
+
+    /// The `request` for the application's `Tee::attest`. By default it is the attester's, or empty.
+    ///
+    /// Override this only if the work needs the instance, since its queries wait meanwhile. With an
+    /// attester, a server calls it for the first evidence only.
     fn attestation_request(&mut self) -> Result<Vec<u8>, BackendError> {
-        Ok(Vec::new())
+        self.attester().map_or(Ok(Vec::new()), |attester| attester.request())
     }
 
     /// Turns what `Tee::attest` made into what a client can verify, such as a report into a quote.
+    /// By default the attester does that, or nothing changes.
+    ///
+    /// The advice for [`Self::attestation_request`] holds here too.
     fn complete_evidence(&mut self, evidence: Evidence) -> Result<Evidence, BackendError> {
-        Ok(evidence)
+        match self.attester() {
+            Some(attester) => attester.complete(evidence),
+            None => Ok(evidence),
+        }
     }
+}
+
+/// The parts of an attestation that happen outside the trusted application, such as getting a quote.
+/// When a server renews evidence, it runs them on another thread while the instance answers queries.
+pub trait Attester: Send + Sync {
+    /// The `request` for the application's `Tee::attest`.
+    fn request(&self) -> Result<Vec<u8>, BackendError> {
+        Ok(Vec::new())
+    }
+
+    /// Turns what `Tee::attest` made into what a client can verify.
+    fn complete(&self, evidence: Evidence) -> Result<Evidence, BackendError>;
 }

@@ -2,10 +2,11 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use circlegame_ta::Fault;
 
-use crate::BackendError;
+use crate::{BackendError, OpenError};
 
 /// A host cannot start, or cannot go on.
 #[derive(Debug, thiserror::Error)]
@@ -35,4 +36,10 @@ pub enum HostError {
     /// The dictionary is signed by none of the providers' keys.
     #[error("the dictionary is signed by a key that is not listed")]
     UnlistedKey,
+    /// A call into the back end did not return within this limit.
+    #[error("a call into the back end did not return within {0:?}")]
+    Hung(Duration),
+    /// The first dictionary is unreadable or damaged.
+    #[error("cannot open the dictionary")]
+    Open(#[source] OpenError),
 }

@@ -9,7 +9,7 @@ mod pump;
 #[cfg(feature = "server")]
 mod server;
 
-pub use backend::{Backend, BackendError, Instance, MAX_CALL_LEN};
+pub use backend::{Attester, Backend, BackendError, Instance, MAX_CALL_LEN};
 pub use dictionary::{Dictionary, OpenError};
 pub use error::HostError;
 #[cfg(feature = "server")]

@@ -1,8 +1,10 @@
 //! Typed calls across the trusted application's boundary.
 
+use std::sync::Arc;
+
 use circlegame_ta::boundary::{Attestation, Call, Next, Outcome, Status, decode_head, encode_head};
 
-use crate::{Backend, HostError, Instance};
+use crate::{Attester, Backend, HostError, Instance};
 
 /// One instance of the trusted application. It makes any call, in any order.
 pub struct Link {
@@ -34,10 +36,20 @@ impl Link {
     /// Gets evidence that a client can verify.
     pub fn attest(&mut self) -> Result<Attestation, HostError> {
         let request = self.instance.attestation_request().map_err(HostError::Backend)?;
-        let reply = self.call(Call::Attest, [&request, &[]])?;
-        let made: Attestation = postcard::from_bytes(reply).map_err(|_| HostError::BadReply)?;
+        let made = self.report(&request)?;
         let evidence =
             self.instance.complete_evidence(made.evidence).map_err(HostError::Backend)?;
         Ok(Attestation { evidence, ..made })
+    }
+
+    /// The application's own part of [`Self::attest`]. Its evidence is still to be completed.
+    pub fn report(&mut self, request: &[u8]) -> Result<Attestation, HostError> {
+        let reply = self.call(Call::Attest, [request, &[]])?;
+        postcard::from_bytes(reply).map_err(|_| HostError::BadReply)
+    }
+
+    /// What does the other parts, if the back end can do them without the instance.
+    pub fn attester(&self) -> Option<Arc<dyn Attester>> {
+        self.instance.attester()
     }
 }

@@ -1,12 +1,11 @@
 //! An honest host's calls, in the right order.
 
-mod evidence;
 mod store;
 mod supply;
 
 use circlegame_core::Engine;
 use circlegame_protocol::ProtocolError;
-use circlegame_protocol::message::{Greeting, Hello, Message};
+use circlegame_protocol::message::{Greeting, Hello, Message, Offer, Version};
 use circlegame_ta::Fault;
 use circlegame_ta::boundary::{
     Attestation, Call, LoadNext, Need, Next, SessionId, Status, deliveries, split_load_reply,
@@ -124,6 +123,22 @@ impl Pump {
     /// What the application needs next, and how many queries it can admit.
     pub fn status(&self) -> Status {
         self.link.status()
+    }
+
+    /// The application's key and kernel, and its evidence from the start.
+    pub fn attestation(&self) -> &Attestation {
+        &self.attestation
+    }
+
+    /// The instance, for getting fresh evidence. Any other call would confuse the pump.
+    pub fn link(&mut self) -> &mut Link {
+        &mut self.link
+    }
+
+    /// The reply to a hello, for the version that it led to.
+    pub fn offer(attestation: &Attestation, version: Version) -> Vec<u8> {
+        let Attestation { channel_key, evidence, .. } = attestation.clone();
+        Offer { version, channel_key, evidence }.encode()
     }
 
     /// Opens a session, and returns its welcome.

@@ -5,7 +5,9 @@
 mod loader;
 mod processor;
 
-use circlegame_host::{Backend, BackendError, Instance};
+use std::sync::Arc;
+
+use circlegame_host::{Attester, Backend, BackendError, Instance};
 use circlegame_sgx::EnclaveImage;
 use circlegame_sgx::enclave::Enclave;
 use circlegame_ta::{Evidence, EvidenceType};
@@ -30,23 +32,31 @@ impl SgxEmulator {
 
 impl Backend for SgxEmulator {
     fn start(&self) -> Result<Box<dyn Instance>, BackendError> {
-        Ok(Box::new(Running(Enclave::start(Loaded::new(&self.0)?)?)))
+        Ok(Box::new(EmulatedInstance(Enclave::start(Loaded::new(&self.0)?)?)))
     }
 }
 
-struct Running(Enclave<Loaded>);
+struct EmulatedInstance(Enclave<Loaded>);
 
-impl Instance for Running {
+impl Instance for EmulatedInstance {
     fn call(&mut self, parts: &[&[u8]]) -> Result<&[u8], BackendError> {
         Ok(self.0.call(parts)?)
     }
 
-    fn attestation_request(&mut self) -> Result<Vec<u8>, BackendError> {
+    fn attester(&self) -> Option<Arc<dyn Attester>> {
+        Some(Arc::new(NoQuote))
+    }
+}
+
+struct NoQuote;
+
+impl Attester for NoQuote {
+    fn request(&self) -> Result<Vec<u8>, BackendError> {
         Ok(vec![0; size_of::<sgx_target_info_t>()])
     }
 
     /// Nothing can vouch for the report.
-    fn complete_evidence(&mut self, _: Evidence) -> Result<Evidence, BackendError> {
+    fn complete(&self, _: Evidence) -> Result<Evidence, BackendError> {
         Ok(Evidence { kind: EvidenceType::SIMULATED, data: Vec::new() })
     }
 }

@@ -24,7 +24,7 @@ pub trait Thread: Send {
 
 /// Linux's `struct sgx_enclave_run`, as words: the thread's control page, and then the leaf by
 /// which the enclave was left.
-type Run = [u64; 32];
+type EnclaveRun = [u64; 32];
 
 /// Enters an enclave through Linux's `__vdso_sgx_enter_enclave`, or a function that acts as it
 /// does.
@@ -37,7 +37,7 @@ pub unsafe fn enter(
     tcs: u64,
     [mut a, mut b, mut c]: Registers,
 ) -> Option<Registers> {
-    let mut run: Run = [0; 32];
+    let mut run: EnclaveRun = [0; 32];
     run[0] = tcs;
     // SAFETY: the caller's promise. The function takes its seventh argument on the stack, hands the
     // enclave's registers back as they are, and after an exception keeps only `rbx` and `rbp`.

@@ -77,6 +77,6 @@ impl Default for TrustZone {
 
 impl Backend for TrustZone {
     fn start(&self) -> Result<Box<dyn Instance>, BackendError> {
-        Ok(session::Session::open(self.uuid)?)
+        Ok(session::TeecSession::open(self.uuid)?)
     }
 }

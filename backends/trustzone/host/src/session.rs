@@ -17,7 +17,7 @@ use crate::TrustZoneError;
 const CALL: u32 = 0;
 
 /// It stays in its box, since the library keeps pointers to the context.
-pub(crate) struct Session {
+pub(crate) struct TeecSession {
     context: raw::TEEC_Context,
     session: Option<raw::TEEC_Session>,
     /// The call's, and the reply's.
@@ -25,9 +25,9 @@ pub(crate) struct Session {
 }
 
 // SAFETY: the library's objects are a file descriptor and mappings, which any thread may use.
-unsafe impl Send for Session {}
+unsafe impl Send for TeecSession {}
 
-impl Session {
+impl TeecSession {
     pub(crate) fn open(uuid: Uuid) -> Result<Box<Self>, TrustZoneError> {
         // SAFETY: the C structures here are plain data, for which zeros are valid.
         let (mut context, mut session) = unsafe { (mem::zeroed(), mem::zeroed()) };
@@ -71,7 +71,7 @@ impl Session {
     }
 }
 
-impl Instance for Session {
+impl Instance for TeecSession {
     fn call(&mut self, parts: &[&[u8]]) -> Result<&[u8], BackendError> {
         let (Some(session), [call, reply]) = (&mut self.session, &mut self.buffers[..]) else {
             unreachable!("`open` returns only whole sessions");
@@ -110,7 +110,7 @@ impl Instance for Session {
     }
 }
 
-impl Drop for Session {
+impl Drop for TeecSession {
     fn drop(&mut self) {
         // SAFETY: each of these was made from the context, and is not used again.
         unsafe {

@@ -4,10 +4,10 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use axum::http::HeaderValue;
 use circlegame_core::DictionaryInfo;
 use circlegame_core::header::{Hash, sha256};
 use circlegame_core::key::ProviderKey;
-use hyper::header::HeaderValue;
 use subtle::{Choice, ConstantTimeEq};
 use tokio::sync::watch;
 
@@ -21,7 +21,7 @@ pub(super) type SigningKey = [u8; 32];
 
 /// Where the listed keys come from.
 #[derive(Default)]
-pub(super) struct Providers {
+pub(crate) struct Providers {
     pub(super) keys: Vec<SigningKey>,
     pub(super) paths: Vec<PathBuf>,
 }
@@ -62,7 +62,7 @@ fn key_files(path: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// The bearer tokens. They are kept as hashes, so that comparing them shows not even a length.
-pub(super) struct Tokens {
+pub(crate) struct Tokens {
     fixed: Vec<Hash>,
     file: Option<PathBuf>,
     /// Never empty once the file has been read.

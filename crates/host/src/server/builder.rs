@@ -1,68 +1,60 @@
 //! A server's settings, and its start.
 
-use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, io};
 
 use circlegame_core::Engine;
 use circlegame_core::key::ProviderKey;
-use futures_util::future::try_join_all;
+use futures_util::FutureExt;
 use tokio::net::ToSocketAddrs;
 use tokio::runtime::Runtime;
 use tokio::sync::{Semaphore, oneshot, watch};
+use tokio::task::{JoinSet, spawn_blocking};
 
 use super::access::{Providers, Tokens};
+use super::handle::Server;
+use super::limits::ServerLimits;
 use super::metrics::Metrics;
-use super::supervisor::Recipe;
-use super::worker::Worker;
-use super::{Server, Shared, listener, watcher};
-use crate::{Backend, Dictionary, HostError};
+use super::net::{Listener, ServerState};
+use super::reload::{ReloadError, Reloader, spawn_watcher};
+use super::validity;
+use super::worker::{WorkerConfig, WorkerPool};
+use crate::{Backend, Dictionary, HostError, OpenError};
 
 /// A server's settings.
 pub struct ServerBuilder {
-    dictionary: Dictionary,
+    open: Box<dyn FnOnce() -> Result<Dictionary, OpenError> + Send + Sync>,
     backend: Box<dyn Backend>,
     engine: Engine,
-    workers: NonZeroUsize,
     renew_every: Duration,
-    limits: Limits,
+    limits: ServerLimits,
     watched: Option<PathBuf>,
     providers: Providers,
     tokens: Vec<String>,
     token_file: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Limits {
-    pub(super) connections: usize,
-    pub(super) queued: usize,
-    pub(super) queued_per_client: usize,
-    pub(super) handshake: Duration,
-    pub(super) write: Duration,
-    pub(super) idle: Duration,
-    pub(super) drain: Duration,
-}
-
 impl Server {
     /// Starts on the settings for serving `dictionary` from `backend`.
     pub fn builder(dictionary: Dictionary, backend: impl Backend + 'static) -> ServerBuilder {
+        Self::builder_with(|| Ok(dictionary), backend)
+    }
+
+    /// Like [`Self::builder`], but `open` makes the dictionary once the server listens. So
+    /// `/healthz` is answered while `|| Dictionary::open("apps.cgd")` reads a large file.
+    pub fn builder_with(
+        open: impl FnOnce() -> Result<Dictionary, OpenError> + Send + Sync + 'static,
+        backend: impl Backend + 'static,
+    ) -> ServerBuilder {
         ServerBuilder {
-            dictionary,
+            open: Box::new(open),
             backend: Box::new(backend),
             engine: Engine::default(),
-            workers: NonZeroUsize::MIN,
             renew_every: Duration::from_hours(1),
-            limits: Limits {
-                connections: 4096,
-                queued: 1 << 20,
-                queued_per_client: 1 << 18,
-                handshake: Duration::from_secs(10),
-                write: Duration::from_secs(10),
-                idle: Duration::from_mins(10),
-                drain: Duration::from_secs(20),
-            },
+            limits: ServerLimits::default(),
             watched: None,
             providers: Providers::default(),
             tokens: Vec::new(),
@@ -81,7 +73,7 @@ impl ServerBuilder {
     /// Sets how many instances of the trusted application run. Each takes a core and a share of
     /// the connections, and all share one copy of the dictionary. The default is 1.
     pub fn workers(mut self, workers: NonZeroUsize) -> Self {
-        self.workers = workers;
+        self.limits.workers = workers;
         self
     }
 
@@ -172,44 +164,70 @@ impl ServerBuilder {
         self
     }
 
-    /// Loads the dictionary into every worker, and serves on the current Tokio runtime.
+    /// Sets how long one call into the back end may take. After that its instance counts as hung,
+    /// its clients get a transient error, and another instance takes its place. The default is a
+    /// minute. Time in which the whole process is stopped does not count.
+    pub fn call_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.call = timeout;
+        self
+    }
+
+    /// Loads the dictionary into every worker, and serves on the current Tokio runtime. During the
+    /// load it already answers `/healthz`, and gives `/readyz` and clients HTTP 503.
     ///
     /// A secret dictionary is loaded later, as each worker is given its key.
     pub async fn bind(self, address: impl ToSocketAddrs) -> Result<Server, HostError> {
-        let Self { dictionary, backend, engine, renew_every, limits, .. } = self;
-        let providers = self.providers.starting_with(dictionary.info())?;
-        let tokens = Tokens::new(&self.tokens, self.token_file)?;
-        let (socket, address) = listener::bind(address).await.map_err(HostError::Listen)?;
+        let mut tasks = JoinSet::new();
+        let server = self.start(address, &mut tasks).await;
+        // After an error, this closes the port before the caller can try it again.
+        tasks.shutdown().await;
+        server
+    }
 
-        let (current, metrics) = (watch::Sender::new(dictionary), Arc::new(Metrics::new()));
-        let recipe = Arc::new(Recipe {
-            backend,
-            engine,
-            renew_every,
-            current: current.subscribe(),
-            metrics: metrics.clone(),
-        });
-        let starting = (0..self.workers.get()).map(|n| Worker::start(n, recipe.clone(), limits));
-        let workers = try_join_all(starting).await?;
-        let kernel = workers[0].standing().map(|(made, _)| made.kernel.clone()).unwrap_or_default();
-
-        let places = Semaphore::new(limits.connections).into();
-        let (draining, releases) = Default::default();
-        let shared = Arc::new(Shared {
-            workers,
-            limits,
-            places,
-            tokens,
-            current,
-            draining,
-            releases,
-            metrics,
-        });
-        let requests = watcher::start(shared.clone(), providers, self.watched)?;
+    /// On success, the server takes the tasks.
+    async fn start(
+        self,
+        address: impl ToSocketAddrs,
+        tasks: &mut JoinSet<()>,
+    ) -> Result<Server, HostError> {
+        let tokens = Arc::new(Tokens::new(&self.tokens, self.token_file)?);
+        let metrics = Arc::new(Metrics::new(ReloadError::LABELS));
+        let state = Arc::new(ServerState::new(self.limits, tokens.clone(), metrics.clone()));
+        let listener = Listener::bind(address).await.map_err(HostError::Listen)?;
+        let address = listener.address;
         let (running, stopped) = oneshot::channel();
-        let listener = tokio::spawn(listener::run(socket, shared.clone(), running)).abort_handle();
-        let (stopped, runtime) = (Some(stopped), None);
-        Ok(Server { address, kernel, shared, requests, listener, stopped, runtime })
+        tasks.spawn(listener.run(state.clone()).map(|()| drop(running)));
+        tracing::debug!(%address, "listening, before the first load");
+
+        let opened = spawn_blocking(self.open).await.map_err(io::Error::from);
+        let dictionary = opened.map_err(HostError::Thread)?.map_err(HostError::Open)?;
+        let providers = self.providers.starting_with(dictionary.info())?;
+        let in_service = watch::Sender::new(dictionary);
+        let config = WorkerConfig {
+            backend: self.backend,
+            engine: self.engine,
+            renew_every: self.renew_every,
+            limits: self.limits,
+            dictionary: in_service.subscribe(),
+            metrics: metrics.clone(),
+        };
+        let (pool, kernel) = WorkerPool::start(config, tasks).await?;
+        let pool = Arc::new(pool);
+
+        tasks.spawn(validity::monitor(in_service.subscribe()));
+        let reloader = Reloader::new(in_service, pool.clone(), providers, metrics);
+        let reloads = spawn_watcher(reloader, tokens, self.watched)?;
+        state.open(pool.clone());
+        Ok(Server {
+            _tasks: std::mem::take(tasks),
+            address,
+            kernel,
+            state,
+            pool,
+            reloads,
+            stopped: Some(stopped),
+            runtime: None,
+        })
     }
 
     /// Like [`Self::bind`], for code without a runtime. The server runs on threads of its own.

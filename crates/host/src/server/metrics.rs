@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use circlegame_core::DictionaryInfo;
 use circlegame_protocol::frame::{Envelope, FrameType};
 use circlegame_protocol::message::Reason;
 use prometheus_client::encoding::text::{encode, encode_registry};
@@ -11,8 +12,6 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
-
-use super::{ReloadError, Shared};
 
 pub(super) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -32,28 +31,41 @@ const REASONS: [(Reason, &str); 8] = [
     (Reason::WRONG_KEY, "wrong_key"),
 ];
 
-pub(super) struct Metrics {
+pub(crate) struct Metrics {
     queries: Counter,
     changed: Counter,
     durations: Histogram,
-    refusals: Tally,
+    refusals: CountersByReason,
     pub(super) sessions: Counter,
-    pub(super) denials: Tally,
-    pub(super) timeouts: Tally,
+    pub(super) denials: CountersByReason,
+    pub(super) timeouts: CountersByReason,
     pub(super) reloads: Counter,
-    pub(super) failed_reloads: Tally,
+    pub(super) failed_reloads: CountersByReason,
     pub(super) is_stale: Gauge,
     pub(super) restarts: Counter,
+    pub(super) hangs: Counter,
+    pub(super) abandoned_threads: Gauge,
     pub(super) failed_renewals: Counter,
     pub(super) keys: Counter,
     registry: Registry,
 }
 
+/// The server's state at one moment.
+pub(super) struct ServerGauges {
+    pub(super) connections: usize,
+    pub(super) queued: usize,
+    pub(super) workers: usize,
+    pub(super) workers_ready: usize,
+    pub(super) workers_awaiting_key: usize,
+    /// `None` during the first load.
+    pub(super) dictionary: Option<DictionaryInfo>,
+}
+
 /// Counters that differ in their `reason`.
-pub(super) struct Tally(Family<[(&'static str, &'static str); 1], Counter>);
+pub(super) struct CountersByReason(Family<[(&'static str, &'static str); 1], Counter>);
 
 impl Metrics {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(reload_failures: &[&'static str]) -> Self {
         let mut registry = Registry::with_prefix(PREFIX);
         let r = &mut registry;
         Self {
@@ -65,34 +77,41 @@ impl Metrics {
                 "From a request's arrival to its answers",
                 Histogram::new(SECONDS),
             ),
-            refusals: Tally::new(
+            refusals: CountersByReason::new(
                 r,
                 "refusals",
                 "Requests and sessions refused",
                 &REASONS.map(|(_, label)| label),
             ),
             sessions: counter(r, "sessions", "Sessions opened"),
-            denials: Tally::new(
+            denials: CountersByReason::new(
                 r,
                 "denied_connections",
                 "WebSocket upgrades turned away",
                 &["unauthorized", "draining", "not_ready", "full"],
             ),
-            timeouts: Tally::new(
+            timeouts: CountersByReason::new(
                 r,
                 "timeouts",
                 "Connections closed for taking too long",
                 &["request", "handshake", "write", "idle"],
             ),
             reloads: counter(r, "reloads", "Switches to a new dictionary"),
-            failed_reloads: Tally::new(
+            failed_reloads: CountersByReason::new(
                 r,
                 "reload_failures",
                 "New dictionaries refused",
-                ReloadError::LABELS,
+                reload_failures,
             ),
             is_stale: add(r, "last_reload_failed", "1 if the last reload failed", Gauge::default()),
             restarts: counter(r, "worker_restarts", "Instances started in place of dead ones"),
+            hangs: counter(r, "worker_hangs", "Instances given up for a call that did not return"),
+            abandoned_threads: add(
+                r,
+                "abandoned_threads",
+                "Threads that still hang in a back end",
+                Gauge::default(),
+            ),
             failed_renewals: counter(r, "evidence_failures", "Failures to renew evidence"),
             keys: counter(r, "keys_received", "Keys of secret dictionaries that workers took"),
             registry,
@@ -116,16 +135,43 @@ impl Metrics {
         let known = REASONS.iter().find(|(known, _)| *known == reason);
         self.refusals.count(known.map_or("other", |(_, label)| label));
     }
+
+    pub(super) fn render(&self, now: &ServerGauges) -> String {
+        let mut gauges = Registry::with_prefix(PREFIX);
+        let mut gauge = |name: &str, help: &str, value: u64| {
+            gauges.register(name, help, ConstGauge::new(i64::try_from(value).unwrap_or(i64::MAX)));
+        };
+        gauge("connections", "Open WebSockets", now.connections as u64);
+        gauge("queued_queries", "Room taken in the workers' queues", now.queued as u64);
+        gauge("workers", "Workers", now.workers as u64);
+        gauge("workers_ready", "Workers that take clients", now.workers_ready as u64);
+        let awaiting_key = now.workers_awaiting_key as u64;
+        gauge("workers_awaiting_key", "Workers that wait for a key", awaiting_key);
+        if let Some(info) = &now.dictionary {
+            gauge("dictionary_version", "The version in service", info.version());
+            gauge("dictionary_entries", "Its entries", info.entries());
+            gauge("dictionary_bytes", "Its size", info.file_len());
+            gauge("dictionary_built_timestamp_seconds", "When it was built", info.built_at().0);
+            if let Some(expiry) = info.expires_at() {
+                gauge("dictionary_expiry_timestamp_seconds", "When it expires", expiry.0);
+            }
+        }
+
+        let mut text = String::new();
+        (encode_registry(&mut text, &gauges).and_then(|()| encode(&mut text, &self.registry)))
+            .expect("a string takes any text");
+        text
+    }
 }
 
-impl Tally {
+impl CountersByReason {
     /// The reasons start at zero, or a rate would miss the first event of each.
     fn new(registry: &mut Registry, name: &str, help: &str, reasons: &[&'static str]) -> Self {
-        let tally = Self(add(registry, name, help, Family::default()));
+        let counters = Self(add(registry, name, help, Family::default()));
         for &reason in reasons {
-            tally.0.get_or_create(&[("reason", reason)]).inc_by(0);
+            counters.0.get_or_create(&[("reason", reason)]).inc_by(0);
         }
-        tally
+        counters
     }
 
     pub(super) fn count(&self, reason: &'static str) {
@@ -140,32 +186,4 @@ fn counter(registry: &mut Registry, name: &str, help: &str) -> Counter {
 fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
     registry.register(name, help, metric.clone());
     metric
-}
-
-/// The counters, and the server's state at this moment.
-pub(super) fn render(shared: &Shared) -> String {
-    let mut state = Registry::with_prefix(PREFIX);
-    let mut gauge = |name: &str, help: &str, value: u64| {
-        state.register(name, help, ConstGauge::new(i64::try_from(value).unwrap_or(i64::MAX)));
-    };
-    let queued: usize = shared.workers.iter().map(|worker| worker.queued()).sum();
-    gauge("connections", "Open WebSockets", shared.connections() as u64);
-    gauge("queued_queries", "Room taken in the workers' queues", queued as u64);
-    gauge("workers", "Workers", shared.workers.len() as u64);
-    gauge("workers_ready", "Workers that take clients", shared.ready_workers() as u64);
-    gauge("workers_awaiting_key", "Workers that wait for a key", shared.waiting_workers() as u64);
-
-    let info = shared.dictionary().info().clone();
-    gauge("dictionary_version", "The version in service", info.version());
-    gauge("dictionary_entries", "Its entries", info.entries());
-    gauge("dictionary_bytes", "Its size", info.file_len());
-    gauge("dictionary_built_timestamp_seconds", "When it was built", info.built_at().0);
-    if let Some(expiry) = info.expires_at() {
-        gauge("dictionary_expiry_timestamp_seconds", "When it expires", expiry.0);
-    }
-
-    let mut text = String::new();
-    (encode_registry(&mut text, &state).and_then(|()| encode(&mut text, &shared.metrics.registry)))
-        .expect("a string takes any text");
-    text
 }

@@ -1,11 +1,15 @@
 //! Whether a dictionary is in date, and the log lines about the one in service.
 
+use std::time::Duration;
+
 use circlegame_core::header::Hash;
 use circlegame_core::{DictionaryInfo, UnixTime};
+use tokio::sync::watch;
 use tokio::time::sleep;
 
-use super::Shared;
-use super::watcher::POLL;
+use crate::Dictionary;
+
+const CHECK_EVERY: Duration = Duration::from_millis(250);
 
 const HOUR: u64 = 60 * 60;
 const DAY: u64 = 24 * HOUR;
@@ -42,17 +46,17 @@ impl Validity {
 
 /// Logs what is wrong with the dates of the dictionary in service. It polls, since a timer would
 /// miss a clock that is set.
-pub(super) async fn monitor(shared: &Shared) {
+pub(super) async fn monitor(in_service: watch::Receiver<Dictionary>) {
     let mut last = None;
     loop {
-        sleep(POLL).await;
-        let dictionary = shared.dictionary();
-        let info = dictionary.info();
-        let (digest, validity) = (*info.header().digest(), Validity::of(info));
-        let notice = Notice { digest, validity, at: UnixTime::now() };
-        if last.as_ref().is_none_or(|last| !notice.repeats(last)) {
+        sleep(CHECK_EVERY).await;
+        let info = in_service.borrow().info().clone();
+        let validity = Validity::of(&info);
+        let finding =
+            DateFinding { digest: *info.header().digest(), validity, at: UnixTime::now() };
+        if last.as_ref().is_none_or(|last| !finding.repeats(last)) {
             log(validity, info.version());
-            last = Some(notice);
+            last = Some(finding);
         }
     }
 }
@@ -77,13 +81,13 @@ fn log(validity: Validity, version: u64) {
 
 /// What was found about one build.
 #[derive(Clone, Copy)]
-struct Notice {
+struct DateFinding {
     digest: Hash,
     validity: Validity,
     at: UnixTime,
 }
 
-impl Notice {
+impl DateFinding {
     /// The same finding is logged once a day.
     fn repeats(&self, last: &Self) -> bool {
         (self.digest, self.validity) == (last.digest, last.validity)
@@ -120,10 +124,12 @@ mod tests {
     #[test]
     fn a_finding_is_logged_again_after_a_day_or_a_change() {
         let validity = Validity::ExpiresSoon(UnixTime(BUILT));
-        let first = Notice { digest: [0; 32], validity, at: UnixTime(0) };
-        assert!(Notice { at: UnixTime(DAY - 1), ..first }.repeats(&first));
-        assert!(!Notice { at: UnixTime(DAY), ..first }.repeats(&first));
-        assert!(!Notice { digest: [1; 32], ..first }.repeats(&first));
-        assert!(!Notice { validity: Validity::Expired(UnixTime(BUILT)), ..first }.repeats(&first));
+        let first = DateFinding { digest: [0; 32], validity, at: UnixTime(0) };
+        assert!(DateFinding { at: UnixTime(DAY - 1), ..first }.repeats(&first));
+        assert!(!DateFinding { at: UnixTime(DAY), ..first }.repeats(&first));
+        assert!(!DateFinding { digest: [1; 32], ..first }.repeats(&first));
+        assert!(
+            !DateFinding { validity: Validity::Expired(UnixTime(BUILT)), ..first }.repeats(&first)
+        );
     }
 }

@@ -7,8 +7,9 @@ mod quoting;
 
 use std::ffi::c_void;
 use std::io::ErrorKind;
+use std::sync::Arc;
 
-use circlegame_host::{Backend, BackendError, Instance};
+use circlegame_host::{Attester, Backend, BackendError, Instance};
 use circlegame_protocol::{Evidence, quote};
 pub use collateral::Collateral;
 use quoting::Quoter;
@@ -64,46 +65,54 @@ impl Backend for Sgx {
         let (signature, attributes) = (image.signature(), image.attributes()?);
         let mapping = device.load(&mut image.pages(), signature, attributes, signature.miscselect);
         let mapping = mapping.map_err(|error| SgxError::Load(format!("{error:#}")))?;
-        let enclave = Enclave::start(Loaded { mapping, gate })?;
-        Ok(Box::new(Running {
-            enclave,
-            quoter: Quoter::connect()?,
-            collateral: self.collateral.clone(),
-        }))
+        let enclave = Enclave::start(MappedEnclave { mapping, gate })?;
+        let attester = Dcap { quoter: Quoter::connect()?, collateral: self.collateral.clone() };
+        Ok(Box::new(SgxInstance { enclave, attester: Arc::new(attester) }))
     }
 }
 
-struct Loaded {
+struct MappedEnclave {
     mapping: Mapping<Device>,
     gate: *const c_void,
 }
 
 // SAFETY: the pointers name mappings of the whole process, and any thread may enter an enclave.
-unsafe impl Send for Loaded {}
+unsafe impl Send for MappedEnclave {}
 
-impl Thread for Loaded {
+impl Thread for MappedEnclave {
     fn enter(&mut self, registers: Registers) -> Option<Registers> {
         // SAFETY: the gate is the kernel's, the mapping is alive, and `&mut self` keeps it idle.
         unsafe { enter(self.gate, self.mapping.tcss.first()?.address() as u64, registers) }
     }
 }
 
-struct Running {
-    enclave: Enclave<Loaded>,
-    quoter: Quoter,
-    collateral: Collateral,
+struct SgxInstance {
+    enclave: Enclave<MappedEnclave>,
+    attester: Arc<Dcap>,
 }
 
-impl Instance for Running {
+impl Instance for SgxInstance {
     fn call(&mut self, parts: &[&[u8]]) -> Result<&[u8], BackendError> {
         Ok(self.enclave.call(parts)?)
     }
 
-    fn attestation_request(&mut self) -> Result<Vec<u8>, BackendError> {
+    fn attester(&self) -> Option<Arc<dyn Attester>> {
+        Some(self.attester.clone())
+    }
+}
+
+/// Gets quotes from AESM, and their collateral from a file or the network.
+struct Dcap {
+    quoter: Quoter,
+    collateral: Collateral,
+}
+
+impl Attester for Dcap {
+    fn request(&self) -> Result<Vec<u8>, BackendError> {
         Ok(self.quoter.target_info()?)
     }
 
-    fn complete_evidence(&mut self, report: Evidence) -> Result<Evidence, BackendError> {
+    fn complete(&self, report: Evidence) -> Result<Evidence, BackendError> {
         let quote = self.quoter.quote(&report.data)?;
         let now = std::time::UNIX_EPOCH.elapsed()?.as_secs();
         Ok(quote::join(&quote, &self.collateral.for_quote(&quote, now)?))

@@ -9,9 +9,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use circlegame::{Server, ServerBuilder, Sim};
+use circlegame::{Dictionary, HostError, Server, ServerBuilder, Sim};
 
-use crate::options::{EngineName, open_dictionary};
+use crate::options::EngineName;
 use crate::trust::TOKEN_VARIABLE;
 use crate::{backend, terminal};
 use signals::{Signal, Signals};
@@ -87,8 +87,10 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
 }
 
 async fn start(args: &Args) -> Result<Server> {
-    let (backend, tokens) = (args.backend.open(Sim::new())?, tokens_from_environment()?);
-    let mut builder = Server::builder(open_dictionary(&args.file)?, backend)
+    let backend = args.backend.open(Sim::new())?;
+    let tokens = tokens_from_environment()?;
+    let path = args.file.clone();
+    let mut builder = Server::builder_with(|| Dictionary::open(path), backend)
         .watch(&args.file)
         .workers(args.workers)
         .engine(args.engine.into());
@@ -96,9 +98,12 @@ async fn start(args: &Args) -> Result<Server> {
     builder = args.token_file.iter().fold(builder, ServerBuilder::token_file);
     builder = tokens.split_whitespace().fold(builder, ServerBuilder::token);
 
-    let _spinner = terminal::spinner("Loading the dictionary into the trusted application");
-    let server = args.limits.apply(builder).bind(&args.listen).await;
-    server.with_context(|| format!("cannot serve {} on {}", args.file.display(), args.listen))
+    let _spinner = terminal::spinner("Checking and loading the dictionary");
+    let file = args.file.display();
+    match args.limits.apply(builder).bind(&args.listen).await {
+        Err(HostError::Open(error)) => Err(error).context(format!("cannot open {file}")),
+        server => server.with_context(|| format!("cannot serve {file} on {}", args.listen)),
+    }
 }
 
 /// A variable that is set but blank is an error, or a missing secret would leave the server open.

@@ -2,9 +2,12 @@
 
 use circlegame::HostError;
 use tempfile::TempDir;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio_tungstenite::connect_async;
 
 use super::rig::rigged;
-use super::wire::{ANY_PORT, Asker, eventually, http_get, http_status, tally, upgrade};
+use super::wire::{ANY_PORT, Asker, counted, eventually, http_get, http_status, upgrade};
 
 #[tokio::test]
 async fn only_a_whole_listed_token_opens_a_websocket() {
@@ -16,7 +19,7 @@ async fn only_a_whole_listed_token_opens_a_websocket() {
         assert_eq!(upgrade(&server, "/", Some(bad)).await, 401, "{bad}");
     }
     assert_eq!(upgrade(&server, "/", None).await, 401);
-    assert_eq!(tally(&server, "denied_connections", "unauthorized").await, 7);
+    assert_eq!(counted(&server, "denied_connections", "unauthorized").await, 7);
     assert_eq!(http_status(&server, "/readyz").await, 200);
 }
 
@@ -55,6 +58,22 @@ async fn any_path_but_the_three_routes_takes_a_websocket() {
     for route in ["/healthz", "/readyz", "/metrics"] {
         assert_eq!(upgrade(&server, route, None).await, 200);
     }
+}
+
+#[tokio::test]
+async fn an_upgrade_keeps_its_connection_and_a_long_request_is_refused() {
+    let server = rigged().0.bind(ANY_PORT).await.unwrap();
+    let (_socket, response) = connect_async(server.url()).await.unwrap();
+    let mut headers: Vec<_> = response.headers().keys().map(|name| name.as_str()).collect();
+    headers.sort_unstable();
+    assert_eq!(headers, ["connection", "date", "sec-websocket-accept", "upgrade"]);
+
+    let mut stream = TcpStream::connect(server.address()).await.unwrap();
+    let head = format!("{:a<16384}", "GET /healthz HTTP/1.1\r\nLong: ");
+    stream.write_all(head.as_bytes()).await.unwrap();
+    let mut status = [0; 12];
+    stream.read_exact(&mut status).await.unwrap();
+    assert_eq!(&status, b"HTTP/1.1 431");
 }
 
 #[tokio::test]

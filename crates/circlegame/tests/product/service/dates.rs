@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use super::process::Process;
 use super::reload::version;
 use super::rig::rigged_with;
-use super::wire::{ANY_PORT, eventually, http_get, http_status, tally};
+use super::wire::{ANY_PORT, counted, eventually, http_get, http_status};
 use crate::support::{Desk, item, policy, resigned};
 
 const HOUR: i64 = 3600;
@@ -91,7 +91,7 @@ async fn a_future_dated_file_is_taken_once_the_clock_has_caught_up() {
         fs::write(&path, dated(n, HOUR + n as i64, MONTH)).unwrap();
         server.reload();
         eventually(async || server.dictionary().version() == n).await;
-        if tally(&server, "reload_failures", "future_dated").await > 0 {
+        if counted(&server, "reload_failures", "future_dated").await > 0 {
             break;
         }
         assert!(n < 10, "none was refused");

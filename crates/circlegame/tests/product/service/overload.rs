@@ -14,7 +14,7 @@ use tokio::net::TcpStream;
 use tokio_tungstenite::tungstenite::Message;
 
 use super::rig::rigged;
-use super::wire::{ANY_PORT, Asker, Raw, eventually, http_status, metric, tally, upgrade};
+use super::wire::{ANY_PORT, Asker, Raw, counted, eventually, http_status, metric, upgrade};
 use crate::support::{builder, dictionary, item, items, policy};
 
 const SHORT: Duration = Duration::from_millis(100);
@@ -25,7 +25,7 @@ async fn a_full_server_says_so_and_still_answers_its_operator() {
     let only = Asker::new(&server).await;
     assert_eq!(upgrade(&server, "/", None).await, 503);
     assert_eq!(http_status(&server, "/readyz").await, 200);
-    assert_eq!(tally(&server, "denied_connections", "full").await, 1);
+    assert_eq!(counted(&server, "denied_connections", "full").await, 1);
     drop(only);
     eventually(async || upgrade(&server, "/", None).await == 101).await;
 }
@@ -55,13 +55,13 @@ async fn each_kind_of_stall_has_its_time_limit() {
     half_asked.write_all(b"GET / HTTP/1.1\r\n").await.unwrap();
     Raw::dial(&server).await.ends().await;
     assert_eq!(half_asked.read(&mut [0]).await.unwrap(), 0);
-    eventually(async || tally(&server, "timeouts", "request").await >= 1).await;
-    assert_eq!(tally(&server, "timeouts", "handshake").await, 1);
+    eventually(async || counted(&server, "timeouts", "request").await >= 1).await;
+    assert_eq!(counted(&server, "timeouts", "handshake").await, 1);
 
     let server = rigged().0.idle_timeout(SHORT).bind(ANY_PORT).await.unwrap();
     let client = Client::connect(server.url(), policy()).await.unwrap();
     eventually(async || metric(&server, "connections").await == 0).await;
-    assert_eq!(tally(&server, "timeouts", "idle").await, 1);
+    assert_eq!(counted(&server, "timeouts", "idle").await, 1);
     assert!(client.query(&item(0)).await.unwrap().is_listed());
 }
 
@@ -97,7 +97,7 @@ async fn a_greedy_client_hears_busy_while_a_modest_one_is_queued() {
 
     switches.stalled.store(false, SeqCst);
     assert_eq!(modest.hear().await, Ok(vec![true; 1000]));
-    assert_eq!(tally(&server, "refusals", "busy").await, 1);
+    assert_eq!(counted(&server, "refusals", "busy").await, 1);
 }
 
 #[tokio::test]
@@ -116,7 +116,7 @@ async fn a_flood_stays_within_the_queue_and_leaves_no_trace() {
         }
     }
     eventually(async || {
-        let busy = tally(&server, "refusals", "busy").await;
+        let busy = counted(&server, "refusals", "busy").await;
         1000 * busy + metric(&server, "queued_queries").await == 8 * 15 * 1000
     })
     .await;
@@ -148,6 +148,6 @@ async fn clients_that_never_read_are_dropped_while_others_are_served() {
         frames.is_finished()
     })
     .await;
-    assert_eq!(tally(&server, "timeouts", "write").await, 1);
+    assert_eq!(counted(&server, "timeouts", "write").await, 1);
     eventually(async || metric(&server, "connections").await == 1).await;
 }

@@ -175,6 +175,13 @@ fn reloads_give_their_memory_back() {
 }
 
 #[test]
+fn it_listens_before_it_opens_the_dictionary() {
+    let outcome = Desk::new().run("serve absent.cgd --listen 127.0.0.1:0 --log-level debug");
+    assert!(outcome.stderr.contains("listening, before the first load"), "{outcome:?}");
+    outcome.fails_with("error: cannot open absent.cgd: ");
+}
+
+#[test]
 fn every_flag_has_a_variable() {
     let help = Desk::new().run("serve -h").exits(0).stdout;
     let flags = help.lines().filter_map(|line| line.trim().strip_prefix("--")?.split(' ').next());
@@ -193,6 +200,7 @@ fn a_bad_setting_stops_the_start() {
     serve("--provider apps.key").fails_with("cannot use apps.key: this is a secret key");
     serve("--token-file absent").fails_with("cannot use absent");
     serve("--idle-timeout 0s").fails_with("above zero");
+    serve("--call-timeout 0s").fails_with("above zero");
     serve("--max-connections 0").fails_with("--max-connections");
     let mut blank = desk.command("serve apps.cgd --listen 127.0.0.1:0");
     let output = blank.env("CIRCLEGAME_TOKEN", " ").output().unwrap();

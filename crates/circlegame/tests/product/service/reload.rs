@@ -13,10 +13,10 @@ use futures_util::future::join_all;
 use tempfile::TempDir;
 
 use super::rig::{rigged, rigged_with};
-use super::wire::{ANY_PORT, Asker, eventually, http_status, metric, tally};
+use super::wire::{ANY_PORT, Asker, counted, eventually, http_status, metric};
 use crate::support::{builder, dictionary, hex, item, items, key, listed, policy, resigned};
 
-const TWO: NonZeroUsize = NonZeroUsize::new(2).unwrap();
+pub(super) const TWO: NonZeroUsize = NonZeroUsize::new(2).unwrap();
 
 /// Version `n` holds the first `1000 + n` items, so each answer shows whether it is that version's.
 fn numbered(n: u64) -> Builder {
@@ -45,7 +45,7 @@ async fn watching(path: &Path, keys: &Path) -> Server {
 }
 
 /// The versions that two new sessions get, which go to different workers.
-async fn versions_offered(server: &Server) -> [u64; 2] {
+pub(super) async fn versions_offered(server: &Server) -> [u64; 2] {
     eventually(async || metric(server, "workers_ready").await == 2).await;
     eventually(async || metric(server, "connections").await == 0).await;
     let askers = [Asker::new(server).await, Asker::new(server).await];
@@ -110,11 +110,11 @@ async fn a_bad_file_leaves_the_old_version_serving() {
         (resigned(&version(2), |header| header.expires_at = Some(UnixTime(1))), "expired"),
         (numbered(2).into_bytes(&other_key()).unwrap(), "unlisted_key"),
     ] {
-        let before = tally(&server, "reload_failures", reason).await;
+        let before = counted(&server, "reload_failures", reason).await;
         // In place, as `cp` does it.
         fs::write(&path, bytes).unwrap();
         server.reload();
-        eventually(async || tally(&server, "reload_failures", reason).await > before).await;
+        eventually(async || counted(&server, "reload_failures", reason).await > before).await;
         assert_eq!(client.query(&item(0)).await.unwrap().dictionary_version(), 1, "{reason}");
     }
     assert_eq!(metric(&server, "last_reload_failed").await, 1);
@@ -127,7 +127,7 @@ async fn a_bad_file_leaves_the_old_version_serving() {
     assert!(matches!(server.replace(version(3)).await, Err(ReloadError::UnlistedKey)));
 
     fs::remove_file(&path).unwrap();
-    eventually(async || tally(&server, "reload_failures", "unreadable").await > 0).await;
+    eventually(async || counted(&server, "reload_failures", "unreadable").await > 0).await;
     fs::write(&path, numbered(4).into_bytes(&other_key()).unwrap()).unwrap();
     eventually(async || server.dictionary().version() == 4).await;
 }

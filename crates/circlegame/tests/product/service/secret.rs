@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::fs;
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -17,11 +16,10 @@ use circlegame_core::Representation;
 use futures_util::{SinkExt, StreamExt};
 use tempfile::TempDir;
 
+use super::reload::TWO;
 use super::rig::rigged_with;
-use super::wire::{ANY_PORT, Raw, eventually, http_status, metric, tally};
+use super::wire::{ANY_PORT, Raw, counted, eventually, http_status, metric};
 use crate::support::{builder, dictionary, item, items, key, listed, policy, resigned};
-
-const TWO: NonZeroUsize = NonZeroUsize::new(2).unwrap();
 
 /// A provider's folder, with its key file.
 struct Vault(TempDir);
@@ -156,7 +154,7 @@ async fn the_old_version_serves_until_the_key_of_a_later_one_comes() {
         expect_version(&client, 1).await;
         assert_eq!(http_status(&server, "/readyz").await, 200);
         let release = async {
-            eventually(async || tally(&server, "reload_failures", "no_key").await == 1).await;
+            eventually(async || counted(&server, "reload_failures", "no_key").await == 1).await;
             vault.release(&server, 2).await;
         };
         tokio::join!(server.replace(third), release).0

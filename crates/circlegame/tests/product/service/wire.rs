@@ -61,7 +61,7 @@ pub(crate) async fn metric(server: &impl Located, name: &str) -> u64 {
     page.lines().find_map(|line| line.strip_prefix(&start)).expect(name).parse().unwrap()
 }
 
-pub(crate) async fn tally(server: &impl Located, name: &str, reason: &str) -> u64 {
+pub(crate) async fn counted(server: &impl Located, name: &str, reason: &str) -> u64 {
     metric(server, &format!("{name}_total{{reason=\"{reason}\"}}")).await
 }
 
@@ -131,6 +131,14 @@ impl Asker {
 
     pub(crate) async fn ask(&mut self, numbers: Range<u64>) {
         self.0.send(self.1.ask(&items(numbers), UnixTime::now()).unwrap().1).await;
+    }
+
+    /// Asks for an item that every test's list holds, and one that none does.
+    pub(crate) async fn expect_answers(&mut self) {
+        for (n, is_listed) in [(0, true), (1 << 40, false)] {
+            self.ask(n..n + 1).await;
+            assert_eq!(self.hear().await, Ok(vec![is_listed]));
+        }
     }
 
     /// The next reply's answers, or the reason that its request or the session was refused.

@@ -1,4 +1,4 @@
-//! The flags that bound what clients can take.
+//! The flags that bound what clients and the back end can take.
 
 use std::num::NonZeroUsize;
 use std::time::Duration;
@@ -39,6 +39,10 @@ pub(super) struct Args {
     #[arg(long, env = "CIRCLEGAME_DRAIN_TIMEOUT", value_name = "SPAN")]
     #[arg(value_parser = parse_span, default_value = "20s")]
     drain_timeout: Duration,
+    /// The time for one call into the trusted application, after which it is replaced as hung
+    #[arg(long, env = "CIRCLEGAME_CALL_TIMEOUT", value_name = "SPAN")]
+    #[arg(value_parser = parse_span, default_value = "1m")]
+    call_timeout: Duration,
 }
 
 impl Args {
@@ -51,6 +55,7 @@ impl Args {
             .write_timeout(self.write_timeout)
             .idle_timeout(self.idle_timeout)
             .drain_timeout(self.drain_timeout)
+            .call_timeout(self.call_timeout)
     }
 
     /// Raises the soft limit on open files, which is often 1,024, to what the connections need.

@@ -20,21 +20,21 @@ const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 pub(super) struct Args {
     /// The form of each line
     #[arg(long, env = "CIRCLEGAME_LOG_FORMAT", value_name = "FORMAT", value_enum, default_value_t)]
-    log_format: Format,
+    log_format: LogFormat,
     /// The least that is logged. With debug, each connection has a line
     #[arg(long, env = "CIRCLEGAME_LOG_LEVEL", value_name = "LEVEL", value_enum, default_value_t)]
-    log_level: Level,
+    log_level: LogLevel,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
-enum Format {
+enum LogFormat {
     #[default]
     Text,
     Json,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
-enum Level {
+enum LogLevel {
     Error,
     Warn,
     #[default]
@@ -46,10 +46,10 @@ impl Args {
     /// It needs a Tokio runtime.
     pub(super) fn start(&self) -> Log {
         let level = match self.log_level {
-            Level::Error => tracing::Level::ERROR,
-            Level::Warn => tracing::Level::WARN,
-            Level::Info => tracing::Level::INFO,
-            Level::Debug => tracing::Level::DEBUG,
+            LogLevel::Error => tracing::Level::ERROR,
+            LogLevel::Warn => tracing::Level::WARN,
+            LogLevel::Info => tracing::Level::INFO,
+            LogLevel::Debug => tracing::Level::DEBUG,
         };
         let (writer, guard) = NonBlockingBuilder::default()
             .buffered_lines_limit(MAX_WAITING_LINES)
@@ -63,10 +63,10 @@ impl Args {
             // It would write them straight to standard error.
             .log_internal_errors(false);
         match self.log_format {
-            Format::Text => log.init(),
-            Format::Json => log.json().flatten_event(true).with_span_list(false).init(),
+            LogFormat::Text => log.init(),
+            LogFormat::Json => log.json().flatten_event(true).with_span_list(false).init(),
         }
-        // So would the usual hook, and a worker that panicked would then not start again.
+        // The usual hook writes there too, and a worker that blocked in it would seem to hang.
         panic::set_hook(Box::new(|panic| tracing::error!(error = panic.to_string(), "a panic")));
         Log(Some(guard))
     }

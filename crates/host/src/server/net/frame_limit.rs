@@ -28,12 +28,12 @@ const MAX_HEADER_LEN: usize = 14;
 /// A stream whose reads fail once its peer has sent too many such frames.
 pub(super) struct FrameLimit<S> {
     pub(super) inner: S,
-    meter: Meter,
+    bucket: TokenBucket,
 }
 
 impl<S> FrameLimit<S> {
     pub(super) fn new(inner: S) -> Self {
-        Self { inner, meter: Meter::new(Instant::now()) }
+        Self { inner, bucket: TokenBucket::new(Instant::now()) }
     }
 }
 
@@ -45,7 +45,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for FrameLimit<S> {
     ) -> Poll<io::Result<()>> {
         let start = buffer.filled().len();
         ready!(Pin::new(&mut self.inner).poll_read(context, buffer))?;
-        let outcome = self.meter.count(&buffer.filled()[start..], Instant::now());
+        let outcome = self.bucket.count(&buffer.filled()[start..], Instant::now());
         Poll::Ready(outcome.inspect_err(|_| buffer.set_filled(start)))
     }
 }
@@ -68,8 +68,8 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for FrameLimit<S> {
     }
 }
 
-/// A token bucket that follows the frames' headers through a stream.
-struct Meter {
+/// It follows the frames' headers through a stream.
+struct TokenBucket {
     tokens: u64,
     refilled: Instant,
     /// The start of a header that a read cut off.
@@ -78,7 +78,7 @@ struct Meter {
     payload_left: u64,
 }
 
-impl Meter {
+impl TokenBucket {
     fn new(now: Instant) -> Self {
         Self { tokens: BURST, refilled: now, header: Vec::new(), payload_left: 0 }
     }
@@ -138,24 +138,24 @@ mod tests {
         let stream = [frame(BINARY, 9000), frame(FRAGMENT, 0), frame(FRAGMENT, 31), pings].concat();
         for read_len in (1..20).chain([stream.len()]) {
             let now = Instant::now();
-            let mut meter = Meter::new(now);
-            stream.chunks(read_len).for_each(|read| meter.count(read, now).unwrap());
-            assert_eq!(meter.count(&frame(PING, 0), now).unwrap_err().kind(), EXCEEDED);
+            let mut bucket = TokenBucket::new(now);
+            stream.chunks(read_len).for_each(|read| bucket.count(read, now).unwrap());
+            assert_eq!(bucket.count(&frame(PING, 0), now).unwrap_err().kind(), EXCEEDED);
         }
     }
 
     #[test]
     fn requests_and_time_earn_frames_up_to_the_burst() {
         let mut now = Instant::now();
-        let mut meter = Meter::new(now);
-        meter.count(&[frame(BINARY, 85), frame(PING, 0)].concat().repeat(1000), now).unwrap();
-        meter.count(&frame(FRAGMENT, 32).repeat(1000), now).unwrap();
+        let mut bucket = TokenBucket::new(now);
+        bucket.count(&[frame(BINARY, 85), frame(PING, 0)].concat().repeat(1000), now).unwrap();
+        bucket.count(&frame(FRAGMENT, 32).repeat(1000), now).unwrap();
         for _ in 0..1000 {
             now += REFILL;
-            meter.count(&frame(PING, 0), now).unwrap();
+            bucket.count(&frame(PING, 0), now).unwrap();
         }
         now += Duration::from_hours(1);
-        meter.count(&frame(PING, 0).repeat(BURST as usize), now).unwrap();
-        assert!(meter.count(&frame(PING, 0), now).is_err());
+        bucket.count(&frame(PING, 0).repeat(BURST as usize), now).unwrap();
+        assert!(bucket.count(&frame(PING, 0), now).is_err());
     }
 }

@@ -11,44 +11,43 @@ use std::time::{Duration, Instant, SystemTime};
 use circlegame_core::UnixTime;
 use tokio::sync::oneshot;
 
-use super::access::{Providers, SigningKey};
-use super::reload::{ReloadError, Reloader, is_same, peek};
-use super::{Shared, causes};
+use super::error::ReloadError;
+use super::reloader::{POLL, Reloader};
+use crate::server::access::{SigningKey, Tokens};
+use crate::server::log::causes;
 use crate::{Dictionary, HostError, OpenError};
-
-pub(super) const POLL: Duration = Duration::from_millis(250);
 
 /// The wait after a failure that was not the file's fault, such as a lack of memory.
 const RETRY: Duration = Duration::from_secs(30);
 
-pub(super) enum Request {
-    Reload,
+pub(crate) enum ReloadRequest {
+    ReadFile,
     Replace(Box<Dictionary>, oneshot::Sender<Result<(), ReloadError>>),
 }
 
 /// The thread ends when the sender is dropped.
-pub(super) fn start(
-    shared: Arc<Shared>,
-    providers: Providers,
+pub(crate) fn spawn_watcher(
+    reloader: Reloader,
+    tokens: Arc<Tokens>,
     path: Option<PathBuf>,
-) -> Result<mpsc::Sender<Request>, HostError> {
-    let (requests, inbox) = mpsc::channel();
-    let file = path.map(Watched::new);
+) -> Result<mpsc::Sender<ReloadRequest>, HostError> {
+    let (sender, receiver) = mpsc::channel();
+    let requests = ReloadRequests { receiver, held: None, tokens, token_error: None };
+    let file = path.map(WatchedFile::new);
     let thread = std::thread::Builder::new().name("watcher".into());
-    let run = move || run(&Reloader::new(&shared, &providers), file, inbox);
-    thread.spawn(run).map_err(HostError::Thread)?;
-    Ok(requests)
+    thread.spawn(move || run(&reloader, file, requests)).map_err(HostError::Thread)?;
+    Ok(sender)
 }
 
-fn run(reloader: &Reloader<'_>, mut file: Option<Watched>, requests: Receiver<Request>) {
-    let mut inbox = Inbox { shared: reloader.shared, requests, held: None, token_error: None };
+fn run(reloader: &Reloader, mut file: Option<WatchedFile>, mut requests: ReloadRequests) {
     loop {
-        match (inbox.next(), &mut file) {
+        match (requests.next(), &mut file) {
             (Err(RecvTimeoutError::Disconnected), _) => return,
-            (Err(RecvTimeoutError::Timeout), Some(file)) => file.poll(reloader, &mut inbox),
-            (Ok(Request::Reload), Some(file)) => file.reload(reloader, &mut inbox),
-            (Ok(Request::Replace(dictionary, report)), file) => {
-                let outcome = reloader.load(*dictionary, &mut || inbox.has_news(file.as_ref()));
+            (Err(RecvTimeoutError::Timeout), Some(file)) => file.poll(reloader, &mut requests),
+            (Ok(ReloadRequest::ReadFile), Some(file)) => file.reload(reloader, &mut requests),
+            (Ok(ReloadRequest::Replace(dictionary, report)), file) => {
+                let outcome =
+                    reloader.load(*dictionary, &mut || requests.is_superseded(file.as_ref()));
                 reloader.record(&outcome);
                 report.send(outcome.map(drop)).ok();
             }
@@ -57,29 +56,30 @@ fn run(reloader: &Reloader<'_>, mut file: Option<Watched>, requests: Receiver<Re
     }
 }
 
-/// The requests. Each look at them also looks at the tokens, so no wait for a key holds those up.
-struct Inbox<'a> {
-    shared: &'a Shared,
-    requests: Receiver<Request>,
+/// The requests. The tokens' file is read whenever they are checked, which is also while a reload
+/// waits for a key.
+struct ReloadRequests {
+    receiver: Receiver<ReloadRequest>,
     /// The one that ended a wait for a key.
-    held: Option<Request>,
+    held: Option<ReloadRequest>,
+    tokens: Arc<Tokens>,
     token_error: Option<String>,
 }
 
-impl Inbox<'_> {
-    fn next(&mut self) -> Result<Request, RecvTimeoutError> {
-        let request = self.held.take().map_or_else(|| self.requests.recv_timeout(POLL), Ok);
-        refresh_tokens(self.shared, &mut self.token_error);
+impl ReloadRequests {
+    fn next(&mut self) -> Result<ReloadRequest, RecvTimeoutError> {
+        let request = self.held.take().map_or_else(|| self.receiver.recv_timeout(POLL), Ok);
+        self.refresh_tokens();
         request
     }
 
-    /// Whether there is another version to turn to, or the server is gone.
-    fn has_news(&mut self, file: Option<&Watched>) -> bool {
-        refresh_tokens(self.shared, &mut self.token_error);
-        match self.requests.try_recv() {
+    /// Whether another version has been offered, or the server is gone.
+    fn is_superseded(&mut self, file: Option<&WatchedFile>) -> bool {
+        self.refresh_tokens();
+        match self.receiver.try_recv() {
             // To start again on the same file would only lose the keys that have come.
-            Ok(Request::Reload) | Err(TryRecvError::Empty) => {
-                file.is_some_and(|file| Stamp::of(&file.path) != file.tried)
+            Ok(ReloadRequest::ReadFile) | Err(TryRecvError::Empty) => {
+                file.is_some_and(|file| FileStamp::of(&file.path) != file.tried)
             }
             request => {
                 self.held = request.ok();
@@ -87,27 +87,27 @@ impl Inbox<'_> {
             }
         }
     }
-}
 
-/// Logs an error once, and not on every poll.
-fn refresh_tokens(shared: &Shared, last_error: &mut Option<String>) {
-    let outcome = shared.tokens.refresh().map_err(|error| causes(&error));
-    match &outcome {
-        Ok(true) => tracing::info!("the tokens have changed"),
-        Err(error) if last_error.as_ref() != Some(error) => {
-            tracing::error!(error, "keeping the old tokens");
+    /// Logs an error once, and not on every poll.
+    fn refresh_tokens(&mut self) {
+        let outcome = self.tokens.refresh().map_err(|error| causes(&error));
+        match &outcome {
+            Ok(true) => tracing::info!("the tokens have changed"),
+            Err(error) if self.token_error.as_ref() != Some(error) => {
+                tracing::error!(error, "keeping the old tokens");
+            }
+            _ => {}
         }
-        _ => {}
+        self.token_error = outcome.err();
     }
-    *last_error = outcome.err();
 }
 
 /// The dictionary's file.
-struct Watched {
+struct WatchedFile {
     path: PathBuf,
     /// How it looked at the last poll, and at the last reload.
-    seen: Option<Stamp>,
-    tried: Option<Stamp>,
+    seen: Option<FileStamp>,
+    tried: Option<FileStamp>,
     /// The keys at the last reload. A new one may let in a file that was refused.
     keys: Option<Vec<SigningKey>>,
     retry_at: Option<Instant>,
@@ -115,29 +115,28 @@ struct Watched {
     future_date: Option<UnixTime>,
 }
 
-impl Watched {
+impl WatchedFile {
     /// With no keys on record, the first poll compares headers. That catches a file which was
     /// replaced while the server started.
     fn new(path: PathBuf) -> Self {
-        let stamp = Stamp::of(&path);
+        let stamp = FileStamp::of(&path);
         Self { path, seen: stamp, tried: stamp, keys: None, retry_at: None, future_date: None }
     }
 
-    fn poll(&mut self, reloader: &Reloader<'_>, inbox: &mut Inbox<'_>) {
-        let stamp = Stamp::of(&self.path);
+    fn poll(&mut self, reloader: &Reloader, requests: &mut ReloadRequests) {
+        let stamp = FileStamp::of(&self.path);
         let is_being_written = std::mem::replace(&mut self.seen, stamp) != stamp;
-        if is_being_written || reloader.shared.living_workers() == 0 {
+        if is_being_written || !reloader.has_workers() {
             return;
         }
         if stamp != self.tried || self.is_retry_due() {
-            return self.reload(reloader, inbox);
+            return self.reload(reloader, requests);
         }
-        let keys = reloader.providers.read().ok();
+        let keys = reloader.listed_keys();
         if keys != self.keys {
             self.keys = keys;
-            let serving = reloader.shared.dictionary().info().clone();
-            if !peek(&self.path).is_ok_and(|info| is_same(&info, &serving)) {
-                self.reload(reloader, inbox);
+            if !reloader.is_in_service(&self.path) {
+                self.reload(reloader, requests);
             }
         }
     }
@@ -147,13 +146,14 @@ impl Watched {
             || self.future_date.is_some_and(|built_at| !built_at.is_future(UnixTime::now()))
     }
 
-    fn reload(&mut self, reloader: &Reloader<'_>, inbox: &mut Inbox<'_>) {
+    fn reload(&mut self, reloader: &Reloader, requests: &mut ReloadRequests) {
         // Before reading, so that a change meanwhile leads to another reload.
-        (self.tried, self.keys) = (Stamp::of(&self.path), reloader.providers.read().ok());
-        let outcome = reloader.load_file(&self.path, &mut || inbox.has_news(Some(self)));
-        let may_pass =
+        self.tried = FileStamp::of(&self.path);
+        self.keys = reloader.listed_keys();
+        let outcome = reloader.load_file(&self.path, &mut || requests.is_superseded(Some(self)));
+        let is_transient =
             matches!(outcome, Err(ReloadError::Open(OpenError::Io(_)) | ReloadError::NoWorker));
-        self.retry_at = may_pass.then(|| Instant::now() + RETRY);
+        self.retry_at = is_transient.then(|| Instant::now() + RETRY);
         self.future_date = match outcome {
             Err(ReloadError::FutureDated(built_at)) => Some(built_at),
             _ => None,
@@ -164,7 +164,7 @@ impl Watched {
 
 /// What changes when a file is replaced or written to.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Stamp {
+struct FileStamp {
     len: u64,
     modified: Option<SystemTime>,
     /// The inode, and the time of its last change, which a copy cannot preserve.
@@ -172,7 +172,7 @@ struct Stamp {
     inode: (u64, i64, i64),
 }
 
-impl Stamp {
+impl FileStamp {
     fn of(path: &Path) -> Option<Self> {
         #[cfg(unix)]
         use std::os::unix::fs::MetadataExt;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use axum::body::Bytes;
 use circlegame_protocol::frame::MAX_FRAME_LEN;
 use circlegame_protocol::message::Reason;
 use futures_util::{SinkExt, StreamExt};
-use hyper::body::Bytes;
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
 use tokio::io::AsyncWriteExt;
@@ -22,9 +22,9 @@ const BUFFER_LEN: usize = 16 << 10;
 /// How long a closing socket waits for the client to close its end.
 const LINGER: Duration = Duration::from_secs(1);
 
-/// Why a session ends.
+/// Why a connection ends.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum End {
+pub(super) enum ConnectionEnd {
     Gone,
     /// The client should hear why.
     Refused(Reason),
@@ -32,18 +32,18 @@ pub(super) enum End {
     TimedOut(&'static str),
 }
 
-impl From<Reason> for End {
+impl From<Reason> for ConnectionEnd {
     fn from(reason: Reason) -> Self {
         Self::Refused(reason)
     }
 }
 
-pub(super) struct Socket {
+pub(super) struct ServerSocket {
     stream: WebSocketStream<FrameLimit<TokioIo<Upgraded>>>,
     write_timeout: Duration,
 }
 
-impl Socket {
+impl ServerSocket {
     pub(super) async fn new(upgraded: Upgraded, write_timeout: Duration) -> Self {
         let config = WebSocketConfig::default()
             .read_buffer_size(BUFFER_LEN)
@@ -57,7 +57,7 @@ impl Socket {
     }
 
     /// The next message, of at most `max_len` bytes. It is safe to cancel.
-    pub(super) async fn receive(&mut self, max_len: usize) -> Result<Bytes, End> {
+    pub(super) async fn receive(&mut self, max_len: usize) -> Result<Bytes, ConnectionEnd> {
         loop {
             // One read can bring hundreds of messages, and Tokio counts only reads towards a turn.
             consume_budget().await;
@@ -66,7 +66,7 @@ impl Socket {
                 Some(Ok(Message::Binary(_)) | Err(Error::Capacity(_))) => {
                     return Err(Reason::TOO_LARGE.into());
                 }
-                // Or pongs would pile up for a client that pings and never reads.
+                // Flush the pong now, or pongs would pile up for a client that never reads.
                 Some(Ok(Message::Ping(_))) => self.send([]).await?,
                 Some(Ok(Message::Pong(_))) => {}
                 Some(Ok(Message::Text(_) | Message::Frame(_))) => {
@@ -75,7 +75,7 @@ impl Socket {
                 Some(Err(Error::Io(error))) if error.kind() == frame_limit::EXCEEDED => {
                     return Err(Reason::BAD_MESSAGE.into());
                 }
-                Some(Ok(Message::Close(_)) | Err(_)) | None => return Err(End::Gone),
+                Some(Ok(Message::Close(_)) | Err(_)) | None => return Err(ConnectionEnd::Gone),
             }
         }
     }
@@ -84,7 +84,7 @@ impl Socket {
     pub(super) async fn send(
         &mut self,
         messages: impl IntoIterator<Item = Vec<u8>>,
-    ) -> Result<(), End> {
+    ) -> Result<(), ConnectionEnd> {
         let write = async {
             for message in messages {
                 self.stream.feed(Message::binary(message)).await?;
@@ -92,7 +92,7 @@ impl Socket {
             self.stream.flush().await
         };
         let written = timeout(self.write_timeout, write).await;
-        written.map_err(|_| End::TimedOut("write"))?.map_err(|_| End::Gone)
+        written.map_err(|_| ConnectionEnd::TimedOut("write"))?.map_err(|_| ConnectionEnd::Gone)
     }
 
     /// Reads on for a moment, since closing with bytes unread resets the connection, which can

@@ -1,0 +1,169 @@
+//! One client's session, from its hello to its last frame.
+
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Instant;
+
+use circlegame_protocol::frame::{Envelope, FrameType, MAX_FRAME_LEN, RequestId};
+use circlegame_protocol::message::{Greeting, Hello, KeyHello, Message as _, Reason, Refusal};
+use hyper::upgrade::OnUpgrade;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::{sleep, timeout};
+
+use super::key_release;
+use super::socket::{ConnectionEnd, ServerSocket};
+use super::state::ServerState;
+use crate::Pump;
+use crate::server::metrics::Metrics;
+use crate::server::worker::{FrameOutcome, WorkerPool, WorkerSession};
+
+/// With this many frames unanswered, the server stops reading. That bounds the replies that can
+/// pile up for a client that does not read.
+const MAX_UNANSWERED: usize = 1024;
+
+/// A connection that is about to become a WebSocket.
+pub(super) struct Upgrade {
+    pub(super) stream: OnUpgrade,
+    pub(super) pool: Arc<WorkerPool>,
+    pub(super) slot: OwnedSemaphorePermit,
+}
+
+pub(super) async fn serve(upgrade: Upgrade, state: Arc<ServerState>) {
+    let Upgrade { stream, pool, slot: _slot } = upgrade;
+    let Ok(stream) = stream.await else { return };
+    let mut socket = ServerSocket::new(stream, state.limits.write).await;
+    let Err(end) = serve_socket(&mut socket, &pool, &state).await;
+    tracing::debug!(?end, "a connection ended");
+    match end {
+        ConnectionEnd::Gone => {}
+        ConnectionEnd::TimedOut(limit) => state.metrics.timeouts.count(limit),
+        ConnectionEnd::Refused(reason) => {
+            socket.send([refuse(&state.metrics, None, reason)]).await.ok();
+        }
+    }
+    socket.close().await;
+}
+
+async fn serve_socket(
+    socket: &mut ServerSocket,
+    pool: &WorkerPool,
+    state: &ServerState,
+) -> Result<Infallible, ConnectionEnd> {
+    let session = tokio::select! {
+        opened = timeout(state.limits.handshake, handshake(socket, pool, &state.metrics)) => {
+            opened.map_err(|_| ConnectionEnd::TimedOut("handshake"))??
+        }
+        () = state.drain_begun() => return Err(Reason::DRAINING.into()),
+    };
+    state.metrics.sessions.inc();
+    Relay { session, state, unanswered: VecDeque::new() }.run(socket).await
+}
+
+async fn handshake(
+    socket: &mut ServerSocket,
+    pool: &WorkerPool,
+    metrics: &Metrics,
+) -> Result<WorkerSession, ConnectionEnd> {
+    let hello = socket.receive(Hello::MAX_LEN).await?;
+    let version = Hello::decode_either(&hello).map_err(|_| Reason::BAD_MESSAGE)?.negotiate();
+    let version = version.map_err(|_| Reason::NO_COMMON_VERSION)?;
+    if KeyHello::decode(&hello).is_ok() {
+        key_release::serve(socket, pool, metrics, &hello, version).await?;
+        return Err(ConnectionEnd::Gone);
+    }
+    let (instance, attestation) = pool.pick_for_client()?;
+    let mut session = instance.session();
+    socket.send([Pump::offer(&attestation, version)]).await?;
+    let greeting = socket.receive(Greeting::MAX_LEN).await?;
+    let welcome = session.open(&hello, &greeting).await?;
+    socket.send([welcome]).await?;
+    Ok(session)
+}
+
+/// Carries an open session's frames to its worker, and the replies back.
+struct Relay<'a> {
+    session: WorkerSession,
+    state: &'a ServerState,
+    /// With the times at which they came.
+    unanswered: VecDeque<(RequestId, Instant)>,
+}
+
+impl Relay<'_> {
+    async fn run(mut self, socket: &mut ServerSocket) -> Result<Infallible, ConnectionEnd> {
+        let idle = self.state.limits.idle;
+        let mut drain_begun = pin!(self.state.drain_begun());
+        let mut given_up = pin!(self.session.given_up());
+        let mut idle_timer = pin!(sleep(idle));
+        let mut active = Instant::now();
+        let mut outcomes = Vec::new();
+        loop {
+            let is_quiet = self.unanswered.is_empty();
+            tokio::select! {
+                biased;
+                () = &mut drain_begun, if is_quiet => return Err(Reason::DRAINING.into()),
+                // The timer is set anew only when it fires, which is cheaper than for each frame.
+                () = &mut idle_timer, if is_quiet => match idle.checked_sub(active.elapsed()) {
+                    Some(left) => idle_timer.set(sleep(left)),
+                    None => return Err(ConnectionEnd::TimedOut("idle")),
+                },
+                received = self.session.outcomes(&mut outcomes) => {
+                    received?;
+                    socket.send(outcomes.drain(..).map(|outcome| self.finish(outcome))).await?;
+                    active = Instant::now();
+                }
+                () = &mut given_up => return Err(Reason::FAILED.into()),
+                frame = socket.receive(MAX_FRAME_LEN), if self.unanswered.len() < MAX_UNANSWERED => {
+                    if let Some(refusal) = self.submit(&frame?)? {
+                        socket.send([refusal]).await?;
+                    }
+                    active = Instant::now();
+                }
+            }
+        }
+    }
+
+    /// Queues a frame, or returns its refusal.
+    fn submit(&mut self, frame: &[u8]) -> Result<Option<Vec<u8>>, ConnectionEnd> {
+        let envelope = Envelope::peek(frame).ok().filter(|e| e.kind == FrameType::Queries);
+        let envelope = envelope.ok_or(Reason::BAD_MESSAGE)?;
+        let queued = match self.state.is_draining() {
+            true => Err(Reason::DRAINING),
+            false => self.session.submit(envelope, frame),
+        };
+        if let Err(reason) = queued {
+            return Ok(Some(refuse(&self.state.metrics, Some(envelope.request), reason)));
+        }
+        self.unanswered.push_back((envelope.request, Instant::now()));
+        Ok(None)
+    }
+
+    /// Takes a request off the unanswered ones, and returns the message for the client.
+    fn finish(&mut self, outcome: FrameOutcome) -> Vec<u8> {
+        let metrics = &self.state.metrics;
+        let mut remove = |request| {
+            let index = self.unanswered.iter().position(|(other, _)| *other == request)?;
+            self.unanswered.remove(index).map(|(_, came)| came.elapsed())
+        };
+        match outcome {
+            FrameOutcome::Refused(request, reason) => {
+                remove(request);
+                refuse(metrics, Some(request), reason)
+            }
+            FrameOutcome::Sealed(frame) => {
+                if let Ok(envelope) = Envelope::peek(&frame)
+                    && let Some(waited) = remove(envelope.request)
+                {
+                    metrics.replied(envelope, waited);
+                }
+                frame
+            }
+        }
+    }
+}
+
+fn refuse(metrics: &Metrics, request: Option<RequestId>, reason: Reason) -> Vec<u8> {
+    metrics.refused(reason);
+    Refusal { request, reason }.encode()
+}

@@ -1,0 +1,58 @@
+//! What all connections share.
+
+use std::sync::{Arc, OnceLock};
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+
+use crate::server::access::Tokens;
+use crate::server::limits::ServerLimits;
+use crate::server::metrics::Metrics;
+use crate::server::worker::WorkerPool;
+
+pub(crate) struct ServerState {
+    pub(super) limits: ServerLimits,
+    pub(super) tokens: Arc<Tokens>,
+    pub(super) metrics: Arc<Metrics>,
+    /// Empty until the first load is over.
+    pool: OnceLock<Arc<WorkerPool>>,
+    /// One for each WebSocket.
+    slots: Arc<Semaphore>,
+    draining: watch::Sender<bool>,
+}
+
+impl ServerState {
+    pub(crate) fn new(limits: ServerLimits, tokens: Arc<Tokens>, metrics: Arc<Metrics>) -> Self {
+        let slots = Semaphore::new(limits.connections).into();
+        Self { limits, tokens, metrics, pool: OnceLock::new(), slots, draining: Default::default() }
+    }
+
+    /// Lets clients in.
+    pub(crate) fn open(&self, pool: Arc<WorkerPool>) {
+        self.pool.get_or_init(|| pool);
+    }
+
+    pub(crate) fn begin_drain(&self) {
+        self.draining.send_replace(true);
+    }
+
+    pub(super) fn pool(&self) -> Option<&Arc<WorkerPool>> {
+        self.pool.get()
+    }
+
+    pub(super) fn take_slot(&self) -> Option<OwnedSemaphorePermit> {
+        self.slots.clone().try_acquire_owned().ok()
+    }
+
+    pub(super) fn connections(&self) -> usize {
+        self.limits.connections - self.slots.available_permits()
+    }
+
+    pub(super) fn is_draining(&self) -> bool {
+        *self.draining.borrow()
+    }
+
+    /// Returns once a drain has begun.
+    pub(super) async fn drain_begun(&self) {
+        self.draining.subscribe().wait_for(|&draining| draining).await.ok();
+    }
+}
