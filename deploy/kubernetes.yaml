@@ -45,15 +45,11 @@ spec:
             - { name: CIRCLEGAME_BACKEND, value: sim }
           ports:
             - { name: http, containerPort: 7878 }
-          # A large dictionary takes a while to load.
-          startupProbe:
-            httpGet: { path: /healthz, port: http }
-            periodSeconds: 2
-            failureThreshold: 150
           readinessProbe:
             httpGet: { path: /readyz, port: http }
             periodSeconds: 2
             timeoutSeconds: 2
+          # It passes during the first load, and fails once every worker hangs for good.
           livenessProbe:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 5
