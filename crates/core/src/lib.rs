@@ -21,6 +21,8 @@ mod purpose;
 mod representation;
 pub mod secret;
 mod shard;
+#[cfg(feature = "std")]
+pub mod text_file;
 mod time;
 
 pub use engine::{Engine, EngineInfo};

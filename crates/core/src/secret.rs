@@ -232,31 +232,27 @@ impl fmt::Debug for DictionaryKeys {
 /// Key files on disk.
 #[cfg(feature = "std")]
 pub mod file {
+    use alloc::string::String;
     use std::fs::{self, File};
-    use std::io::{self, ErrorKind, Read};
+    use std::io::{self, ErrorKind};
     use std::path::Path;
 
-    use circlegame_oblivious::SecretVec;
+    use zeroize::Zeroizing;
 
     use super::DictionaryKeys;
+    use crate::text_file;
 
     /// Room for over 250,000 keys. The bound keeps a wrong path from filling the memory.
     pub const MAX_LEN: usize = 64 << 20;
 
-    /// A file's keys, and its bytes.
-    pub fn read(path: &Path) -> io::Result<(DictionaryKeys, SecretVec<u8>)> {
-        let invalid = |why| io::Error::new(ErrorKind::InvalidData, why);
+    /// A file's keys, and its text.
+    pub fn read(path: &Path) -> io::Result<(DictionaryKeys, Zeroizing<String>)> {
         // Before opening, which waits for ever on a pipe with no writer.
         if !fs::metadata(path)?.is_file() {
-            return Err(invalid("it is not a regular file"));
+            return Err(io::Error::new(ErrorKind::InvalidData, "it is not a regular file"));
         }
-        let mut file = File::open(path)?;
-        let len = usize::try_from(file.metadata()?.len()).ok().filter(|len| *len <= MAX_LEN);
-        let len = len.ok_or_else(|| invalid("it is larger than 64 MiB"))?;
-        let mut bytes = SecretVec::zeroed(len).map_err(|_| ErrorKind::OutOfMemory)?;
-        file.read_exact(&mut bytes)?;
-        let text = str::from_utf8(&bytes).map_err(|_| invalid("it is not UTF-8 text"))?;
-        Ok((text.parse().map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?, bytes))
+        let text = text_file::read(File::open(path)?, MAX_LEN >> 20)?;
+        Ok((text.parse().map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?, text))
     }
 }
 

@@ -15,7 +15,7 @@ use circlegame_oblivious::Table;
 use ring::rand::{SystemRandom, generate};
 
 use crate::keys::{Keys, RUN_KEYS};
-use crate::output::{Output, shard_path};
+use crate::output::{OutputFiles, shard_path};
 use crate::scratch::Scratch;
 use crate::{BuildError, Guards, Signer};
 
@@ -224,7 +224,7 @@ impl Builder {
         signer: &dyn Signer,
     ) -> Result<(), BuildError> {
         let shards = if shards == 1 { 1 } else { check_set(shards)? };
-        self.check_early(Output { path: path.as_ref(), shards }, signer)?;
+        self.check_early(OutputFiles { path: path.as_ref(), shards }, signer)?;
         self.max_entries = self.capacity() * u64::from(shards);
         Ok(())
     }
@@ -232,7 +232,7 @@ impl Builder {
     /// Builds the dictionary into a file. The file is replaced in one step, or not at all. Builds
     /// to one path take turns at that.
     pub fn write(self, path: impl AsRef<Path>, signer: &dyn Signer) -> Result<Report, BuildError> {
-        Ok(self.compile_to_files(Output { path: path.as_ref(), shards: 1 }, signer)?.remove(0))
+        Ok(self.compile_to_files(OutputFiles { path: path.as_ref(), shards: 1 }, signer)?.remove(0))
     }
 
     /// Builds the dictionary in memory, as the bytes of its file.
@@ -252,7 +252,10 @@ impl Builder {
         path: impl AsRef<Path>,
         signer: &dyn Signer,
     ) -> Result<Vec<Report>, BuildError> {
-        self.compile_to_files(Output { path: path.as_ref(), shards: check_set(count)? }, signer)
+        self.compile_to_files(
+            OutputFiles { path: path.as_ref(), shards: check_set(count)? },
+            signer,
+        )
     }
 
     /// Splits the list into `count` dictionaries in memory.

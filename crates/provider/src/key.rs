@@ -8,13 +8,13 @@ use std::{fmt, str};
 use circlegame_core::key::{
     KEY_FORMAT, KEY_LEN, KeyError, ProviderKey, SECRET_TAG, parse_key_file,
 };
+use circlegame_core::text_file;
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::signature::{Ed25519KeyPair, KeyPair};
 use zeroize::Zeroizing;
 
 use crate::KeyFileError;
 use crate::atomic::AtomicFile;
-use crate::file::read_text;
 
 /// Signs dictionaries. Implement it to keep the key in a store of your own.
 pub trait Signer {
@@ -41,7 +41,7 @@ impl SecretKey {
 
     /// Reads a `.key` file.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, KeyFileError> {
-        match File::open(&path).and_then(|file| read_text(file, 1)) {
+        match File::open(&path).and_then(|file| text_file::read(file, 1)) {
             Ok(text) => Ok(text.parse()?),
             Err(error) if error.kind() == ErrorKind::InvalidData => Err(KeyError::NotAKey.into()),
             Err(source) => Err(KeyFileError::Io { path: path.as_ref().into(), source }),

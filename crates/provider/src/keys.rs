@@ -48,7 +48,7 @@ struct SortedRun {
 
 /// How many distinct keys one dictionary gets.
 #[derive(Clone)]
-pub(crate) struct Census {
+pub(crate) struct KeyCounts {
     pub(crate) kinds: BTreeMap<Kind, u64>,
     pub(crate) buckets: Vec<u64>,
 }
@@ -71,7 +71,7 @@ impl Keys {
         self.added
     }
 
-    /// The purpose of each kind, in the order of a census.
+    /// The purpose of each kind, in the order of [`KeyCounts::kinds`].
     pub(crate) fn purposes(&self) -> impl Iterator<Item = Option<Purpose>> {
         self.waiting.values().map(|waiting| waiting.purpose)
     }
@@ -132,9 +132,9 @@ impl Keys {
     }
 
     /// Counts the flushed keys for each of `shards`, or for one dictionary.
-    pub(crate) fn census(&self, shards: Option<Shard>) -> Result<Vec<Census>, BuildError> {
+    pub(crate) fn key_counts(&self, shards: Option<Shard>) -> Result<Vec<KeyCounts>, BuildError> {
         let count = shards.map_or(1, |shard| shard.count().into());
-        let mut all = vec![Census { kinds: BTreeMap::new(), buckets: vec![0; BUCKETS] }; count];
+        let mut all = vec![KeyCounts { kinds: BTreeMap::new(), buckets: vec![0; BUCKETS] }; count];
         for &kind in self.waiting.keys() {
             let counts = |bucket| {
                 let mut counts = vec![0u64; count];
@@ -146,9 +146,9 @@ impl Keys {
             let bucket_counts: Vec<_> =
                 (0..BUCKETS).into_par_iter().map(counts).collect::<Result<_, BuildError>>()?;
             for (bucket, counts) in bucket_counts.into_iter().enumerate() {
-                for (census, keys) in all.iter_mut().zip(counts) {
-                    *census.kinds.entry(kind).or_default() += keys;
-                    census.buckets[bucket] += keys;
+                for (key_counts, keys) in all.iter_mut().zip(counts) {
+                    *key_counts.kinds.entry(kind).or_default() += keys;
+                    key_counts.buckets[bucket] += keys;
                 }
             }
         }
@@ -194,7 +194,7 @@ impl Keys {
     }
 }
 
-impl Census {
+impl KeyCounts {
     pub(crate) fn entries(&self) -> u64 {
         self.kinds.values().sum()
     }
@@ -259,8 +259,11 @@ mod tests {
         expected.sort();
         assert!(keys.runs.len() > 20 && keys.sorted(0..BUCKETS, None).unwrap() == expected);
         let md5 = distinct.iter().filter(|n| *n % 3 == 0).count() as u64;
-        let census = &keys.census(None).unwrap()[0];
-        assert_eq!((census.kinds[&Kind::MD5], census.entries()), (md5, distinct.len() as u64));
+        let key_counts = &keys.key_counts(None).unwrap()[0];
+        assert_eq!(
+            (key_counts.kinds[&Kind::MD5], key_counts.entries()),
+            (md5, distinct.len() as u64)
+        );
         assert_eq!(folder.path().read_dir().unwrap().count(), 0);
     }
 }

@@ -8,7 +8,6 @@ mod builder;
 mod compiled;
 mod encode;
 mod error;
-pub mod file;
 mod guards;
 mod key;
 mod keys;

@@ -46,8 +46,8 @@ pub(crate) fn keep<'a>(
         draft.write(bytes)
     };
     match file::read(path) {
-        Ok((_, old)) if old.last().is_none_or(|last| *last == b'\n') => write(&old)?,
-        Ok((_, old)) => write(&old).and_then(|()| write(b"\n"))?,
+        Ok((_, old)) if old.is_empty() || old.ends_with('\n') => write(old.as_bytes())?,
+        Ok((_, old)) => write(old.as_bytes()).and_then(|()| write(b"\n"))?,
         Err(error) if error.kind() == ErrorKind::NotFound => {}
         Err(error) => return Err(error),
     }

@@ -16,8 +16,8 @@ use crate::atomic::resolve;
 use crate::compiled::Compiled;
 use crate::encode::{self, Job};
 use crate::guards::Candidate;
-use crate::keys::{Census, Keys};
-use crate::output::{History, Output};
+use crate::keys::{KeyCounts, Keys};
+use crate::output::{History, OutputFiles};
 use crate::scratch::Scratch;
 use crate::{BuildError, Signer, secret, version};
 
@@ -31,7 +31,7 @@ struct List {
     /// `None` alone, for a list that is not split.
     shards: Vec<Option<Shard>>,
     /// One for each of those.
-    censuses: Vec<Census>,
+    key_counts_by_shard: Vec<KeyCounts>,
 }
 
 /// One dictionary's finished body.
@@ -58,7 +58,7 @@ impl Builder {
 
     pub(super) fn compile_to_files(
         mut self,
-        output: Output<'_>,
+        output: OutputFiles<'_>,
         signer: &dyn Signer,
     ) -> Result<Vec<Report>, BuildError> {
         self.check_settings(signer)?;
@@ -82,7 +82,7 @@ impl Builder {
     /// All the checks that need no list.
     pub(super) fn check_early(
         &self,
-        output: Output<'_>,
+        output: OutputFiles<'_>,
         signer: &dyn Signer,
     ) -> Result<(), BuildError> {
         self.check_settings(signer)?;
@@ -116,7 +116,7 @@ impl Builder {
 
     fn check_output(
         &self,
-        output: Output<'_>,
+        output: OutputFiles<'_>,
         list: Option<&List>,
         signer: &dyn Signer,
     ) -> Result<History, BuildError> {
@@ -148,21 +148,21 @@ impl Builder {
         keys.flush()?;
         let set = random()?;
         let shard = |index| Shard::new(index, count, set).filter(|_| count > 1);
-        let censuses = keys.census(shard(0))?;
-        if censuses.iter().any(|census| census.entries() > self.capacity()) {
+        let key_counts_by_shard = keys.key_counts(shard(0))?;
+        if key_counts_by_shard.iter().any(|key_counts| key_counts.entries() > self.capacity()) {
             return Err(BuildError::TooManyEntries);
         }
-        Ok(List { keys, shards: (0..count).map(shard).collect(), censuses })
+        Ok(List { keys, shards: (0..count).map(shard).collect(), key_counts_by_shard })
     }
 
     fn encode(&self, list: &List) -> Result<Vec<Body>, BuildError> {
         let (mut bodies, mut before, entries) = (Vec::new(), 0, list.entries());
-        for (&shard, census) in list.shards.iter().zip(&list.censuses) {
+        for (&shard, key_counts) in list.shards.iter().zip(&list.key_counts_by_shard) {
             let bytes = Scratch::new(&self.scratch_folder, list.shards.len());
             let mut job = Job {
                 keys: &list.keys,
                 shard,
-                census,
+                key_counts,
                 fpr_bits: self.fpr_bits,
                 max_slots: self.max_slots,
                 seed: self.seed,
@@ -174,7 +174,7 @@ impl Builder {
             let key =
                 self.key_file.is_some().then(|| secret::encrypt(&bytes, layout)).transpose()?;
             bodies.push(Body { commitment: commit(&bytes, layout)?, bytes, encoding, seed, key });
-            before += census.entries();
+            before += key_counts.entries();
         }
         Ok(bodies)
     }
@@ -189,7 +189,7 @@ impl Builder {
     ) -> Result<Vec<Compiled>, BuildError> {
         let (name, built_at) = (self.dictionary_name(signer), UnixTime::now());
         let version = self.version.map_or_else(|| version::next(earlier), Ok)?;
-        let one = |(body, (shard, census)): (Body, (&Option<Shard>, &Census))| {
+        let one = |(body, (shard, key_counts)): (Body, (&Option<Shard>, &KeyCounts))| {
             let extensions = [
                 shard.map(Shard::to_extension),
                 body.key.as_ref().map(ChunkKey::to_extension),
@@ -200,7 +200,7 @@ impl Builder {
                 version,
                 built_at,
                 expires_at: self.expiry.moment(built_at),
-                kinds: census.kinds.iter().map(|(kind, n)| (kind.label().into(), *n)).collect(),
+                kinds: key_counts.kinds.iter().map(|(kind, n)| (kind.label().into(), *n)).collect(),
                 fpr_bits: self.fpr_bits,
                 value_len: 0,
                 representation: body.encoding.representation().code(),
@@ -213,7 +213,7 @@ impl Builder {
             };
             Ok(Compiled { info: sign(&header, signer)?, body: body.bytes, key: body.key })
         };
-        bodies.into_iter().zip(list.shards.iter().zip(&list.censuses)).map(one).collect()
+        bodies.into_iter().zip(list.shards.iter().zip(&list.key_counts_by_shard)).map(one).collect()
     }
 
     /// Keys reach their file first, so that no dictionary is without one.
@@ -238,12 +238,14 @@ impl Expiry {
 
 impl List {
     fn entries(&self) -> u64 {
-        self.censuses.iter().map(Census::entries).sum()
+        self.key_counts_by_shard.iter().map(KeyCounts::entries).sum()
     }
 
     fn kinds(&self) -> BTreeMap<&'static str, u64> {
         let mut kinds = BTreeMap::new();
-        for (kind, entries) in self.censuses.iter().flat_map(|census| &census.kinds) {
+        for (kind, entries) in
+            self.key_counts_by_shard.iter().flat_map(|key_counts| &key_counts.kinds)
+        {
             *kinds.entry(kind.label()).or_default() += entries;
         }
         kinds

@@ -11,14 +11,14 @@ use circlegame_core::hashing::Key;
 use circlegame_core::{Representation, Shard};
 
 use crate::BuildError;
-use crate::keys::{Census, Keys};
+use crate::keys::{KeyCounts, Keys};
 use crate::scratch::Scratch;
 
 /// One dictionary to encode.
 pub(crate) struct Job<'a> {
     pub(crate) keys: &'a Keys,
     pub(crate) shard: Option<Shard>,
-    pub(crate) census: &'a Census,
+    pub(crate) key_counts: &'a KeyCounts,
     pub(crate) fpr_bits: u8,
     /// The most slots in a region.
     pub(crate) max_slots: u32,
@@ -61,7 +61,7 @@ impl Job<'_> {
 
     fn keys_in(&self, buckets: Range<usize>) -> Result<Vec<Key>, BuildError> {
         let keys = self.keys.sorted(buckets.clone(), self.shard)?;
-        let is_whole = keys.len() as u64 == self.census.buckets[buckets].iter().sum::<u64>();
+        let is_whole = keys.len() as u64 == self.key_counts.buckets[buckets].iter().sum::<u64>();
         if is_whole { Ok(keys) } else { Err(BuildError::LostEntry) }
     }
 }

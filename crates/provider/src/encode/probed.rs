@@ -34,11 +34,12 @@ pub(super) fn encode(
         _ => (width, Paired::REGIONS as u8),
     };
     let mut slots_per_key = slots_per_key(representation);
-    let segments = 1 << (job.census.entries() / SEGMENT_KEYS).max(1).ilog2();
+    let segments = 1 << (job.key_counts.entries() / SEGMENT_KEYS).max(1).ilog2();
     if segments > BUCKETS {
         return Err(BuildError::TooManyEntries);
     }
-    let sizes = job.census.buckets.chunks(BUCKETS / segments).map(|buckets| buckets.iter().sum());
+    let sizes =
+        job.key_counts.buckets.chunks(BUCKETS / segments).map(|buckets| buckets.iter().sum());
     let fullest: u64 = sizes.max().unwrap_or(0);
 
     // Large segments all but always fit at once. Small ones may need another seed, or more room.

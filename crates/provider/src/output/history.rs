@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use circlegame_core::header::{MAX_HEADER_LEN, SignedHeader};
 use circlegame_core::{DictionaryInfo, UnixTime};
 
-use super::Output;
+use super::OutputFiles;
 use crate::{BuildError, Builder};
 
 /// The earlier builds to one path, in any number of shards.
@@ -28,12 +28,12 @@ pub(crate) struct Previous {
 impl History {
     /// A file that cannot be opened is an error if `is_strict`, and is otherwise passed over.
     pub(crate) fn read(
-        output: Output<'_>,
+        output: OutputFiles<'_>,
         name: &str,
         is_strict: bool,
     ) -> Result<Self, BuildError> {
         let replaced = Previous::read(output, is_strict)?;
-        let layouts = (1..=Builder::MAX_SHARDS).map(|shards| Output { shards, ..output });
+        let layouts = (1..=Builder::MAX_SHARDS).map(|shards| OutputFiles { shards, ..output });
         let others = layouts
             .filter(|other| other.shards != output.shards && other.file(0).is_file())
             .filter_map(|other| Previous::read(other, false).ok()?)
@@ -65,7 +65,7 @@ impl History {
 }
 
 impl Previous {
-    fn read(output: Output<'_>, is_strict: bool) -> Result<Option<Self>, BuildError> {
+    fn read(output: OutputFiles<'_>, is_strict: bool) -> Result<Option<Self>, BuildError> {
         let mut files = Vec::new();
         for path in output.files() {
             match read_header(&path) {

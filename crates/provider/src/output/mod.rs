@@ -22,7 +22,7 @@ const MODE: u32 = 0o666;
 
 /// One file, or the files of a set of shards.
 #[derive(Clone, Copy)]
-pub(crate) struct Output<'a> {
+pub(crate) struct OutputFiles<'a> {
     pub(crate) path: &'a Path,
     /// 1 for a list that is not split.
     pub(crate) shards: u16,
@@ -30,14 +30,14 @@ pub(crate) struct Output<'a> {
 
 /// An output that no other build can change, where the system has locks.
 pub(crate) struct LockedOutput<'a> {
-    output: Output<'a>,
+    output: OutputFiles<'a>,
     destinations: Vec<PathBuf>,
     /// If the output is a set that can change in one step.
     switch: Option<Switch>,
     lock: Option<Lock>,
 }
 
-impl<'a> Output<'a> {
+impl<'a> OutputFiles<'a> {
     pub(crate) fn files(self) -> impl Iterator<Item = PathBuf> {
         (0..self.shards).map(move |index| self.file(index))
     }

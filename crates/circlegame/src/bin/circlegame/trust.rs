@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use circlegame::{Client, ClientBuilder, DictionaryKeys, Error, Policy, Unavailable, Untrusted};
-use circlegame_provider::file::read_text;
+use circlegame_core::text_file;
 use jiff::{Span, SpanRelativeTo};
 use zeroize::Zeroizing;
 
@@ -127,7 +127,7 @@ fn parse_file<T>(what: &str, path: &Path) -> Result<T>
 where
     T: FromStr<Err: std::error::Error + Send + Sync + 'static>,
 {
-    let parse = || anyhow::Ok(read_text(File::open(path)?, 1)?.parse()?);
+    let parse = || anyhow::Ok(text_file::read(File::open(path)?, 1)?.parse()?);
     parse().with_context(|| format!("cannot use the {what} {}", path.display()))
 }
 

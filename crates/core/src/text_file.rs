@@ -1,5 +1,8 @@
 //! Reads the small text files that hold keys, tokens and policies.
 
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 
@@ -9,7 +12,7 @@ use zeroize::Zeroizing;
 ///
 /// `max_mib` keeps a wrong path from filling the memory. More than that, or anything but UTF-8, is
 /// an error of the kind [`ErrorKind::InvalidData`].
-pub fn read_text(file: File, max_mib: usize) -> io::Result<Zeroizing<String>> {
+pub fn read(file: File, max_mib: usize) -> io::Result<Zeroizing<String>> {
     let max_len = max_mib << 20;
     let invalid = |why: String| io::Error::new(ErrorKind::InvalidData, why);
     // A buffer that grew would leave a copy behind, so a pipe, whose length is 0, gets the most.
@@ -25,23 +28,25 @@ pub fn read_text(file: File, max_mib: usize) -> io::Result<Zeroizing<String>> {
 
 #[cfg(test)]
 mod tests {
+    use alloc::string::ToString;
+    use alloc::vec;
     use std::io::{Seek, Write};
 
     use super::*;
 
-    fn read(bytes: &[u8]) -> Result<String, String> {
+    fn read_back(bytes: &[u8]) -> Result<String, String> {
         let mut file = tempfile::tempfile().unwrap();
         file.write_all(bytes).and_then(|()| file.rewind()).unwrap();
-        read_text(file, 1).map(|text| text.to_string()).map_err(|error| error.to_string())
+        read(file, 1).map(|text| text.to_string()).map_err(|error| error.to_string())
     }
 
     #[test]
     fn a_file_must_be_small_and_utf8() {
-        assert_eq!(read("\u{feff}ü\r\n".as_bytes()).unwrap(), "ü\r\n");
-        assert_eq!(read(b"").unwrap(), "");
-        assert_eq!(read(&vec![b'a'; 1 << 20]).unwrap().len(), 1 << 20);
-        assert_eq!(read(&vec![b'a'; (1 << 20) + 1]).unwrap_err(), "it is larger than 1 MiB");
-        assert_eq!(read(b"\xff\xfea\0").unwrap_err(), "it is not UTF-8 text");
+        assert_eq!(read_back("\u{feff}ü\r\n".as_bytes()).unwrap(), "ü\r\n");
+        assert_eq!(read_back(b"").unwrap(), "");
+        assert_eq!(read_back(&vec![b'a'; 1 << 20]).unwrap().len(), 1 << 20);
+        assert_eq!(read_back(&vec![b'a'; (1 << 20) + 1]).unwrap_err(), "it is larger than 1 MiB");
+        assert_eq!(read_back(b"\xff\xfea\0").unwrap_err(), "it is not UTF-8 text");
     }
 
     #[test]
@@ -50,6 +55,6 @@ mod tests {
         let (reader, mut writer) = io::pipe().unwrap();
         writer.write_all(b"token").unwrap();
         drop(writer);
-        assert_eq!(*read_text(std::os::fd::OwnedFd::from(reader).into(), 1).unwrap(), "token");
+        assert_eq!(*read(std::os::fd::OwnedFd::from(reader).into(), 1).unwrap(), "token");
     }
 }
