@@ -1,21 +1,19 @@
 //! Who may sign a dictionary, and who may connect.
 
 use std::fs;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use axum::http::HeaderValue;
 use circlegame_core::DictionaryInfo;
 use circlegame_core::header::{Hash, sha256};
 use circlegame_core::key::ProviderKey;
+use circlegame_core::text_file;
 use subtle::{Choice, ConstantTimeEq};
 use tokio::sync::watch;
 
 use crate::HostError;
 use crate::dictionary::open_regular;
-
-/// The bound keeps a wrong path from filling the memory.
-const MAX_FILE_LEN: u64 = 1 << 20;
 
 pub(super) type SigningKey = [u8; 32];
 
@@ -110,13 +108,9 @@ fn hash_token(token: &str) -> Result<Hash, HostError> {
 
 /// Parses each line of a small file, but for blank lines and `#` comments.
 fn read_lines<T>(path: &Path, parse: impl Fn(&str) -> io::Result<T>) -> Result<Vec<T>, HostError> {
-    let read = || {
-        let file = open_regular(path)?;
-        if file.metadata()?.len() > MAX_FILE_LEN {
-            return Err(io::Error::other("it is larger than 1 MiB"));
-        }
-        let text = io::read_to_string(file.take(MAX_FILE_LEN))?;
-        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let read = || -> io::Result<Vec<T>> {
+        let text = text_file::read(open_regular(path)?, 1)?;
+        let lines = text.lines().map(str::trim);
         lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(parse).collect()
     };
     read().map_err(|error| HostError::File(path.into(), error))
