@@ -28,7 +28,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
 /// Runs each of the named targets, or all if none is named.
 pub(crate) fn fuzz(sh: &Shell, names: &[String], seconds: u32) -> Result<()> {
-    let cargo_fuzz = cargo_fuzz(sh)?;
+    let cargo_fuzz = cargo_fuzz()?;
     let is_chosen = |name| names.is_empty() || names.iter().any(|chosen| chosen == name);
     for target in TARGETS.iter().filter(|target| is_chosen(target.name)) {
         let name = target.name;
@@ -46,7 +46,7 @@ pub(crate) fn fuzz(sh: &Shell, names: &[String], seconds: u32) -> Result<()> {
     Ok(())
 }
 
-fn cargo_fuzz(sh: &Shell) -> Result<PathBuf> {
+fn cargo_fuzz() -> Result<PathBuf> {
     // libFuzzer is written in C++.
     if !has("c++") {
         debian_packages("g++")?;
@@ -54,6 +54,7 @@ fn cargo_fuzz(sh: &Shell) -> Result<PathBuf> {
     if has("cargo-fuzz") {
         return Ok("cargo-fuzz".into());
     }
+    let sh = shell()?;
     let folder = cached(&format!("cargo-fuzz-{CARGO_FUZZ}"), |folder| {
         Ok(cmd!(sh, "cargo install --locked --debug cargo-fuzz@{CARGO_FUZZ} --root {folder}")
             .run()?)
