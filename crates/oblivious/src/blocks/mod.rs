@@ -29,7 +29,7 @@ macro_rules! tiles {
         let core::ops::Range { start: mut $first, end } = $planes;
         while $first < end {
             let tile = <$simd>::RADIX.min(1 << (end - $first).ilog2());
-            with_radix!($simd, tile, $name => $body);
+            with_radix!($simd, tile, $name >= 1 => $body);
             $first += tile;
         }
     }};

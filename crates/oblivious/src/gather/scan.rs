@@ -89,7 +89,7 @@ impl Scan {
         for stage in (1..=self.top).rev() {
             if self.is_between_nodes(stage) {
                 let node = self.node(shape, stage, self.cursor);
-                with_radix!(S, self.stages[stage].radix, R => match stage == self.top {
+                with_radix!(S, self.stages[stage].radix, R >= 2 => match stage == self.top {
                     true => route::steer::<S, R, true>(s, node, memory),
                     false => route::steer::<S, R, false>(s, node, memory),
                 });
@@ -106,9 +106,10 @@ impl Scan {
             tiles += radix;
         }
         let (taken, rest) = piece.split_at(tiles * node.planes);
-        with_radix!(S, radix, R => match self.top {
+        with_radix!(S, radix, R >= 1 => match self.top {
             0 => route::leaves::<S, R, true>(s, node, memory, taken),
-            _ => route::leaves::<S, R, false>(s, node, memory, taken),
+            _ if const { R == S::RADIX } => route::leaves::<S, R, false>(s, node, memory, taken),
+            _ => unreachable!("the first of several stages has the full radix"),
         });
         self.cursor += tiles;
 
@@ -132,7 +133,7 @@ impl Scan {
     /// Sends the rows up through the node that holds the last tile taken.
     fn close<S: Simd>(&self, s: S, shape: Shape, memory: &mut Memory<'_>, stage: usize) {
         let node = self.node(shape, stage, self.cursor - 1);
-        with_radix!(S, self.stages[stage].radix, R => match stage == self.top {
+        with_radix!(S, self.stages[stage].radix, R >= 2 => match stage == self.top {
             true => route::merge::<S, R, true>(s, node, memory),
             false => route::merge::<S, R, false>(s, node, memory),
         });

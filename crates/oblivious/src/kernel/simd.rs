@@ -150,15 +150,16 @@ pub(crate) const fn butterfly(radix: usize) -> &'static [(usize, usize)] {
     }
 }
 
-/// Evaluates `$body` with `$radix`, a power of two up to `$simd::RADIX`, as the constant `$name`.
+/// Evaluates `$body` with `$radix`, a power of two from `$least` up to `$simd::RADIX`, as the
+/// constant `$name`. The audit fails on a pass that is compiled and cannot run.
 macro_rules! with_radix {
-    ($simd:ty, $radix:expr, $name:ident => $body:expr) => {
-        with_radix!(@ $simd, $radix, $name, $body, 1 2 4 8)
+    ($simd:ty, $radix:expr, $name:ident >= $least:literal => $body:expr) => {
+        with_radix!(@ $simd, $radix, $name, $least, $body, 1 2 4 8)
     };
-    (@ $simd:ty, $radix:expr, $name:ident, $body:expr, $($each:literal)*) => {
+    (@ $simd:ty, $radix:expr, $name:ident, $least:literal, $body:expr, $($each:literal)*) => {
         match $radix {
             // Without `const`, the passes that a kernel never runs take minutes to compile.
-            $($each if const { $each <= <$simd>::RADIX } => {
+            $($each if const { $least <= $each && $each <= <$simd>::RADIX } => {
                 const $name: usize = $each;
                 $body
             })*

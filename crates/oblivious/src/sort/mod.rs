@@ -111,7 +111,7 @@ impl Network {
             let masks;
             (masks, tape) = tape.split_at_mut(step.masks(keys.len()));
             match *step {
-                Step::Lines(step) => with_radix!(S, step.radix as usize, R => {
+                Step::Lines(step) => with_radix!(S, step.radix as usize, R >= 2 => {
                     passes::order_lines::<S, R>(s, step, keys, masks)
                 }),
                 Step::Lanes(step) => passes::order_lanes(s, step, keys, masks),
@@ -130,7 +130,7 @@ impl Network {
             let masks;
             (tape, masks) = tape.split_at(tape.len() - step.masks(values.len()));
             match *step {
-                Step::Lines(step) => with_radix!(S, step.radix as usize, R => {
+                Step::Lines(step) => with_radix!(S, step.radix as usize, R >= 2 => {
                     passes::restore_lines::<S, R>(s, step, values, masks)
                 }),
                 Step::Lanes(step) => passes::restore_lanes(s, step, values, masks),
