@@ -18,15 +18,6 @@ mod engines;
 mod exchange;
 mod input;
 mod load;
-#[doc(hidden)]
-pub mod orders {
-    //! For the server's batcher, until it reads the table of engines itself.
-
-    /// Whether an engine keeps trees on the host.
-    pub fn has_trees(engine: crate::Engine) -> bool {
-        engine.info().is_some_and(|info| info.uses_storage)
-    }
-}
 mod pending;
 mod records;
 mod release;
