@@ -52,8 +52,13 @@ pub fn dictionary(numbers: Range<u64>, version: u64, fpr_bits: u8) -> Dictionary
 
 /// Version 1, in any representation.
 pub fn represented(entries: u64, representation: Representation, fpr_bits: u8) -> Dictionary {
+    listed(0..entries, representation, fpr_bits)
+}
+
+/// The same, of the items with these numbers.
+pub fn listed(numbers: Range<u64>, representation: Representation, fpr_bits: u8) -> Dictionary {
     let builder = Builder::with_seed([1; 32]).version(1).fpr_bits(fpr_bits);
-    let builder = builder.representation(representation).add_all((0..entries).map(item));
+    let builder = builder.representation(representation).add_all(numbers.map(item));
     Dictionary::from_bytes(&builder.unwrap().into_bytes(&key()).unwrap()).unwrap()
 }
 

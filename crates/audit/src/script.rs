@@ -2,10 +2,13 @@
 
 use circlegame_core::{Engine, Identifier};
 use circlegame_host::Dictionary;
+use circlegame_subject::replay::{Calls, Input};
+use circlegame_subject::seeded::SeededTee;
+use circlegame_ta::boundary::Call;
 
 use crate::fixtures::{item, policy};
-use crate::manual::{ManualHost, Received};
-use crate::seeded::{RecordedCall, Recorder, SeededTee};
+use crate::manual::{Chunk, ManualHost, Received};
+use crate::recorder::{RecordedCall, Recorder};
 
 /// How the application stands when the window opens.
 #[derive(Clone, Copy)]
@@ -27,15 +30,15 @@ impl From<Engine> for Setting {
 /// Calls that set the application up, and then the calls to examine.
 pub struct Script {
     budget: usize,
-    /// Attesting, loading, and the handshakes.
+    /// Attesting, loading, the handshakes, and the start of a reload.
     pub setup: Vec<RecordedCall>,
-    /// From the first frame in to the last answer out.
+    /// From the first frame in to the last session's end.
     pub window: Vec<RecordedCall>,
 }
 
 impl Script {
     /// Records one cycle for each batch. A victim asks the first half of it, and an attacker the
-    /// second. The answers are checked.
+    /// second. The answers are checked. Then one more query fails, and the sessions close.
     pub fn record(
         dictionary: &Dictionary,
         setting: impl Into<Setting>,
@@ -53,6 +56,7 @@ impl Script {
             let deliveries = host.cycle(&chunks).unwrap();
             host.receive(&mut clients[0], &deliveries[0].1);
         }
+        start_reload(&mut host, dictionary);
         let setup = recorder.take();
         for batch in batches {
             for (client, half) in clients.iter_mut().zip(batch.chunks(batch.len().div_ceil(2))) {
@@ -63,6 +67,11 @@ impl Script {
             for (client, (_, message)) in clients.iter_mut().zip(deliveries) {
                 assert!(matches!(host.receive(client, &message), Received::Answers(_)));
             }
+        }
+        host.admit(clients[0].id, &clients[0].ask(&batches[0][..1])).unwrap();
+        fail_cycle(&mut host, &chunks);
+        for client in clients {
+            host.call(Call::Close(client.id), [&[], &[]]).unwrap();
         }
         Self { budget, setup, window: recorder.take() }
     }
@@ -82,24 +91,25 @@ impl Script {
     }
 }
 
-fn calls(recorded: &[RecordedCall]) -> Calls {
-    recorded.iter().map(|[call, _]| call.clone()).collect()
+/// Goes as far as the second engine's start, at which the one in service reports its memory.
+fn start_reload(host: &mut ManualHost, dictionary: &Dictionary) {
+    let mut chunks = host.begin(dictionary).unwrap();
+    if dictionary.info().is_secret() {
+        host.release(dictionary).unwrap();
+    }
+    host.tag(&mut chunks).unwrap();
 }
 
-/// Calls to the application, in order.
-pub type Calls = Vec<Vec<u8>>;
+/// Alters what the engine asks for until it notices.
+fn fail_cycle(host: &mut ManualHost, chunks: &[Chunk]) {
+    while let Some((call, mut payload)) = host.next_call(chunks) {
+        payload.iter_mut().for_each(|byte| *byte ^= 1);
+        if host.call(call, [&payload, &[]]).is_err() {
+            return;
+        }
+    }
+}
 
-/// The memory budget, the setup, and one window or several.
-pub type Input<Window> = (usize, Calls, Window);
-
-/// The subject's output.
-#[derive(Debug, serde::Serialize, serde::Deserialize)]
-pub struct Replay {
-    /// The name of the kernel that the application says it runs.
-    pub kernel: String,
-    /// The replies in the window, end to end.
-    pub replies: Vec<u8>,
-    /// Under memcheck, the bytes on the heap that hold secrets after the window's first call, and
-    /// after its last.
-    pub tainted: Option<[usize; 2]>,
+fn calls(recorded: &[RecordedCall]) -> Calls {
+    recorded.iter().map(|[call, _]| call.clone()).collect()
 }

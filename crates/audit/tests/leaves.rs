@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use circlegame_audit::fixtures::{item, policy, represented};
 use circlegame_audit::manual::{ManualHost, Received};
-use circlegame_audit::seeded::Recorder;
+use circlegame_audit::recorder::Recorder;
 use circlegame_core::{Engine, Representation};
 
 const QUERIES: u64 = 1000;

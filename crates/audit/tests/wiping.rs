@@ -5,11 +5,12 @@
 use std::alloc::{GlobalAlloc, Layout};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use circlegame_audit::arena::Arena;
 use circlegame_audit::fixtures::{chunk_key, dictionary, item, policy, secret};
 use circlegame_audit::manual::{Chunk, ManualHost, NOW};
-use circlegame_audit::seeded::{Recorder, SeededTee};
+use circlegame_audit::recorder::Recorder;
 use circlegame_core::Engine;
+use circlegame_subject::arena::Arena;
+use circlegame_subject::seeded::SeededTee;
 use circlegame_ta::boundary::Call;
 use circlegame_ta::{Fault, WipeOnFree};
 

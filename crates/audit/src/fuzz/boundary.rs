@@ -10,7 +10,7 @@ use circlegame_ta::boundary::{Call, HEAD_LEN, SessionId, decode_head, encode_hea
 
 use crate::fixtures::{dictionary, item, policy, secret};
 use crate::manual::{Chunk, Deliveries, HonestClient, ManualHost};
-use crate::seeded::Recorder;
+use crate::recorder::Recorder;
 
 /// Two chunks each, so that a cycle is quick. The first two have one size, and the last is secret.
 static DICTIONARIES: LazyLock<[Dictionary; 4]> = LazyLock::new(|| {

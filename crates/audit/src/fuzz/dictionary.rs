@@ -9,7 +9,7 @@ use circlegame_provider::Signer;
 
 use crate::fixtures::{dictionary, item, key};
 use crate::manual::{ManualHost, Received};
-use crate::seeded::Recorder;
+use crate::recorder::Recorder;
 
 const MAX_BODY_LEN: u64 = 256 << 10;
 

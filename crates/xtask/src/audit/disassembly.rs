@@ -22,7 +22,7 @@ pub(super) enum Hazard {
 /// Code that handles secrets: functions whose names have one of these, and all that they call.
 const SECRET_CODE: &[&str] = &[
     "circlegame_oblivious::",
-    "circlegame_core::routed::",
+    "circlegame_client::session::merge::",
     "circlegame_oram::",
     "circlegame_ta::",
     "circlegame_protocol::",
@@ -40,8 +40,17 @@ const ALLOWED: &[(&str, Hazard, &str)] = &[
         Hazard::Division,
         "it divides the chunk cursor and the header's lengths",
     ),
-    ("circlegame_core::paged::Paged::new", Hazard::Division, "it divides the memory budget"),
-    ("circlegame_ta::oram::preset::Packing::new", Hazard::Division, "it divides the table's size"),
+    (
+        "paged::Paged as circlegame_ta::engines::carousel::Scanner>::new",
+        Hazard::Division,
+        "it divides the memory budget",
+    ),
+    (
+        "circlegame_ta::engines::oram::preset::Packing::new",
+        Hazard::Division,
+        "it divides the table's size",
+    ),
+    ("session::merge::home_hits", Hazard::Division, "it divides the reply's length by a record's"),
     ("bget", Hazard::Division, "OP-TEE's allocator divides sizes, which are public"),
     ("kprintf", Hazard::Division, "OP-TEE formats its own messages, which get no secret"),
 ];
@@ -68,9 +77,8 @@ pub(crate) fn check(program: &str, listing: &Listing, kernels: &[&str]) -> Resul
     let code = secret_code(listing);
     let parts = kernels.iter().map(|kernel| format!("circlegame_oblivious::kernel::{kernel}::"));
     let others = [
-        "Routed::admit",
-        "Routed::finish_region",
-        "Lookups::walk",
+        "circlegame_ta::engines::routed::",
+        "circlegame_ta::engines::oram::",
         "circlegame_oram::",
         "blocks::evict::assign",
         "Channel::open",

@@ -29,7 +29,7 @@ pub(super) struct Instruction {
     pub(super) mnemonic: String,
     pub(super) operands: String,
     /// The address that it names, directly or through the global offset table.
-    target: Option<u64>,
+    pub(super) target: Option<u64>,
 }
 
 const PREFIXES: &[&str] =

@@ -3,71 +3,94 @@
 
 mod disassembly;
 mod enclave;
+mod flow;
 mod listing;
 mod pages;
 mod qemu;
+mod reach;
 mod stepper;
 mod taint;
 mod traces;
+mod valgrind;
 
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use circlegame_audit::script::{Replay, Script};
+use circlegame_audit::script::Script;
+use circlegame_core::{Engine, EngineInfo, Representation};
 use circlegame_oblivious::Kernel;
+use circlegame_subject::replay::Replay;
 use clap::ValueEnum;
 
 use crate::shell::{built, command, require, root};
 use crate::trustzone::Application;
 use crate::trustzone::cross::{Cross, QEMU_USER};
 use listing::Listing;
+use qemu::{Qemu, Scope};
+use reach::{Coverage, Reached};
+
+const X86_KERNELS: &[&str] = &["portable", "avx2", "avx512"];
+const ARM_KERNELS: &[&str] = &["portable", "neon"];
+
+/// The functions that need not run on Arm, and why.
+const ARM_EXCUSED: &[(&str, &str)] = &[(
+    "circlegame_oram::driver::",
+    "no engine uses the library's driver, and memcheck runs it on x86-64",
+)];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The checks to run [default: the first four]
+    /// The checks to run [default: the first five, and then the proof of their reach]
     checks: Vec<Check>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 enum Check {
+    /// No instruction that leaks by itself
     Disassembly,
+    /// Every live instruction of every kernel, in an interpreter
+    Flow,
+    /// The whole application under memcheck
     Taint,
+    /// Equal instructions and addresses on the real processor
     Traces,
     /// The paged engine's traces, to the page
     Pages,
-    /// Disassembly and traces for Arm. `cargo xtask trustzone test` runs this too
+    /// All that can be checked for Arm. `cargo xtask trustzone test` runs this too
     Aarch64,
     /// Disassembly of the SGX enclave. `cargo xtask sgx test` runs this too
     Sgx,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let all = [Check::Disassembly, Check::Taint, Check::Traces, Check::Pages];
+    let all = [Check::Disassembly, Check::Flow, Check::Taint, Check::Traces, Check::Pages];
     let checks = if args.checks.is_empty() { &all[..] } else { &args.checks };
     for check in checks {
         match check {
-            Check::Disassembly | Check::Sgx => require("objdump", "apt-get install binutils")?,
             Check::Taint | Check::Pages => require("valgrind", "apt-get install valgrind")?,
             Check::Aarch64 => require(QEMU_USER[0], "apt-get install qemu-user")?,
-            Check::Traces => {}
+            Check::Disassembly | Check::Flow | Check::Traces | Check::Sgx => {}
         }
     }
+    let (subject, listing) = native()?;
+    let mut coverage = Coverage::default();
     for check in checks {
+        let start = Instant::now();
         match check {
             Check::Disassembly => {
-                let [product, subject] =
-                    native()?.map(|program| Listing::read("objdump", &program));
-                disassembly::check_canaries(&subject?, disassembly::X86_CANARIES)?;
-                disassembly::check("circlegame", &product?, &["portable", "avx2", "avx512"])?;
+                disassembly::check_canaries(&listing, disassembly::X86_CANARIES)?;
+                disassembly::check("the subject", &listing, X86_KERNELS)?;
             }
-            Check::Taint => taint::check(&native()?[1])?,
-            Check::Pages => pages::check(&native()?[1])?,
+            Check::Flow => coverage.flow = flow::check(&subject, &listing, X86_KERNELS)?,
+            Check::Taint => coverage.others.push(("taint", taint::check(&subject, &listing)?)),
+            Check::Pages => coverage.others.push(("pages", pages::check(&subject, &listing)?)),
             Check::Traces => {
                 let kernels: Vec<_> = Kernel::available().map(Kernel::name).collect();
                 if !kernels.contains(&"avx512") {
-                    println!("traces: skipped avx512, which this processor cannot run");
+                    println!("traces: this processor cannot run avx512, so only flow covers it");
                 }
-                traces::check(&stepper::Stepper(&native()?[1]), &kernels)?;
+                traces::check(&stepper::Stepper(&subject), &kernels)?;
             }
             Check::Aarch64 => {
                 let cross = Cross::set_up()?;
@@ -79,22 +102,29 @@ pub(crate) fn run(args: &Args) -> Result<()> {
                 enclave(&built.elf, false)?;
             }
         }
+        println!("audit: {check:?} took {} s", start.elapsed().as_secs());
+    }
+    if args.checks.is_empty() {
+        reach::check("x86-64", &listing, &coverage)?;
     }
     println!("audit: passed");
     Ok(())
 }
 
-/// The product and the subject, from one build so that they link the very same libraries.
-fn native() -> Result<[PathBuf; 2]> {
-    let mut cargo = command("cargo", "build --locked --release --bin circlegame --bin subject");
-    built(&mut cargo, ["circlegame", "subject"])
+/// Builds the subject for this machine.
+fn native() -> Result<(PathBuf, Listing)> {
+    require("objdump", "apt-get install binutils")?;
+    let mut cargo = command("cargo", "build --locked --release -p circlegame-subject");
+    let [subject] = built(&mut cargo, ["subject"])?;
+    let listing = Listing::read("objdump", &subject)?;
+    Ok((subject, listing))
 }
 
 pub(crate) fn enclave(elf: &Path, is_hardened: bool) -> Result<()> {
-    let (listing, subject) =
-        (Listing::read("objdump", elf)?, Listing::read("objdump", &native()?[1])?);
+    let (_, subject) = native()?;
+    let listing = Listing::read("objdump", elf)?;
     disassembly::check_canaries(&subject, disassembly::X86_CANARIES)?;
-    disassembly::check("the enclave", &listing, &["portable", "avx2", "avx512"])?;
+    disassembly::check("the enclave", &listing, X86_KERNELS)?;
     enclave::check_legal(&listing, &subject)?;
     enclave::check_hardening(&listing, is_hardened)
 }
@@ -106,14 +136,25 @@ pub(crate) fn aarch64(cross: &Cross, subject: &Path) -> Result<()> {
     let application =
         Application::default().build(cross, &root().join("target/trustzone-audit"))?;
     let application = Listing::read(&objdump, &application.elf)?;
-    disassembly::check("the OP-TEE application", &application, &["portable", "neon"])?;
+    disassembly::check("the OP-TEE application", &application, ARM_KERNELS)?;
     let mut frees = application.functions.values().map(|function| function.name.as_str());
     let unwiped = application.callers_of("free").next();
     ensure!(
         frees.any(|name| name == "__wrap_free") && unwiped.is_none(),
         "{unwiped:?} frees without wiping"
     );
-    traces::check(&qemu::Qemu::new(subject, &listing)?, &["neon"])
+
+    let flow = flow::check(subject, &listing, ARM_KERNELS)?;
+    traces::check(&Qemu::new(subject, &listing, Scope::Window)?, &["neon"])?;
+    let traced = traces::check_engines(&Qemu::new(subject, &listing, Scope::Engines)?, "neon")?;
+    let others = vec![("traces", Reached::at(&listing, traced))];
+    reach::check("aarch64", &listing, &Coverage { flow, others, excused: ARM_EXCUSED })
+}
+
+/// Each engine in the table, with each representation that it serves.
+fn pairs() -> impl Iterator<Item = (&'static EngineInfo, Representation)> {
+    let engines = Engine::TABLE.iter();
+    engines.flat_map(|info| info.representations.iter().map(move |&each| (info, each)))
 }
 
 /// Reads the subject's output, and checks it.

@@ -16,7 +16,9 @@ use circlegame_core::{Engine, Identifier, Representation};
 use rayon::prelude::*;
 
 use super::check_replies;
-use crate::shell::command;
+use super::listing::Listing;
+use super::reach::Reached;
+use super::valgrind::{block_address, valgrind};
 
 const ENTRIES: u64 = 2000;
 
@@ -39,18 +41,24 @@ struct Trace {
     bytes: u64,
 }
 
-pub(super) fn check(subject: &Path) -> Result<()> {
+/// Returns the functions that ran of the paged engine, and of its copy of the carousel. Equal pages
+/// prove too little of any other.
+pub(super) fn check(subject: &Path, listing: &Listing) -> Result<Reached> {
     for (canary, leaks) in [("harmless", false), ("far_index", true)] {
         let trace = |secret| lackey::<1>(subject, &["canary", canary], &[secret]);
-        let (([even], _), ([odd], _)) = (trace(2)?, trace(3)?);
-        let differs = even.pages != odd.pages;
+        let differs = trace(2)?.traces[0].pages != trace(3)?.traces[0].pages;
         ensure!(differs == leaks, "pages: the canary {canary} gave the wrong outcome");
     }
     println!("pages: caught 1 canary");
-    CASES.into_par_iter().try_for_each(|case| compare(subject, case))
+    let blocks: Vec<_> =
+        CASES.into_par_iter().map(|case| compare(subject, case)).collect::<Result<_>>()?;
+    let mut reached = Reached::at(listing, blocks.concat());
+    reached.retain(listing, |name| name.contains("::paged::") || name.contains("::carousel::"));
+    Ok(reached)
 }
 
-fn compare(subject: &Path, (representation, fpr_bits, size): Case) -> Result<()> {
+/// Returns the blocks of code that ran.
+fn compare(subject: &Path, (representation, fpr_bits, size): Case) -> Result<Vec<u64>> {
     let dictionary = represented(ENTRIES, representation, fpr_bits);
     let batches: [Vec<Identifier>; 4] = [
         (0..size).map(item).collect(),
@@ -59,7 +67,8 @@ fn compare(subject: &Path, (representation, fpr_bits, size): Case) -> Result<()>
         (0..size).map(|i| item(i % (size / 2))).collect(),
     ];
     let scripts = batches.map(|batch| Script::record(&dictionary, Engine::PAGED, &[batch]));
-    let (traces, stdout) = lackey::<4>(subject, &["fork", "portable"], &Script::forked(&scripts))?;
+    let Logged { traces, blocks, stdout } =
+        lackey::<4>(subject, &["fork", "portable"], &Script::forked(&scripts))?;
     let mut unread = &stdout[..];
     for script in &scripts {
         let (replay, rest) = postcard::take_from_bytes(unread)?;
@@ -74,40 +83,41 @@ fn compare(subject: &Path, (representation, fpr_bits, size): Case) -> Result<()>
     let sees_leak = HashSet::from(traces.map(|trace| trace.bytes)).len() == traces.len();
     ensure!(sees_leak, "pages: {representation}: the trace missed the engine");
     println!("pages: {representation}: equal over {accesses} accesses, at batch size {size}");
-    Ok(())
+    Ok(blocks)
 }
 
-/// Returns the traces of the `N` processes that make marks, in any order, and the standard output.
-fn lackey<const N: usize>(
-    subject: &Path,
-    args: &[&str],
-    input: &[u8],
-) -> Result<([Trace; N], Vec<u8>)> {
+struct Logged<const N: usize> {
+    /// Those of the `N` processes that make marks, in any order.
+    traces: [Trace; N],
+    blocks: Vec<u64>,
+    stdout: Vec<u8>,
+}
+
+fn lackey<const N: usize>(subject: &Path, args: &[&str], input: &[u8]) -> Result<Logged<N>> {
     // Lackey writes each line by itself, and into a pipe each would wake the reader.
     let logs = tempfile::tempdir()?;
-    let flags = "--command-line-only=yes --quiet --tool=lackey --trace-mem=yes \
-                 --trace-syscalls=yes --log-file=%p";
     let mut stdin = tempfile::tempfile()?;
     stdin.write_all(input).and_then(|()| stdin.rewind())?;
-    let mut valgrind = command("valgrind", flags);
+    let mut valgrind = valgrind("--tool=lackey --trace-mem=yes --trace-syscalls=yes --log-file=%p");
     let output = valgrind.arg(subject).args(args).current_dir(&logs).stdin(stdin).output()?;
     let report = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "the subject failed under lackey: {report}");
 
-    let mut traces = Vec::new();
+    let (mut traces, mut blocks) = (Vec::new(), Vec::new());
     for log in fs::read_dir(&logs)? {
-        traces.extend(read_log(&log?.path())?);
+        traces.extend(read_log(&log?.path(), &mut blocks)?);
     }
     let traces = traces.try_into().ok().with_context(|| format!("lackey left no {N} traces"))?;
-    Ok((traces, output.stdout))
+    Ok(Logged { traces, blocks, stdout: output.stdout })
 }
 
 /// One process's trace from one mark to the next, if it made any.
-fn read_log(path: &Path) -> Result<Option<Trace>> {
+fn read_log(path: &Path, blocks: &mut Vec<u64>) -> Result<Option<Trace>> {
     let (mut pages, mut bytes) = (DefaultHasher::new(), DefaultHasher::new());
     let (mut marks, mut accesses) = (0, 0);
     for line in BufReader::new(File::open(path)?).lines() {
         let line = line?;
+        blocks.extend(block_address(&line));
         marks += u32::from(line.contains("sys_getpid"));
         if let (1, Some((kind, first, last))) = (marks, parse(&line)) {
             (kind, first >> 12, last >> 12).hash(&mut pages);

@@ -5,9 +5,10 @@ use std::io::{BufRead, BufReader, Write};
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::listing::{Listing, hex};
+use super::reach;
 use super::traces::{Trace, Tracer};
 use crate::shell::{Run, command};
 use crate::trustzone::cross::QEMU_USER;
@@ -37,13 +38,25 @@ const UNLOGGED: &[&str] = &[
 
 const GETPID: u64 = 172;
 
+/// Which instructions go into a trace.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scope {
+    /// All from one mark to the next.
+    Window,
+    /// Those of the engines' own functions, from start to end.
+    Engines,
+}
+
 pub(super) struct Qemu<'a> {
     subject: &'a Path,
+    scope: Scope,
+    /// Where QEMU loads the subject.
+    base: u64,
     flags: String,
 }
 
 impl<'a> Qemu<'a> {
-    pub(super) fn new(subject: &'a Path, listing: &Listing) -> Result<Self> {
+    pub(super) fn new(subject: &'a Path, listing: &Listing, scope: Scope) -> Result<Self> {
         let help = command(QEMU_USER[0], "-h").read()?;
         let one_by_one =
             if help.contains("-one-insn-per-tb") { "-one-insn-per-tb" } else { "-singlestep" };
@@ -52,30 +65,34 @@ impl<'a> Qemu<'a> {
         let base = layout.lines().find_map(|line| hex(line.strip_prefix("start_code")?));
         let base = base.context("QEMU does not say where it loads the subject")?;
 
-        let (mut ranges, mut from) = (Vec::new(), Some(0));
+        let (mut ranges, mut from) = (Vec::new(), (scope == Scope::Window).then_some(0));
         for (address, function) in &listing.functions {
-            let is_logged = !UNLOGGED.iter().any(|part| function.name.contains(part));
+            let is_logged = match scope {
+                Scope::Window => !UNLOGGED.iter().any(|part| function.name.contains(part)),
+                Scope::Engines => reach::is_engine(&function.name),
+            };
             match (from, is_logged) {
-                (Some(start), false) => {
-                    ranges.push(format!("{start:#x}..{:#x}", base + address - 1))
-                }
+                (Some(start), false) => ranges.push(start..base + address),
                 (None, true) => {}
                 _ => continue,
             }
             from = is_logged.then_some(base + address);
         }
-        let mut from = from.context("the last function is left out")?;
-        if let Some(loader) = loader(&layout).filter(|loader| loader.start > from) {
-            ranges.push(format!("{from:#x}..{:#x}", loader.start - 1));
-            from = loader.end;
+        if scope == Scope::Window {
+            let mut from = from.context("the last function is left out")?;
+            if let Some(loader) = loader(&layout).filter(|loader| loader.start > from) {
+                ranges.push(from..loader.start);
+                from = loader.end;
+            }
+            ranges.push(from..u64::MAX);
         }
-        ranges.push(format!("{from:#x}..{:#x}", u64::MAX));
+        let ranges = ranges.iter().map(|range| format!("{:#x}..{:#x}", range.start, range.end - 1));
         let flags = format!(
             "{} {one_by_one} -D /dev/stderr -d in_asm,cpu,nochain -dfilter {}",
             QEMU_USER[1],
-            ranges.join(",")
+            ranges.collect::<Vec<_>>().join(",")
         );
-        Ok(Self { subject, flags })
+        Ok(Self { subject, scope, base, flags })
     }
 }
 
@@ -95,7 +112,7 @@ impl Tracer for Qemu<'_> {
         let (mut stdin, log) = child.stdin.take().zip(child.stderr.take()).context("no pipes")?;
         std::thread::scope(|scope| {
             scope.spawn(move || stdin.write_all(input));
-            let trace = scope.spawn(|| read_log(BufReader::with_capacity(1 << 16, log)));
+            let trace = scope.spawn(|| self.read_log(BufReader::with_capacity(1 << 16, log)));
             let output = child.wait_with_output()?;
             let trace = trace.join().ok().context("the log's reader panicked")??;
             ensure!(output.status.success(), "the subject failed: {}", output.status);
@@ -140,37 +157,45 @@ fn decode(text: &str) -> Decoded {
     }
 }
 
-fn read_log(mut log: impl BufRead) -> Result<Trace> {
-    let (mut code, mut trace, mut marks) = (HashMap::new(), Trace::default(), 0);
-    let (mut line, mut dump, mut due) = (String::new(), String::new(), None);
-    while log.read_line(&mut line)? > 0 {
-        if let Some((address, rest)) = line.split_once(":  ").filter(|_| line.starts_with("0x")) {
-            // The instruction's word comes before its text.
-            code.extend(hex(address).zip(rest.split_once(' ').map(|(_, text)| decode(text))));
-        } else if line.starts_with(" PC=") || line.starts_with('X') {
-            dump.push_str(&line);
-        } else if line.starts_with("PSTATE") {
-            // The program counter, x0 to x30, and the stack pointer, each in a cell of one width.
-            let cell =
-                |n: usize| dump.get(21 * n + 4..21 * n + 20).and_then(hex).context("bad log");
-            let (pc, register) = (cell(0)?, |n: usize| cell(n + 1));
-            let decoded = code.get(&pc).context("QEMU did not disassemble an instruction")?;
-            if decoded.is_system_call && register(8)? == GETPID {
-                marks += 1;
-            } else if marks == 1 {
-                ensure!(due.is_none_or(|due| due == pc), "a jump to {due:x?} was not logged");
-                let address: Result<Vec<_>> =
-                    decoded.address.iter().map(|n| register(*n)).collect();
-                trace.push(pc, address?.into_iter());
-                due = match decoded.jump {
-                    Some(Jump::To(address)) => Some(address),
-                    Some(Jump::Through(n)) => Some(register(n)?),
-                    None => None,
-                };
+impl Qemu<'_> {
+    fn read_log(&self, mut log: impl BufRead) -> Result<Trace> {
+        let is_window = self.scope == Scope::Window;
+        let (mut code, mut trace, mut marks) = (HashMap::new(), Trace::default(), 0);
+        let (mut line, mut dump, mut due) = (String::new(), String::new(), None);
+        while log.read_line(&mut line)? > 0 {
+            if let Some((address, rest)) = line.split_once(":  ").filter(|_| line.starts_with("0x"))
+            {
+                // The instruction's word comes before its text.
+                code.extend(hex(address).zip(rest.split_once(' ').map(|(_, text)| decode(text))));
+            } else if line.starts_with(" PC=") || line.starts_with('X') {
+                dump.push_str(&line);
+            } else if line.starts_with("PSTATE") {
+                // The program counter, x0 to x30, and the stack pointer, each in a cell of one width.
+                let cell =
+                    |n: usize| dump.get(21 * n + 4..21 * n + 20).and_then(hex).context("bad log");
+                let (pc, register) = (cell(0)?, |n: usize| cell(n + 1));
+                let decoded = code.get(&pc).context("QEMU did not disassemble an instruction")?;
+                if decoded.is_system_call && register(8)? == GETPID {
+                    marks += 1;
+                } else if marks == 1 || !is_window {
+                    ensure!(
+                        !is_window || due.is_none_or(|due| due == pc),
+                        "a jump to {due:x?} was not logged"
+                    );
+                    let address: Result<Vec<_>> =
+                        decoded.address.iter().map(|n| register(*n)).collect();
+                    trace.push(pc.wrapping_sub(self.base), address?.into_iter());
+                    due = match decoded.jump {
+                        Some(Jump::To(address)) => Some(address),
+                        Some(Jump::Through(n)) => Some(register(n)?),
+                        None => None,
+                    };
+                }
+                dump.clear();
             }
-            dump.clear();
+            line.clear();
         }
-        line.clear();
+        ensure!(marks == 2 || !is_window, "the log has {marks} marks, not two");
+        Ok(trace)
     }
-    if marks == 2 { Ok(trace) } else { bail!("the log has {marks} marks, not two") }
 }

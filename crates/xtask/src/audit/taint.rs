@@ -3,49 +3,57 @@
 //! depends on one.
 
 use std::path::Path;
-use std::process::Output;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 use circlegame_audit::fixtures::{item, represented, secret};
 use circlegame_audit::script::{Script, Setting};
-use circlegame_core::Representation::{self, Bloom, Cuckoo, Paired};
-use circlegame_core::{DIGEST_LEN, Engine, Identifier};
+use circlegame_core::Representation::{Bloom, Cuckoo, Paired};
+use circlegame_core::{DIGEST_LEN, Engine, EngineInfo, Identifier};
 use rayon::prelude::*;
 
-use super::check_replay;
-use crate::shell::{Run, command};
+use super::listing::Listing;
+use super::reach::Reached;
+use super::valgrind::{block_address, is_block, valgrind};
+use super::{check_replay, pairs};
+use crate::shell::Run;
 
-/// Valgrind hides AVX-512, which the trace check covers.
+/// Valgrind hides AVX-512, which the flow check covers.
 const KERNELS: [&str; 2] = ["portable", "avx2"];
 
-/// One batch for each depth of butterfly. The first is split between two clients.
-const BATCHES: [u64; 10] = [8000, 1, 17, 33, 65, 129, 257, 513, 1025, 2049];
+/// The first is split between two clients. The flow check covers the passes of every other size.
+const BATCHES: [u64; 4] = [8000, 1, 17, 257];
 
 /// More than a chunk in each region, at every slot width.
 const ENTRIES: u64 = 70_000;
 
-/// An ORAM engine, its table, entries and promise, and the application's MiB of memory.
-const TREES: [(Engine, Representation, u64, u8, usize); 3] = [
-    (Engine::ORAM, Paired, 1000, 10, 2),
-    (Engine::ORAM, Cuckoo, 500, 30, 2),
-    (Engine::ORAM_PAPER, Paired, 1000, 14, 4),
-];
-
-const ORAM_BATCH: u64 = 2;
+/// Every oblivious engine also runs on a table this small, in this much memory.
+const FEW_ENTRIES: u64 = 600;
+const MEMORY: usize = 4 << 20;
+const SMALL_BATCH: u64 = 2;
 
 const CAUGHT: i32 = 99;
 
-pub(super) fn check(subject: &Path) -> Result<()> {
-    for (canary, code) in
-        [("harmless", 0), ("branch", CAUGHT), ("index", CAUGHT), ("masked_load", CAUGHT)]
-    {
-        let output = memcheck(subject, &["canary", canary], &[1])?;
-        let report = String::from_utf8_lossy(&output.stderr);
-        ensure!(output.status.code() == Some(code), "taint: the canary {canary} gave:\n{report}");
-    }
+/// Returns the functions that ran.
+pub(super) fn check(subject: &Path, listing: &Listing) -> Result<Reached> {
+    let memcheck = Memcheck { subject, blocks: Mutex::default() };
+    let canaries =
+        [("harmless", 0), ("branch", CAUGHT), ("index", CAUGHT), ("masked_load", CAUGHT)];
+    canaries.into_par_iter().try_for_each(|(canary, expected)| {
+        let Finished { code, report, .. } = memcheck.run(&["canary", canary], &[1])?;
+        ensure!(code == Some(expected), "taint: the canary {canary} gave:\n{report}");
+        Ok(())
+    })?;
     println!("taint: caught 3 canaries");
 
-    check_trees(subject)?;
+    memcheck.pass(&["shards"], &[1])?;
+    println!("taint: the client's merge of shards, with no report");
+    check_engines(&memcheck)?;
+    check_routed(&memcheck)?;
+    Ok(Reached::at(listing, memcheck.blocks.into_inner()?))
+}
+
+fn check_routed(memcheck: &Memcheck) -> Result<()> {
     let tables = [(Paired, 10), (Paired, 14), (Paired, 30), (Cuckoo, 14), (Bloom, 3)];
     let plain = tables.map(|(representation, bits)| represented(ENTRIES, representation, bits));
     let hidden = [secret(&plain[0]), secret(&plain[4])];
@@ -53,7 +61,7 @@ pub(super) fn check(subject: &Path) -> Result<()> {
     let scripts: Vec<_> = plain.iter().chain(&hidden).map(record).collect();
     for kernel in KERNELS {
         scripts.par_iter().try_for_each(|script| {
-            let left = check_script(subject, kernel, script, BATCHES[0])?;
+            let left = check_script(memcheck, kernel, script, BATCHES[0])?;
             ensure!(left == 0, "taint: {left} bytes of secrets, or of padding, stay on the heap");
             Ok(())
         })?;
@@ -65,24 +73,25 @@ pub(super) fn check(subject: &Path) -> Result<()> {
 
 /// An ORAM's stash and positions are secrets that must stay, so the heap is not checked. The
 /// dictionaries are secret, which adds to the code that a load runs and takes none away.
-fn check_trees(subject: &Path) -> Result<()> {
-    let scripts = TREES.map(|(engine, representation, entries, fpr_bits, mib)| {
-        let setting = Setting { budget: mib << 20, ..engine.into() };
-        Script::record(
-            &secret(&represented(entries, representation, fpr_bits)),
-            setting,
-            &[ORAM_BATCH, 1].map(batch),
-        )
-    });
-    for kernel in KERNELS {
-        let check = |script| check_script(subject, kernel, script, ORAM_BATCH).map(drop);
+fn check_engines(memcheck: &Memcheck) -> Result<()> {
+    let oblivious = pairs().filter(|(engine, _)| engine.is_oblivious);
+    // Each false-positive rate has a slot width of its own.
+    let record = |((engine, representation), fpr_bits): ((&EngineInfo, _), u8)| {
+        let dictionary = secret(&represented(FEW_ENTRIES, representation, fpr_bits));
+        let setting = Setting { budget: MEMORY, ..engine.engine.into() };
+        Script::record(&dictionary, setting, &[SMALL_BATCH, 1].map(batch))
+    };
+    let scripts: Vec<_> = oblivious.zip([10, 30, 14].into_iter().cycle()).map(record).collect();
+    KERNELS.into_par_iter().try_for_each(|kernel| {
+        let check = |script| check_script(memcheck, kernel, script, SMALL_BATCH).map(drop);
         scripts.par_iter().try_for_each(check)?;
-        let output = memcheck(subject, &["library", kernel], &[])?;
-        let report = String::from_utf8_lossy(&output.stderr);
-        ensure!(output.status.success(), "taint: the ORAM library failed on {kernel}:\n{report}");
-        println!("taint: {kernel}: the ORAM library and {} loads with no report", scripts.len());
-    }
-    Ok(())
+        memcheck.pass(&["library", kernel], &[])?;
+        println!(
+            "taint: {kernel}: the ORAM library, and {} pairs of engine and table, with no report",
+            scripts.len()
+        );
+        Ok(())
+    })
 }
 
 fn batch(len: u64) -> Vec<Identifier> {
@@ -90,11 +99,14 @@ fn batch(len: u64) -> Vec<Identifier> {
 }
 
 /// Returns the bytes of secrets that are left on the heap.
-fn check_script(subject: &Path, kernel: &str, script: &Script, first_batch: u64) -> Result<usize> {
-    let output = memcheck(subject, &[kernel], &script.to_bytes())?;
-    let report = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "taint: the {kernel} kernel failed:\n{report}");
-    let tainted = check_replay(&output.stdout, kernel, script)?.tainted;
+fn check_script(
+    memcheck: &Memcheck,
+    kernel: &str,
+    script: &Script,
+    first_batch: u64,
+) -> Result<usize> {
+    let stdout = memcheck.pass(&[kernel], &script.to_bytes())?;
+    let tainted = check_replay(&stdout, kernel, script)?.tainted;
     let [admitted, answered] = tainted.context("taint: memcheck did not answer")?;
     // Without this, an application that marked nothing would pass.
     let queries = first_batch as usize / 2 * DIGEST_LEN;
@@ -102,12 +114,37 @@ fn check_script(subject: &Path, kernel: &str, script: &Script, first_batch: u64)
     Ok(answered)
 }
 
-fn memcheck(subject: &Path, args: &[&str], input: &[u8]) -> Result<Output> {
-    let flags = format!("--quiet --tool=memcheck --leak-check=no --error-exitcode={CAUGHT}");
-    // No rc file or variable may suppress a report.
-    command("valgrind", "--command-line-only=yes")
-        .args(flags.split(' '))
-        .arg(subject)
-        .args(args)
-        .pipe(input)
+struct Memcheck<'a> {
+    subject: &'a Path,
+    /// The subject's blocks of code that ran in the runs that passed.
+    blocks: Mutex<Vec<u64>>,
+}
+
+struct Finished {
+    code: Option<i32>,
+    stdout: Vec<u8>,
+    report: String,
+    blocks: Vec<u64>,
+}
+
+impl Memcheck<'_> {
+    /// Fails on any report, and otherwise returns the standard output.
+    fn pass(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        let Finished { code, stdout, report, blocks } = self.run(args, input)?;
+        ensure!(code == Some(0), "taint: `subject {}` failed:\n{report}", args.join(" "));
+        self.blocks.lock().expect("nothing panics while it holds the lock").extend(blocks);
+        Ok(stdout)
+    }
+
+    fn run(&self, args: &[&str], input: &[u8]) -> Result<Finished> {
+        let tool = format!("--tool=memcheck --leak-check=no --error-exitcode={CAUGHT}");
+        let output = valgrind(&tool).arg(self.subject).args(args).pipe(input)?;
+        let log = String::from_utf8_lossy(&output.stderr);
+        Ok(Finished {
+            code: output.status.code(),
+            report: log.lines().filter(|line| !is_block(line)).collect::<Vec<_>>().join("\n"),
+            blocks: log.lines().filter_map(block_address).collect(),
+            stdout: output.stdout,
+        })
+    }
 }

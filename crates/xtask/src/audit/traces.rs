@@ -2,16 +2,17 @@
 //! and across secret dictionaries of one size.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
-use circlegame_audit::fixtures::{Dictionary, dictionary, encoding, grid, item, secret};
+use circlegame_audit::fixtures::{Dictionary, dictionary, encoding, grid, item, listed, secret};
 use circlegame_audit::script::{Script, Setting};
-use circlegame_core::{Engine, Identifier};
+use circlegame_core::{Engine, EngineInfo, Identifier, Representation};
 use circlegame_oblivious::{LANES, SlotWidth};
 use circlegame_ta::boundary::HEAD_LEN;
 use rayon::prelude::*;
 
-use super::check_replay;
+use super::{check_replay, pairs};
 
 const ENTRIES: u64 = 4000;
 
@@ -19,17 +20,14 @@ const ENTRIES: u64 = 4000;
 /// small to be cached, once this many queries have written every bucket.
 const WARM_UP: u64 = 300;
 
-/// The size at which all batches are compared, and further sizes for the two that differ most.
-///
-/// Each further size has passes of its own, in a kernel that memcheck cannot run. Tracing is slow,
-/// most of all for the portable kernel and under QEMU.
-fn sizes(kernel: &str) -> (usize, &'static [usize]) {
-    match kernel {
-        "portable" => (20, &[]),
-        "avx2" => (130, &[]),
-        "neon" => (130, &[1, 17, 33, 257]),
-        _ => (130, &[1, 17, 33, 65, 257, 513, 1025]),
-    }
+/// The same two, for runs that are traced from their start.
+const FEW_ENTRIES: u64 = 200;
+const FEW_WARM_UP: u64 = 30;
+
+/// The size at which all batches are compared. Tracing is slow, most of all for the portable kernel.
+/// The flow check covers the passes of larger ones.
+fn batch_size(kernel: &str) -> usize {
+    if kernel == "portable" { 20 } else { 130 }
 }
 
 /// Runs the subject, and watches it from one mark to the next.
@@ -60,7 +58,7 @@ pub(super) fn check(tracer: &dyn Tracer, kernels: &[&str]) -> Result<()> {
 
     // Memcheck covers the slower kernels.
     if let Some(kernel) = kernels.last() {
-        // QEMU would log the whole warm-up, which is tens of gigabytes.
+        // QEMU would log the whole warm-up. There, `check_engines` covers ORAM.
         if *kernel != "neon" {
             let setting = Setting { warm_up: WARM_UP, ..Engine::ORAM.into() };
             let steps = compare(tracer, kernel, setting, &batches(2)[..2])?;
@@ -70,16 +68,55 @@ pub(super) fn check(tracer: &dyn Tracer, kernels: &[&str]) -> Result<()> {
         println!("traces: {kernel}: two secret lists are equal over {steps} instructions");
     }
     for &kernel in kernels {
-        let (size, more) = sizes(kernel);
-        let mut steps = compare(tracer, kernel, Engine::ROUTED.into(), &batches(size))?;
-        for &size in more {
-            steps += compare(tracer, kernel, Engine::ROUTED.into(), &batches(size)[..2])?;
-        }
-        println!(
-            "traces: {kernel}: equal over {steps} instructions, at batch size {size} and at {more:?}"
-        );
+        let size = batch_size(kernel);
+        let steps = compare(tracer, kernel, Engine::ROUTED.into(), &batches(size))?;
+        println!("traces: {kernel}: equal over {steps} instructions, at batch size {size}");
     }
     Ok(())
+}
+
+/// Compares whole runs of each engine, from the load to the last answer, on two secret lists and
+/// two batches. This stands in for memcheck where that cannot run. Returns the addresses of the
+/// instructions that ran.
+///
+/// An engine that is not oblivious gets one public list, and only its instructions are compared.
+pub(super) fn check_engines(tracer: &dyn Tracer, kernel: &str) -> Result<Vec<u64>> {
+    let trace = |(info, representation): (&EngineInfo, Representation)| {
+        let (engine, build) = (info.engine, |entries| listed(entries, representation, 10));
+        let (lists, tracer): (_, &dyn Tracer) = match info.is_oblivious {
+            true => (two_lists(build, FEW_ENTRIES)?, tracer),
+            false => ([(); 2].map(|()| build(0..FEW_ENTRIES)), &InstructionsOnly(tracer)),
+        };
+        let hits = ("hits", (0..4).map(item).collect());
+        let misses = ("one miss, repeated", vec![item(u64::MAX); 4]);
+        let warm_up = if info.uses_storage { FEW_WARM_UP } else { 0 };
+        let setting = Setting { warm_up, budget: 4 << 20, engine };
+        let cases = [(&lists[0], &hits), (&lists[1], &misses)];
+        let trace = compare_cases(tracer, kernel, setting, &cases);
+        trace.with_context(|| format!("{engine} on {representation}"))
+    };
+    let mut traces: Vec<_> =
+        Vec::from_iter(pairs()).into_par_iter().map(trace).collect::<Result<_>>()?;
+    let engines = traces.len();
+
+    let [merge, other] = [[1], [2]].map(|seed| tracer.trace(&["shards"], &seed));
+    traces.push(merge?.0);
+    ensure!(other?.0 == traces[engines], "traces: the merge of shards depends on the items");
+
+    let addresses: Vec<_> = traces.iter().flat_map(|trace| &trace.0).map(|step| step.0).collect();
+    let steps = addresses.len();
+    println!("traces: {engines} loads and the merge of shards are equal over {steps} instructions");
+    Ok(addresses)
+}
+
+struct InstructionsOnly<'a>(&'a dyn Tracer);
+
+impl Tracer for InstructionsOnly<'_> {
+    fn trace(&self, args: &[&str], input: &[u8]) -> Result<(Trace, Vec<u8>)> {
+        let (mut trace, stdout) = self.0.trace(args, input)?;
+        trace.0.iter_mut().for_each(|(_, addresses)| *addresses = 0);
+        Ok((trace, stdout))
+    }
 }
 
 type Batch = (&'static str, Vec<Identifier>);
@@ -115,28 +152,34 @@ fn compare(
 ) -> Result<usize> {
     let dictionary = dictionary(0..ENTRIES, 1, 10);
     let cases: Vec<_> = batches.iter().map(|batch| (&dictionary, batch)).collect();
-    compare_cases(tracer, kernel, setting, &cases)
+    Ok(compare_cases(tracer, kernel, setting, &cases)?.0.len())
 }
 
-/// One batch, against two secret dictionaries that have one size and no entry in common.
+/// One batch, against two secret lists.
 fn compare_lists(tracer: &dyn Tracer, kernel: &str) -> Result<usize> {
-    let mut lists = (0..100).map(|n| dictionary(n * ENTRIES..(n + 1) * ENTRIES, 1, 10));
+    let [first, second] = two_lists(|entries| dictionary(entries, 1, 10), ENTRIES)?;
+    let asked: Vec<_> = (0..20).map(item).collect();
+    let (hits, misses) = (("a list that has them", asked.clone()), ("one that does not", asked));
+    let cases = [(&first, &hits), (&second, &misses)];
+    Ok(compare_cases(tracer, kernel, Engine::ROUTED.into(), &cases)?.0.len())
+}
+
+/// Secret dictionaries that have one size and no entry in common. The first starts at item 0.
+fn two_lists(build: impl Fn(Range<u64>) -> Dictionary, entries: u64) -> Result<[Dictionary; 2]> {
+    let mut lists = (0..100).map(|n| build(n * entries..(n + 1) * entries));
     let first = lists.next().context("there is no list")?;
     // A table that does not fit is built again, a little larger.
     let second = lists.find(|other| encoding(other).layout() == encoding(&first).layout());
-    let [first, second] =
-        [first, second.context("no two lists have one size")?].map(|list| secret(&list));
-    let asked: Vec<_> = (0..20).map(item).collect();
-    let (hits, misses) = (("a list that has them", asked.clone()), ("one that does not", asked));
-    compare_cases(tracer, kernel, Engine::ROUTED.into(), &[(&first, &hits), (&second, &misses)])
+    Ok([first, second.context("no two lists have one size")?].map(|list| secret(&list)))
 }
 
+/// Returns the one trace that all the cases must have.
 fn compare_cases(
     tracer: &dyn Tracer,
     kernel: &str,
     setting: Setting,
     cases: &[(&Dictionary, &Batch)],
-) -> Result<usize> {
+) -> Result<Trace> {
     let run = |(dictionary, (_, batch)): &(&Dictionary, &Batch)| {
         let script = Script::record(dictionary, setting, std::slice::from_ref(batch));
         let (trace, stdout) = tracer.trace(&[kernel], &script.to_bytes())?;
@@ -145,7 +188,7 @@ fn compare_cases(
         let seen = script.window.iter().map(|[_, reply]| (reply[..HEAD_LEN].to_vec(), reply.len()));
         Ok((trace, seen.collect::<Vec<_>>()))
     };
-    let runs: Vec<_> = cases.par_iter().map(run).collect::<Result<_>>()?;
+    let mut runs: Vec<_> = cases.par_iter().map(run).collect::<Result<_>>()?;
 
     let (Trace(expected), replies) = &runs[0];
     ensure!(expected.len() > 1000, "traces: {kernel} ran only {} instructions", expected.len());
@@ -158,5 +201,5 @@ fn compare_cases(
             bail!("{pair} part at step {step}, at {:x} and {:x}", at(expected), at(trace));
         }
     }
-    Ok(expected.len())
+    Ok(runs.swap_remove(0).0)
 }

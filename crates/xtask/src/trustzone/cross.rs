@@ -75,7 +75,7 @@ impl Cross {
 
     /// Builds the audit's subject.
     pub(crate) fn subject(&self) -> Result<PathBuf> {
-        let [subject] = built(self.cargo(&shell()?, "build --bin subject")?, ["subject"])?;
+        let [subject] = built(self.cargo(&shell()?, "build -p circlegame-subject")?, ["subject"])?;
         Ok(subject)
     }
 }

@@ -59,7 +59,8 @@ impl Arena {
 // SAFETY: blocks are aligned, lie inside `bytes`, and never overlap.
 unsafe impl GlobalAlloc for Arena {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let start = |used: usize| used.next_multiple_of(layout.align());
+        // With no division, which the disassembly check would reject.
+        let start = |used: usize| (used + layout.align() - 1) & !(layout.align() - 1);
         let end = |used| start(used).checked_add(layout.size()).filter(|end| *end <= CAPACITY);
         match self.used.fetch_update(SeqCst, SeqCst, end) {
             Ok(used) if layout.align() <= align_of::<Self>() => {

@@ -23,5 +23,11 @@ pub(crate) fn run(kernel: Kernel) -> Result<(), Box<dyn Error>> {
         declassify(&mut block, "the check is over");
         assert_eq!(block, [number; 8]);
     }
+
+    // Storage that fails ends an access halfway.
+    let mut oram = Oram::new(&config, &[1; 32], Vec::new())?;
+    let mut address = [7];
+    classify(&mut address);
+    assert!((0..4).any(|_| oram.write(address[0].into(), &[0; 8]).is_err()));
     Ok(())
 }

@@ -10,6 +10,7 @@ pub(crate) fn named(name: &str) -> Option<fn(u8)> {
     Some(match name {
         "harmless" => harmless,
         "branch" => branch,
+        "rare_branch" => rare_branch,
         "index" => index,
         "far_index" => far_index,
         "division" => division,
@@ -47,6 +48,14 @@ fn branch(secret: u8) {
         black_box(1u32);
     } else {
         black_box(2.0f32);
+    }
+}
+
+/// It leaks only at a size that no run has.
+#[inline(never)]
+fn rare_branch(secret: u8) {
+    if black_box(1usize) >= 1 << 40 && black_box(secret) == 0 {
+        black_box(1u32);
     }
 }
 

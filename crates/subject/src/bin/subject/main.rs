@@ -4,20 +4,23 @@
 //! `subject stack KERNEL` does the same, and prints how many bytes of stack that took.
 //! `subject fork KERNEL` replays a setup once, and then each of several windows in a fork of it.
 //! `subject library KERNEL` runs the ORAM library on secrets of its own.
+//! `subject shards` runs the client's merge of shards, on items that the byte from standard input picks.
 //! `subject canary NAME` runs a planted leak on the secret byte from standard input.
 
 mod canaries;
 mod fork;
+mod kernels;
 mod library;
 mod memcheck;
+mod shards;
 mod stack;
 
 use std::hint::black_box;
 use std::io::{self, Read, Write};
 
-use circlegame_audit::arena::Arena;
-use circlegame_audit::script::{Calls, Input, Replay};
-use circlegame_audit::seeded::SeededTee;
+use circlegame_subject::arena::Arena;
+use circlegame_subject::replay::{Calls, Input, Replay};
+use circlegame_subject::seeded::SeededTee;
 use circlegame_ta::boundary::{Attestation, HEAD_LEN};
 use circlegame_ta::{Kernel, Parts, Ta};
 
@@ -25,6 +28,8 @@ use circlegame_ta::{Kernel, Parts, Ta};
 static HEAP: Arena = Arena::new();
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
+    // Only the audit's interpreter calls it, so the linker must be made to keep it.
+    black_box(kernels::run_case as extern "C" fn(_, _, _) -> _);
     let args: Vec<String> = std::env::args().skip(1).collect();
     // One allocation of a fixed size, so that addresses do not depend on how the pipe delivers.
     let mut input = Vec::with_capacity(16 << 20);
@@ -53,13 +58,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         [mode, kernel] if mode == "library" => {
             library::run(Kernel::named(kernel).ok_or("that kernel cannot run here")?)?;
         }
+        [mode] if mode == "shards" => shards::run(input[0])?,
         [kernel] => {
             let kernel = Kernel::named(kernel).ok_or("that kernel cannot run here")?;
             let replay = replay(kernel, &postcard::from_bytes(&input)?, Calls::clone)?;
             io::stdout().write_all(&postcard::to_allocvec(&replay)?)?;
         }
         _ => {
-            return Err("usage: subject [stack|fork|library] KERNEL, or subject canary NAME".into());
+            return Err("usage: subject [stack|fork|library] KERNEL | shards | canary NAME".into());
         }
     }
     Ok(())

@@ -2,26 +2,32 @@
 
 use std::error::Error;
 
-use circlegame_audit::fixtures::item;
 use circlegame_client::session::merge::{HomeHits, home_hits, home_mask, merge};
 use circlegame_core::{Identifier, Shard};
 use circlegame_oblivious::{classify, declassify};
 
 /// Merges the answers of whole sets, and refuses those of a set that was asked different things.
-pub(crate) fn run() -> Result<(), Box<dyn Error>> {
+/// The seed changes the items and their answers.
+pub(crate) fn run(seed: u8) -> Result<(), Box<dyn Error>> {
+    let first = u64::from(seed) * 1000;
     for count in 1..=3 {
         let set: Option<Vec<_>> = (0..count).map(|i| Shard::new(i, count, [0x9e; 16])).collect();
         let set = set.ok_or("no such shard")?;
         // Records longer than one byte carry a value.
         for (len, record_len) in [(1, 1), (7, 3), (300, 1)] {
-            let hits: Vec<_> = set.iter().map(|shard| ask(*shard, 0, len, record_len)).collect();
+            let hits: Vec<_> =
+                set.iter().map(|shard| ask(*shard, first, len, record_len)).collect();
             let mut hits: Vec<_> = hits.iter().collect();
             let answers = merge(&hits, 1).ok_or("the checksums differ")?;
             let mut listed: Vec<_> = answers.iter().map(|a| u8::from(a.is_listed())).collect();
             declassify(&mut listed, "the check is over");
-            assert!(listed.into_iter().eq((0..len).map(|number| u8::from(is_member(number)))));
+            assert!(
+                listed
+                    .into_iter()
+                    .eq((first..first + len).map(|number| u8::from(is_member(number))))
+            );
 
-            let other_request = ask(set[0], 1, len, record_len);
+            let other_request = ask(set[0], first + 1, len, record_len);
             hits.push(&other_request);
             assert!(merge(&hits, 1).is_none());
         }
@@ -34,7 +40,7 @@ fn ask(shard: Shard, first: u64, len: u64, record_len: usize) -> HomeHits {
     let mut identifiers = Vec::new();
     let mut records = Vec::new();
     for number in first..first + len {
-        let public = item(number);
+        let public = Identifier::sha256(&bytemuck::cast([number, 0, 0, 0]));
         let mut digest = *public.digest();
         let is_home = shard.home(&digest) == shard.index();
         records.push(u8::from(is_member(number) == is_home));
