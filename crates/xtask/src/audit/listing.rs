@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use anyhow::Result;
+use xshell::cmd;
 
-use crate::shell::{Run, command};
+use crate::shell::shell;
 
 pub(crate) struct Listing {
     /// By address.
@@ -41,11 +42,12 @@ pub(super) fn hex(text: &str) -> Option<u64> {
 
 impl Listing {
     pub(crate) fn read(objdump: &str, program: &Path) -> Result<Self> {
+        let sh = shell()?;
         let code =
-            command(objdump, "--disassemble --demangle --no-show-raw-insn").arg(program).read()?;
-        let mut listing =
-            Self::parse(&code, &command(objdump, "--dynamic-reloc").arg(program).read()?);
-        listing.drop_data(&command(objdump, "--syms").arg(program).read()?);
+            cmd!(sh, "{objdump} --disassemble --demangle --no-show-raw-insn {program}").read()?;
+        let relocations = cmd!(sh, "{objdump} --dynamic-reloc {program}").read()?;
+        let mut listing = Self::parse(&code, &relocations);
+        listing.drop_data(&cmd!(sh, "{objdump} --syms {program}").read()?);
         Ok(listing)
     }
 

@@ -22,10 +22,12 @@ use circlegame_core::{Engine, EngineInfo, Representation};
 use circlegame_oblivious::Kernel;
 use circlegame_subject::replay::Replay;
 use clap::ValueEnum;
+use xshell::cmd;
 
-use crate::shell::{built, command, require, root};
+use crate::cargo::built;
+use crate::shell::{require, root, shell};
 use crate::trustzone::Application;
-use crate::trustzone::cross::{Cross, QEMU_USER};
+use crate::trustzone::cross::Cross;
 use listing::Listing;
 use qemu::{Qemu, Scope};
 use reach::{Coverage, Reached};
@@ -69,7 +71,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     for check in checks {
         match check {
             Check::Taint | Check::Pages => require("valgrind", "apt-get install valgrind")?,
-            Check::Aarch64 => require(QEMU_USER[0], "apt-get install qemu-user")?,
+            Check::Aarch64 => require("qemu-aarch64", "apt-get install qemu-user")?,
             Check::Disassembly | Check::Flow | Check::Traces | Check::Sgx => {}
         }
     }
@@ -114,8 +116,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 /// Builds the subject for this machine.
 fn native() -> Result<(PathBuf, Listing)> {
     require("objdump", "apt-get install binutils")?;
-    let mut cargo = command("cargo", "build --locked --release -p circlegame-subject");
-    let [subject] = built(&mut cargo, ["subject"])?;
+    let sh = shell()?;
+    let cargo = cmd!(sh, "cargo build --locked --release -p circlegame-subject");
+    let [subject] = built(cargo, ["subject"])?;
     let listing = Listing::read("objdump", &subject)?;
     Ok((subject, listing))
 }

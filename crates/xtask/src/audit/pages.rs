@@ -8,6 +8,7 @@ use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader, Seek, Write};
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use circlegame_audit::fixtures::{item, represented};
@@ -19,6 +20,7 @@ use super::check_replies;
 use super::listing::Listing;
 use super::reach::Reached;
 use super::valgrind::{block_address, valgrind};
+use crate::shell::shell;
 
 const ENTRIES: u64 = 2000;
 
@@ -98,7 +100,8 @@ fn lackey<const N: usize>(subject: &Path, args: &[&str], input: &[u8]) -> Result
     let logs = tempfile::tempdir()?;
     let mut stdin = tempfile::tempfile()?;
     stdin.write_all(input).and_then(|()| stdin.rewind())?;
-    let mut valgrind = valgrind("--tool=lackey --trace-mem=yes --trace-syscalls=yes --log-file=%p");
+    let tool = "--tool=lackey --trace-mem=yes --trace-syscalls=yes --log-file=%p";
+    let mut valgrind = Command::from(valgrind(&shell()?, tool));
     let output = valgrind.arg(subject).args(args).current_dir(&logs).stdin(stdin).output()?;
     let report = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "the subject failed under lackey: {report}");

@@ -10,8 +10,8 @@ use anyhow::{Context, Result, ensure};
 use super::listing::{Listing, hex};
 use super::reach;
 use super::traces::{Trace, Tracer};
-use crate::shell::{Run, command};
-use crate::trustzone::cross::QEMU_USER;
+use crate::shell::{shell, spawn_piped};
+use crate::trustzone::cross::qemu_user;
 
 /// The log takes a kilobyte for each instruction, so it leaves out the long work before the first
 /// mark. A call to any of this between the marks fails the trace.
@@ -57,11 +57,12 @@ pub(super) struct Qemu<'a> {
 
 impl<'a> Qemu<'a> {
     pub(super) fn new(subject: &'a Path, listing: &Listing, scope: Scope) -> Result<Self> {
-        let help = command(QEMU_USER[0], "-h").read()?;
+        let sh = shell()?;
+        let help = qemu_user(&sh).arg("-h").read()?;
         let one_by_one =
             if help.contains("-one-insn-per-tb") { "-one-insn-per-tb" } else { "-singlestep" };
-        let mut layout = command(QEMU_USER[0], &format!("{} -d page", QEMU_USER[1]));
-        let layout = String::from_utf8(layout.arg(subject).pipe(&[])?.stderr)?;
+        let layout = qemu_user(&sh).args(["-d", "page"]).arg(subject).ignore_status().output()?;
+        let layout = String::from_utf8(layout.stderr)?;
         let base = layout.lines().find_map(|line| hex(line.strip_prefix("start_code")?));
         let base = base.context("QEMU does not say where it loads the subject")?;
 
@@ -88,8 +89,7 @@ impl<'a> Qemu<'a> {
         }
         let ranges = ranges.iter().map(|range| format!("{:#x}..{:#x}", range.start, range.end - 1));
         let flags = format!(
-            "{} {one_by_one} -D /dev/stderr -d in_asm,cpu,nochain -dfilter {}",
-            QEMU_USER[1],
+            "{one_by_one} -D /dev/stderr -d in_asm,cpu,nochain -dfilter {}",
             ranges.collect::<Vec<_>>().join(",")
         );
         Ok(Self { subject, scope, base, flags })
@@ -108,7 +108,9 @@ fn loader(layout: &str) -> Option<Range<u64>> {
 
 impl Tracer for Qemu<'_> {
     fn trace(&self, args: &[&str], input: &[u8]) -> Result<(Trace, Vec<u8>)> {
-        let mut child = command(QEMU_USER[0], &self.flags).arg(self.subject).args(args).start()?;
+        let sh = shell()?;
+        let qemu = qemu_user(&sh).args(self.flags.split_whitespace()).arg(self.subject).args(args);
+        let mut child = spawn_piped(qemu.into())?;
         let (mut stdin, log) = child.stdin.take().zip(child.stderr.take()).context("no pipes")?;
         std::thread::scope(|scope| {
             scope.spawn(move || stdin.write_all(input));

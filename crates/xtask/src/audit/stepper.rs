@@ -20,7 +20,7 @@ use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::Pid;
 
 use super::traces::{Trace, Tracer};
-use crate::shell::Run;
+use crate::shell::spawn_piped;
 
 /// The subject's path.
 pub(super) struct Stepper<'a>(pub(super) &'a Path);
@@ -37,7 +37,8 @@ impl Tracer for Stepper<'_> {
                 Ok(personality::set(Persona::ADDR_NO_RANDOMIZE).and_then(|_| ptrace::traceme())?)
             });
         }
-        let mut child = command.start().context("tracing needs ptrace, and to switch off ASLR")?;
+        let mut child =
+            spawn_piped(command).context("tracing needs ptrace, and to switch off ASLR")?;
         let (mut stdin, pid) =
             (child.stdin.take().context("no input")?, Pid::from_raw(child.id() as i32));
         let trace = std::thread::scope(|scope| {

@@ -16,7 +16,7 @@ use super::listing::Listing;
 use super::reach::Reached;
 use super::valgrind::{block_address, is_block, valgrind};
 use super::{check_replay, pairs};
-use crate::shell::Run;
+use crate::shell::shell;
 
 /// Valgrind hides AVX-512, which the flow check covers.
 const KERNELS: [&str; 2] = ["portable", "avx2"];
@@ -138,7 +138,9 @@ impl Memcheck<'_> {
 
     fn run(&self, args: &[&str], input: &[u8]) -> Result<Finished> {
         let tool = format!("--tool=memcheck --leak-check=no --error-exitcode={CAUGHT}");
-        let output = valgrind(&tool).arg(self.subject).args(args).pipe(input)?;
+        let sh = shell()?;
+        let memcheck = valgrind(&sh, &tool).arg(self.subject).args(args);
+        let output = memcheck.stdin(input).ignore_status().output()?;
         let log = String::from_utf8_lossy(&output.stderr);
         Ok(Finished {
             code: output.status.code(),

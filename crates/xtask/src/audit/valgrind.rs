@@ -1,17 +1,16 @@
 //! Runs the subject under one of Valgrind's tools, and learns from it which code ran.
 
-use std::process::Command;
+use xshell::{Cmd, Shell};
 
 use super::listing::hex;
-use crate::shell::command;
 
 /// No rc file or variable may suppress a report. The last three flags print a line for each block
 /// of code as it first runs, and end a block at each call.
 const FLAGS: &str = "--command-line-only=yes --quiet \
     --trace-flags=10000000 --trace-notbelow=999999999 --vex-guest-chase=no";
 
-pub(super) fn valgrind(tool: &str) -> Command {
-    command("valgrind", &format!("{FLAGS} {tool}"))
+pub(super) fn valgrind<'a>(sh: &'a Shell, tool: &str) -> Cmd<'a> {
+    sh.cmd("valgrind").args(FLAGS.split_whitespace()).args(tool.split_whitespace())
 }
 
 /// Whether a line of the log is about a block of code, and not a report.

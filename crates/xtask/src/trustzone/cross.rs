@@ -81,10 +81,6 @@ impl Cross {
 }
 
 /// Runs an Arm program on this machine. The processor has NEON and the cryptography extensions.
-pub(crate) const QEMU_USER: [&str; 2] =
-    ["qemu-aarch64", "-cpu cortex-a57 -L /usr/aarch64-linux-gnu"];
-
-/// Runs the Arm program that is its next argument.
 pub(crate) fn qemu_user(sh: &Shell) -> Cmd<'_> {
-    sh.cmd(QEMU_USER[0]).args(QEMU_USER[1].split_whitespace())
+    cmd!(sh, "qemu-aarch64 -cpu cortex-a57 -L /usr/aarch64-linux-gnu")
 }
