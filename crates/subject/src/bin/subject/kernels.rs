@@ -37,7 +37,7 @@ pub(crate) extern "C" fn run_case(kernel: usize, case: usize, secrets: &Secrets)
 fn gather(kernel: Kernel, case: usize, secrets: &Secrets) -> Result<(), OutOfMemory> {
     let batch = (LANES << case) - 3;
     let width = SlotWidth::ALL[case % 3];
-    let reach = if case % 2 == 0 { Reach::Pair } else { Reach::Slot };
+    let reach = if case.is_multiple_of(2) { Reach::Pair } else { Reach::Slot };
     // It ends within a tile, and within each node of the butterfly.
     let table = Table { width, slots: (2 * batch as u32 + 1).min(301) * SlotWidth::GROUP };
     let budget = 2 * Gather::least_memory(table, reach, batch);
