@@ -99,7 +99,10 @@ impl Page {
         for value in values {
             let (mut at, mut step) = (0, span / 2);
             while step > 0 {
-                at = select(self.wanted[(at + step) % places] <= *value, at + step, at);
+                // On Arm the compiler turns a `select` in this loop into a branch.
+                let wanted = self.wanted[(at + step) % places];
+                let is_past = (u128::from(*value).wrapping_sub(wanted.into()) >> 64) as usize;
+                at |= step & !is_past;
                 step /= 2;
             }
             self.found[select(self.wanted[at % places] == *value, at, WORDS - 1) % WORDS] = 1;
