@@ -1,6 +1,7 @@
 //! One call of a client, from its question to its answers, as a state machine.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::answer_log::AnswerLog;
@@ -23,6 +24,9 @@ pub struct Inquiry<'a> {
     retry: Retry,
     /// The try that is under way.
     fan_out: Option<FanOut>,
+    /// The first shard's dictionary, until the question is expanded for it. That can take long, so
+    /// it waits until the caller has let go of the session.
+    connected: Option<Arc<DictionaryInfo>>,
     /// The error after which there is no other try.
     failure: Option<Error>,
 }
@@ -80,12 +84,22 @@ impl<'a> Inquiry<'a> {
     }
 
     fn new(question: Question<'a>, queries: usize, retry: Retry) -> Self {
-        Self { question, log: AnswerLog::new(queries), retry, fan_out: None, failure: None }
+        Self {
+            question,
+            log: AnswerLog::new(queries),
+            retry,
+            fan_out: None,
+            connected: None,
+            failure: None,
+        }
     }
 
     /// What to do next, or `None` when it is time to [`finish`](Self::finish). `elapsed` is the
     /// time since the call began, by a monotonic clock.
     pub fn next_action(&mut self, elapsed: Duration) -> Option<Action> {
+        if self.connected.take().is_some_and(|dictionary| self.question.expand_for(&dictionary)) {
+            self.log = AnswerLog::new(self.question.queries().len());
+        }
         if self.failure.is_some() || self.log.is_complete() {
             return None;
         }
@@ -117,8 +131,8 @@ impl<'a> Inquiry<'a> {
     pub fn add_shard(&mut self, session: &Session) {
         let Some(fan_out) = &mut self.fan_out else { return };
         // Shards answer only as one build, so the first one's kinds hold for all.
-        if fan_out.add_shard(session) == 0 && self.question.expand_for(&session.served.dictionary) {
-            self.log = AnswerLog::new(self.question.queries().len());
+        if fan_out.add_shard(session) == 0 {
+            self.connected = Some(session.served.dictionary.clone());
         }
     }
 
