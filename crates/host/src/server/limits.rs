@@ -27,7 +27,7 @@ impl Default for ServerLimits {
             write: Duration::from_secs(10),
             idle: Duration::from_mins(10),
             drain: Duration::from_secs(20),
-            call: Duration::from_mins(1),
+            call: Duration::from_mins(2),
         }
     }
 }

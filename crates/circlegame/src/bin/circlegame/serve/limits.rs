@@ -41,7 +41,7 @@ pub(super) struct Args {
     drain_timeout: Duration,
     /// The time for one call into the trusted application, after which it is replaced as hung
     #[arg(long, env = "CIRCLEGAME_CALL_TIMEOUT", value_name = "SPAN")]
-    #[arg(value_parser = parse_span, default_value = "1m")]
+    #[arg(value_parser = parse_span, default_value = "2m")]
     call_timeout: Duration,
 }
 
