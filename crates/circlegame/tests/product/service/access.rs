@@ -6,8 +6,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_tungstenite::connect_async;
 
-use super::rig::rigged;
+use super::rig::{rigged, rigged_with};
 use super::wire::{ANY_PORT, Asker, counted, eventually, http_get, http_status, upgrade};
+use crate::support::{builder, dictionary};
 
 #[tokio::test]
 async fn only_a_whole_listed_token_opens_a_websocket() {
@@ -78,14 +79,15 @@ async fn an_upgrade_keeps_its_connection_and_a_long_request_is_refused() {
 
 #[tokio::test]
 async fn the_metrics_are_the_same_for_hits_and_for_misses() {
+    let dictionary = dictionary(builder(1000).version(1));
     let mut pages = Vec::new();
     for first in [0, 5000] {
-        let server = rigged().0.bind(ANY_PORT).await.unwrap();
+        let server = rigged_with(dictionary.clone()).0.bind(ANY_PORT).await.unwrap();
         let mut asker = Asker::new(&server).await;
         asker.ask(first..first + 100).await;
         assert_eq!(asker.hear().await, Ok(vec![first == 0; 100]));
         let page = http_get(&server, "/metrics").await;
-        let is_timed = |line: &str| ["_bucket", "_sum", "_built"].iter().any(|w| line.contains(w));
+        let is_timed = |line: &str| ["_bucket", "_sum"].iter().any(|w| line.contains(w));
         let lines = page.lines().filter(|line| line.starts_with("circlegame_") && !is_timed(line));
         pages.push(lines.map(String::from).collect::<std::collections::BTreeSet<_>>());
     }
