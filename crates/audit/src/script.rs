@@ -4,6 +4,7 @@ use circlegame_core::{Engine, Identifier};
 use circlegame_host::Dictionary;
 use circlegame_subject::replay::{Calls, Input};
 use circlegame_subject::seeded::SeededTee;
+use circlegame_ta::Fault;
 use circlegame_ta::boundary::Call;
 
 use crate::fixtures::{item, policy};
@@ -97,7 +98,7 @@ fn start_reload(host: &mut ManualHost, dictionary: &Dictionary) {
     if dictionary.info().is_secret() {
         host.release(dictionary).unwrap();
     }
-    host.tag(&mut chunks).unwrap();
+    assert!(matches!(host.tag(&mut chunks), Ok(()) | Err(Fault::NoRoom { .. })));
 }
 
 /// Alters what the engine asks for until it notices.

@@ -36,10 +36,10 @@ const X86_KERNELS: &[&str] = &["portable", "avx2", "avx512"];
 const ARM_KERNELS: &[&str] = &["portable", "neon"];
 
 /// The functions that need not run on Arm, and why.
-const ARM_EXCUSED: &[(&str, &str)] = &[(
-    "circlegame_oram::driver::",
-    "no engine uses the library's driver, and memcheck runs it on x86-64",
-)];
+const ARM_EXCUSED: &[(&str, &str)] = &[
+    ("circlegame_oram::driver::", "no engine uses this driver, and memcheck runs it on x86-64"),
+    ("Machine::discard", "only that driver calls it"),
+];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -16,6 +16,7 @@ const KERNELS: &[&str] = &[
     "circlegame_oblivious::blocks::",
     "circlegame_oblivious::gather::",
     "circlegame_oblivious::kernel::",
+    "circlegame_oblivious::line::",
     "circlegame_oblivious::sort::",
 ];
 

@@ -239,7 +239,8 @@ impl Step<'_> {
         let [_, _, Operand::Immediate(otherwise), Operand::Word(condition)] = self.operands else {
             return Err(Halt::Unsupported);
         };
-        let holds = self.condition(condition)?;
+        // As in `choose`: at another size the condition could hold, and compare the secret.
+        let holds = self.read(0)?.and(self.read(1)?).and(self.condition(condition)?);
         if holds == Some(true) {
             let mut compare = Step { machine: self.machine, operands: &self.operands[..2] };
             return compare.arithmetic(&mnemonic[1..]);
@@ -350,4 +351,31 @@ fn place_of(operand: &Operand) -> Result<Place, Halt> {
 
 fn sum(a: Value, b: Value) -> Value {
     Some(a?.wrapping_add(b?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Runs code in which `x0` is 1 and `x1` is `second`, and returns whether its last compare was equal.
+    fn compare(code: &[&str], second: Value) -> Option<bool> {
+        let mut machine = Machine::new(0);
+        machine.write(general(0, 8), Some(1));
+        machine.write(general(1, 8), second);
+        for line in code {
+            let (mnemonic, operands) = line.split_once(' ').unwrap();
+            let operands = arm_syntax::parse(operands);
+            Step { machine: &mut machine, operands: &operands }.compute(mnemonic).unwrap();
+        }
+        machine.flag(Flag::Zero)
+    }
+
+    #[test]
+    fn a_public_condition_that_fails_does_not_hide_a_secret() {
+        let fused = ["cmp x0, #0x1000", "ccmp x1, #0x0, #0x0, cs"];
+        let chosen = ["cmp x0, #0x1000", "csel x2, x1, x0, cs", "cmp x2, #0x0"];
+        for code in [&fused[..], &chosen] {
+            assert_eq!([compare(code, Some(0)), compare(code, None)], [Some(false), None]);
+        }
+    }
 }

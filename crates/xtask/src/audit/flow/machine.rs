@@ -73,6 +73,8 @@ pub(super) struct Machine {
     values: Vec<u8>,
     states: Vec<u8>,
     flags: [Option<bool>; 4],
+    /// No access may reach this address.
+    pub(super) limit: u64,
     /// While a trial runs: each byte that was overwritten, with its old value and state.
     journal: Vec<(usize, u8, u8)>,
     trials: usize,
@@ -89,14 +91,24 @@ impl Machine {
     pub(super) fn new(memory_len: usize) -> Self {
         let len = REGISTERS_LEN + memory_len + WORD_LEN;
         let (values, states) = (vec![0; len], vec![0; len]);
-        Self { values, states, flags: [None; 4], journal: Vec::new(), trials: 0 }
+        Self {
+            values,
+            states,
+            flags: [None; 4],
+            limit: memory_len as u64,
+            journal: Vec::new(),
+            trials: 0,
+        }
     }
 
     /// Every access to memory comes through here, so no address can be secret.
     pub(super) fn memory(&self, address: Value, len: usize) -> Result<Place, Halt> {
         let address = address.ok_or(Halt::SecretAddress)? as usize;
         match address.checked_add(len) {
-            Some(end) if end <= self.values.len() - REGISTERS_LEN - WORD_LEN => {
+            Some(end)
+                if end
+                    <= (self.limit as usize).min(self.values.len() - REGISTERS_LEN - WORD_LEN) =>
+            {
                 Ok(Place { start: REGISTERS_LEN + address, len })
             }
             _ => Err(Halt::Unmapped),

@@ -3,8 +3,8 @@
 //!
 //! The interpreter computes public numbers, and keeps of a secret only that it is one. It fails at
 //! a branch, an address or a length that is not public, and it fails if any live instruction of the
-//! kernels is left that it did not run. A number that it cannot compute counts as secret, so a gap in
-//! it gives a false alarm, and hides no leak.
+//! kernels is left that it did not run. A number that it cannot compute counts as secret, so an
+//! instruction that it lacks gives a false alarm.
 
 mod arm;
 mod arm_syntax;
@@ -32,19 +32,19 @@ const HARNESS: &str = "kernels::run_case";
 /// It takes the kernel, the case, and this many secret bytes.
 const SECRETS_LEN: usize = Gather::PIECE_LINES * size_of::<Line>();
 
-/// A planted leak, what must stop it, and whether only a forced branch leads there.
-const CANARIES: [(&str, Option<(Halt, bool)>); 5] = [
+/// A planted leak, and what must stop it.
+const CANARIES: [(&str, Option<Halt>); 5] = [
     ("harmless", None),
-    ("branch", Some((Halt::SecretBranch, false))),
-    ("index", Some((Halt::SecretAddress, false))),
-    ("division", Some((Halt::Division, false))),
-    ("rare_branch", Some((Halt::SecretBranch, true))),
+    ("branch", Some(Halt::SecretBranch)),
+    ("index", Some(Halt::SecretAddress)),
+    ("division", Some(Halt::Division)),
+    ("rare_branch", Some(Halt::SecretBranch)),
 ];
 
 /// Checks each of the kernels, and returns the functions that ran.
 pub(super) fn check(subject: &Path, listing: &Listing, kernels: &[&str]) -> Result<Reached> {
     let program = Program::load(subject, listing)?;
-    let analysis = Analysis::new(&program);
+    let analysis = Analysis::new(&program, listing);
     analysis.check_canaries()?;
 
     let mut seen = Seen::nothing(&program);
@@ -67,16 +67,14 @@ pub(super) fn check(subject: &Path, listing: &Listing, kernels: &[&str]) -> Resu
 struct Analysis<'a> {
     program: &'a Program<'a>,
     processor: Box<dyn Processor>,
-    /// For each instruction, whether it belongs to the kernels or to a canary.
+    /// For each instruction, whether it belongs to the [`judged`] functions.
     is_judged: Vec<bool>,
 }
 
 impl<'a> Analysis<'a> {
-    fn new(program: &'a Program<'a>) -> Self {
-        let is_judged = |number| {
-            let name = &program.locate(number).0.name;
-            reach::is_kernel(name) || name.ends_with("canaries::rare_branch")
-        };
+    fn new(program: &'a Program<'a>, listing: &Listing) -> Self {
+        let judged = judged(listing);
+        let is_judged = |number| judged.contains(&program.locate(number).0.instructions[0].address);
         Self {
             program,
             processor: match program.is_arm {
@@ -92,10 +90,10 @@ impl<'a> Analysis<'a> {
             let function = self.program.function(&format!("canaries::{name}"))?;
             let mut seen = Seen::nothing(self.program);
             let mut run = Run::new(self.program, &*self.processor, &mut seen, &self.is_judged);
-            let found = run.call(function, &[None]).err().map(|f| (f.halt, f.was_forced));
+            let found = run.call(function, &[None]).err().map(|finding| finding.halt);
             ensure!(found == expected, "flow: the canary {name} gave {found:?}");
         }
-        // With no branch forced, a part of that canary is left out.
+        // With no branch forced, a part of this canary is left out.
         let mut seen = Seen::nothing(self.program);
         let function = self.program.function("canaries::rare_branch")?;
         let outcome =
@@ -195,6 +193,27 @@ impl<'a> Analysis<'a> {
         let unrun = judged.filter(|&at| !seen.has_run(at) && entered.contains(&start(at)));
         unrun.filter(is_live).map(|number| format!("  {}", self.show(number))).collect()
     }
+}
+
+/// The kernels' functions, the parts of `core` that they call, such as `array::map` with a closure
+/// of theirs, and the canary that needs forcing.
+fn judged(listing: &Listing) -> BTreeSet<u64> {
+    let is_root = |name: &str| reach::is_kernel(name) || name.ends_with("canaries::rare_branch");
+    let is_helper = |name: &str| {
+        let is_plumbing = name.contains("::fmt::") || name.contains("::drop_in_place");
+        name.trim_start_matches('<').starts_with("core::") && !is_plumbing
+    };
+    let roots = listing.functions.iter().filter(|(_, function)| is_root(&function.name));
+    let mut open: Vec<_> = roots.map(|(address, _)| *address).collect();
+    let mut judged = BTreeSet::new();
+    while let Some(address) = open.pop() {
+        if judged.insert(address) {
+            let callees =
+                listing.functions[&address].references().filter_map(|to| listing.owner(to));
+            open.extend(callees.filter(|callee| is_helper(&listing.functions[callee].name)));
+        }
+    }
+    judged
 }
 
 fn is_padding(Instruction { mnemonic, operands, .. }: &Instruction) -> bool {

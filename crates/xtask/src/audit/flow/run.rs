@@ -4,13 +4,17 @@
 //! none took: it follows one for a while as if the condition had been the opposite, and then undoes
 //! all that it did there.
 
+use std::ops::Range;
+
+use circlegame_oblivious::Line;
+
 use super::machine::{Halt, Machine, Processor, State, Transfer, Value};
 use super::program::{Builtin, Entry, Program};
 
 const HEAP_LEN: u64 = 64 << 20;
 const STACK_LEN: u64 = 1 << 20;
 
-/// Lies around each allocation. A forced loop can run past its buffer's end.
+/// Lies after each allocation. A forced loop can run past its buffer's end.
 const GAP: u64 = 64 << 10;
 
 /// A forced way is left after this many instructions that had all run before.
@@ -67,8 +71,8 @@ pub(super) struct Run<'a> {
     /// For each instruction, whether to force the unseen way out of it. Empty for none.
     forcible: &'a [bool],
     machine: Machine,
-    /// Memory is never used twice, so it is all zeros from here up.
-    free: u64,
+    /// The allocations of [`Line`]s, each with its gap.
+    secret_blocks: Vec<Range<u64>>,
     pub(super) steps: u64,
 }
 
@@ -82,15 +86,13 @@ impl<'a> Run<'a> {
         let mut machine = Machine::new((program.end + STACK_LEN + HEAP_LEN) as usize);
         let image = machine.memory(Some(0), program.image.len()).expect("it ends before its zeros");
         machine.write_bytes(image, &program.image);
-        let free = program.end + STACK_LEN;
-        Self { program, processor, seen, forcible, machine, free, steps: 0 }
+        machine.limit = program.end + STACK_LEN;
+        Self { program, processor, seen, forcible, machine, secret_blocks: Vec::new(), steps: 0 }
     }
 
     /// Returns the address of `len` secret bytes.
     pub(super) fn secrets(&mut self, len: usize) -> Value {
-        let address = self.allocate(Some(len as u64)).ok();
-        self.machine.reset(self.machine.memory(address, len).ok()?, State::Secret);
-        address
+        self.allocate(Some(len as u64), Some(align_of::<Line>() as u64)).ok()
     }
 
     /// Calls the function that starts with that instruction, and returns its result's low byte.
@@ -131,14 +133,16 @@ impl<'a> Run<'a> {
     }
 
     fn force(&mut self, branch: usize, way: Transfer) -> Result<(), Finding> {
-        let (trial, free) = (self.machine.begin_trial(), self.free);
+        let (limit, blocks) = (self.machine.limit, self.secret_blocks.len());
+        let trial = self.machine.begin_trial();
         let outcome = match self.resolve(branch, way) {
             Ok(Some(next)) => self.follow(next),
             Ok(None) => Ok(()),
             Err(halt) => Err(Finding { instruction: branch, halt, was_forced: true }),
         };
         self.machine.roll_back(trial);
-        self.free = free;
+        self.machine.limit = limit;
+        self.secret_blocks.truncate(blocks);
         match outcome {
             // The lengths and addresses on a forced way need not make sense.
             Err(Finding { halt: Halt::Panic | Halt::Unmapped, .. }) => Ok(()),
@@ -169,9 +173,9 @@ impl<'a> Run<'a> {
             machine.memory(address, len.ok_or(Halt::SecretLength)? as usize)
         };
         match builtin {
-            Builtin::Allocate => return self.allocate(first).map(Some),
+            Builtin::Allocate => return self.allocate(first, second).map(Some),
             Builtin::Reallocate => {
-                let block = Some(self.allocate(fourth)?);
+                let block = Some(self.allocate(fourth, third)?);
                 let to = span(&self.machine, block, fourth)?;
                 self.machine.copy(to, span(&self.machine, first, second)?);
                 return Ok(block);
@@ -183,7 +187,11 @@ impl<'a> Run<'a> {
             }
             Builtin::Fill => {
                 let to = span(&self.machine, first, third)?;
-                match self.machine.read(registers[1].part(0, 1)) {
+                let is_public = !self
+                    .secret_blocks
+                    .iter()
+                    .any(|block| first.is_some_and(|at| block.contains(&at)));
+                match self.machine.read(registers[1].part(0, 1)).filter(|_| is_public) {
                     Some(byte) => self.machine.write_bytes(to, &vec![byte as u8; to.len]),
                     None => self.machine.reset(to, State::Secret),
                 }
@@ -200,11 +208,19 @@ impl<'a> Run<'a> {
         Ok(first)
     }
 
-    fn allocate(&mut self, len: Value) -> Result<u64, Halt> {
-        let (start, len) =
-            ((self.free + GAP).next_multiple_of(4096), len.ok_or(Halt::SecretLength)?);
-        self.machine.memory(Some(start), len as usize)?;
-        self.free = start + len;
+    /// Memory is never used twice, so a new block holds zeros.
+    ///
+    /// The kernels allocate [`Line`]s only for secrets. Those count as secret from the start, even
+    /// once zeroed, since a forced way can read one that no pass has written yet.
+    fn allocate(&mut self, len: Value, alignment: Value) -> Result<u64, Halt> {
+        let len = len.ok_or(Halt::SecretLength)?.saturating_add(GAP);
+        let start = self.machine.limit.next_multiple_of(4096);
+        self.machine.limit = start.saturating_add(len);
+        let block = self.machine.memory(Some(start), len as usize)?;
+        if alignment == Some(align_of::<Line>() as u64) {
+            self.machine.reset(block, State::Secret);
+            self.secret_blocks.push(start..self.machine.limit);
+        }
         Ok(start)
     }
 }

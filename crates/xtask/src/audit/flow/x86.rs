@@ -5,7 +5,7 @@
 
 use iced_x86::{
     ConditionCode, Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory,
-    Mnemonic as M, OpAccess, OpKind, Register, UsedMemory,
+    Mnemonic as M, OpAccess, OpKind, Register, RflagsBits, UsedMemory,
 };
 
 use super::machine::{
@@ -140,6 +140,10 @@ impl Step<'_> {
             M::Mul if self.place(0)?.len == 8 => self.widening_multiply(),
             M::Prefetcht0 | M::Prefetcht1 | M::Prefetcht2 | M::Prefetchnta | M::Prefetchw => {
                 self.address().map(drop).ok_or(Halt::SecretAddress)
+            }
+            // Their second operand adds to the address.
+            M::Bt | M::Bts | M::Btr | M::Btc if instruction.op0_kind() == OpKind::Memory => {
+                Err(Halt::Unsupported)
             }
             M::Div | M::Idiv => Err(Halt::Division),
             _ if instruction.condition_code() != ConditionCode::None => self.conditional(),
@@ -282,7 +286,9 @@ impl Step<'_> {
             }
         }
         if self.instruction.rflags_modified() != 0 {
-            let is_readable = !is_secret && self.machine.is_in_trial();
+            let all = RflagsBits::SF | RflagsBits::ZF | RflagsBits::CF | RflagsBits::OF;
+            let keeps_none = self.instruction.rflags_modified() & all == all;
+            let is_readable = keeps_none && !is_secret && self.machine.is_in_trial();
             self.machine.set_flags(is_readable.then_some(Outcome::plain(0)), 8);
         }
         Ok(())
