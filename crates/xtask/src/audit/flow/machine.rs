@@ -66,6 +66,8 @@ pub(super) enum State {
     /// It is public, but came from an instruction that is not modelled. It reads as secret, except
     /// in a trial, where values need not be right. There it reads as zero.
     Unknown = 2,
+    /// Secret whatever is written there.
+    AlwaysSecret = 5,
 }
 
 /// The registers come first, and memory lies after them.
@@ -116,7 +118,7 @@ impl Machine {
     }
 
     pub(super) fn is_secret(&self, place: Place) -> bool {
-        self.states[place.range()].contains(&(State::Secret as u8))
+        self.states[place.range()].iter().any(|state| state & State::Secret as u8 != 0)
     }
 
     pub(super) fn bytes(&self, place: Place) -> Option<&[u8]> {
@@ -142,6 +144,9 @@ impl Machine {
 
     /// Writes the low bytes of a number, up to eight.
     pub(super) fn write(&mut self, place: Place, value: Value) {
+        if self.is_always_secret(place) {
+            return;
+        }
         self.save(place);
         let (mask, state) =
             (truncate(u64::MAX, place.len), value.map_or(State::Secret, |_| State::Known));
@@ -161,7 +166,7 @@ impl Machine {
 
     /// Makes each byte zero, in that state.
     pub(super) fn reset(&mut self, place: Place, state: State) {
-        if place.len > 0 {
+        if place.len > 0 && !self.is_always_secret(place) {
             self.save(place);
             self.values[place.range()].fill(0);
             self.states[place.range()].fill(state as u8);
@@ -171,10 +176,18 @@ impl Machine {
     /// Copies as many bytes as both places have, each with its state. Zeros fill the rest of `to`.
     pub(super) fn copy(&mut self, to: Place, from: Place) {
         let len = to.len.min(from.len);
-        self.save(to.part(0, len));
-        self.values.copy_within(from.part(0, len).range(), to.start);
-        self.states.copy_within(from.part(0, len).range(), to.start);
+        if self.is_always_secret(from) {
+            self.reset(to.part(0, len), State::Secret);
+        } else if !self.is_always_secret(to) {
+            self.save(to.part(0, len));
+            self.values.copy_within(from.part(0, len).range(), to.start);
+            self.states.copy_within(from.part(0, len).range(), to.start);
+        }
         self.reset(to.part(len, to.len - len), State::Known);
+    }
+
+    fn is_always_secret(&self, place: Place) -> bool {
+        self.states[place.start] == State::AlwaysSecret as u8
     }
 
     pub(super) fn flag(&self, flag: Flag) -> Option<bool> {
@@ -309,5 +322,19 @@ mod tests {
         machine.roll_back(trial);
         assert_eq!([machine.read(word.part(0, 1)), machine.read(word)], [Some(1), None]);
         assert!(machine.memory(None, 1).is_err() && machine.memory(Some(13), 4).is_err());
+    }
+
+    #[test]
+    fn zeroing_a_block_of_secrets_does_not_make_it_public() {
+        let mut machine = Machine::new(16);
+        let (register, block) = (Place::register(0, 8), machine.memory(Some(8), 8).unwrap());
+        machine.reset(block, State::AlwaysSecret);
+        machine.write(block, Some(0));
+        machine.write_bytes(block, &[0; 8]);
+        machine.copy(block, register);
+        machine.copy(register, block);
+        assert_eq!(machine.read(register), None);
+        machine.write(register, Some(3));
+        assert_eq!(machine.read(register), Some(3));
     }
 }

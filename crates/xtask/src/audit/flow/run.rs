@@ -4,8 +4,6 @@
 //! none took: it follows one for a while as if the condition had been the opposite, and then undoes
 //! all that it did there.
 
-use std::ops::Range;
-
 use circlegame_oblivious::Line;
 
 use super::machine::{Halt, Machine, Processor, State, Transfer, Value};
@@ -51,8 +49,14 @@ impl Seen {
         is_new
     }
 
-    fn way(is_taken: bool) -> u8 {
-        if is_taken { Self::TAKEN } else { Self::NOT_TAKEN }
+    /// Returns whether that way out of a branch is news. What forced code saw does not count for a
+    /// real run, whose values make more sense.
+    fn note_way(&mut self, number: usize, is_taken: bool, was_forced: bool) -> bool {
+        let way = if is_taken { Self::TAKEN } else { Self::NOT_TAKEN };
+        match was_forced {
+            true => self.0[number] & way == 0 && self.note(number, way << 2),
+            false => self.note(number, way),
+        }
     }
 }
 
@@ -71,8 +75,6 @@ pub(super) struct Run<'a> {
     /// For each instruction, whether to force the unseen way out of it. Empty for none.
     forcible: &'a [bool],
     machine: Machine,
-    /// The allocations of [`Line`]s, each with its gap.
-    secret_blocks: Vec<Range<u64>>,
     pub(super) steps: u64,
 }
 
@@ -87,7 +89,7 @@ impl<'a> Run<'a> {
         let image = machine.memory(Some(0), program.image.len()).expect("it ends before its zeros");
         machine.write_bytes(image, &program.image);
         machine.limit = program.end + STACK_LEN;
-        Self { program, processor, seen, forcible, machine, secret_blocks: Vec::new(), steps: 0 }
+        Self { program, processor, seen, forcible, machine, steps: 0 }
     }
 
     /// Returns the address of `len` secret bytes.
@@ -116,9 +118,9 @@ impl<'a> Run<'a> {
             let mut transfer = self.processor.step(&mut self.machine, number).map_err(found)?;
             if let Transfer::Branch { is_taken, target } = transfer {
                 let way = |is_taken| if is_taken { Transfer::Jump(target) } else { Transfer::Next };
-                self.seen.note(number, Seen::way(is_taken));
+                self.seen.note_way(number, is_taken, was_forced);
                 if self.forcible.get(number) == Some(&true)
-                    && self.seen.note(number, Seen::way(!is_taken))
+                    && self.seen.note_way(number, !is_taken, was_forced)
                 {
                     self.force(number, way(!is_taken))?;
                 }
@@ -133,7 +135,7 @@ impl<'a> Run<'a> {
     }
 
     fn force(&mut self, branch: usize, way: Transfer) -> Result<(), Finding> {
-        let (limit, blocks) = (self.machine.limit, self.secret_blocks.len());
+        let limit = self.machine.limit;
         let trial = self.machine.begin_trial();
         let outcome = match self.resolve(branch, way) {
             Ok(Some(next)) => self.follow(next),
@@ -142,7 +144,6 @@ impl<'a> Run<'a> {
         };
         self.machine.roll_back(trial);
         self.machine.limit = limit;
-        self.secret_blocks.truncate(blocks);
         match outcome {
             // The lengths and addresses on a forced way need not make sense.
             Err(Finding { halt: Halt::Panic | Halt::Unmapped, .. }) => Ok(()),
@@ -187,11 +188,7 @@ impl<'a> Run<'a> {
             }
             Builtin::Fill => {
                 let to = span(&self.machine, first, third)?;
-                let is_public = !self
-                    .secret_blocks
-                    .iter()
-                    .any(|block| first.is_some_and(|at| block.contains(&at)));
-                match self.machine.read(registers[1].part(0, 1)).filter(|_| is_public) {
+                match self.machine.read(registers[1].part(0, 1)) {
                     Some(byte) => self.machine.write_bytes(to, &vec![byte as u8; to.len]),
                     None => self.machine.reset(to, State::Secret),
                 }
@@ -218,8 +215,7 @@ impl<'a> Run<'a> {
         self.machine.limit = start.saturating_add(len);
         let block = self.machine.memory(Some(start), len as usize)?;
         if alignment == Some(align_of::<Line>() as u64) {
-            self.machine.reset(block, State::Secret);
-            self.secret_blocks.push(start..self.machine.limit);
+            self.machine.reset(block, State::AlwaysSecret);
         }
         Ok(start)
     }
