@@ -30,7 +30,7 @@ pub struct RequestId(pub u64);
 /// What a frame's ciphertext holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FrameType {
-    /// A [`Target`], then a digest for each query.
+    /// A [`QueryTarget`], then a digest for each query.
     Queries = 16,
     /// The length of a value in one byte. Then, for each query, 1 or 0 and a value.
     Answers = 17,
@@ -61,7 +61,7 @@ impl Envelope {
         let envelope = Self::decode(frame).ok_or(ProtocolError::Malformed)?;
         let (count, least) = (usize::from(envelope.count), ENVELOPE_LEN + TAG_LEN);
         let fits = match envelope.kind {
-            FrameType::Queries => frame.len() == least + Target::LEN + count * DIGEST_LEN,
+            FrameType::Queries => frame.len() == least + QueryTarget::LEN + count * DIGEST_LEN,
             FrameType::Key => frame.len() == KEY_FRAME_LEN && count == 1,
             _ => (least..=MAX_FRAME_LEN).contains(&frame.len()),
         };
@@ -99,14 +99,14 @@ impl Envelope {
 
 /// The dictionary and the engine that a client has accepted. Its queries go to no other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Target {
+pub struct QueryTarget {
     /// The digest of the signed header.
     pub header: Hash,
     /// The engine.
     pub engine: Engine,
 }
 
-impl Target {
+impl QueryTarget {
     /// The length of a target's bytes.
     pub const LEN: usize = size_of::<Hash>() + 2;
 

@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 use circlegame_core::EngineInfo;
 use circlegame_core::header::SignedHeader;
 use circlegame_oblivious::{Line, Secret, classify};
-use circlegame_protocol::frame::{FrameType, Target};
+use circlegame_protocol::frame::{FrameType, QueryTarget};
 use circlegame_protocol::message::{Description, Message};
 
 use crate::boundary::{Fault, MAX_REPLY_LEN, Next, Status};
@@ -87,9 +87,9 @@ impl Service {
         sessions: &mut Sessions,
         reply: &mut Vec<u8>,
     ) -> Result<(), Fault> {
-        classify(&mut plaintext[Target::LEN..]);
+        classify(&mut plaintext[QueryTarget::LEN..]);
         let target =
-            Target { header: *self.dictionary.header().digest(), engine: self.engine.engine };
+            QueryTarget { header: *self.dictionary.header().digest(), engine: self.engine.engine };
         let Some(digests) = target.strip(plaintext) else {
             sessions.deliver(frame, FrameType::Changed, &[&self.description().encode()], reply);
             return Ok(());

@@ -3,7 +3,7 @@
 use circlegame_client::{Error, Unavailable, Untrusted};
 use circlegame_core::Engine;
 use circlegame_protocol::channel::Channel;
-use circlegame_protocol::frame::{FrameType, RequestId, Target};
+use circlegame_protocol::frame::{FrameType, QueryTarget, RequestId};
 use circlegame_protocol::handshake::Initiator;
 use circlegame_protocol::message::{Hello, Message, VERSIONS, Welcome};
 use circlegame_ta::Fault;
@@ -47,7 +47,7 @@ pub(super) fn seal(
     engine: Engine,
     count: u16,
 ) -> Vec<u8> {
-    let target = Target { header: *versions()[1].info().header().digest(), engine }.encode();
+    let target = QueryTarget { header: *versions()[1].info().header().digest(), engine }.encode();
     let (digests, mut frame) = (scenario.questions[0].digest().repeat(count.into()), Vec::new());
     let parts = [&target[..], &digests];
     channel.seal(FrameType::Queries, RequestId(0), count, parts.into_iter(), &mut frame);

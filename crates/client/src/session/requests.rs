@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use circlegame_oblivious::wipe;
 use circlegame_protocol::channel::Channel;
-use circlegame_protocol::frame::{Envelope, FrameType, RequestId, Target};
+use circlegame_protocol::frame::{Envelope, FrameType, QueryTarget, RequestId};
 use circlegame_protocol::message::{Description, Message, Refusal};
 
 use super::handshake::{Connecting, Served, hello};
@@ -122,7 +122,8 @@ impl Session {
             home_mask: dictionary.shard().map(|shard| home_mask(shard, identifiers)),
         };
         self.in_flight.insert(request, sent);
-        let target = Target { header: *dictionary.header().digest(), engine: *engine }.encode();
+        let target =
+            QueryTarget { header: *dictionary.header().digest(), engine: *engine }.encode();
         let parts = once(&target[..]).chain(identifiers.iter().map(|id| &id.digest()[..]));
         let mut frame = Vec::new();
         self.channel.seal(FrameType::Queries, request, count, parts, &mut frame);

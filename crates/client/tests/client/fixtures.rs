@@ -8,7 +8,7 @@ use circlegame_client::{Answer, Engine, Identifier, Item, Kind, Policy};
 use circlegame_core::header::{Header, SignedHeader, sha256};
 use circlegame_core::{DictionaryInfo, Digest, Shard};
 use circlegame_protocol::channel::Channel;
-use circlegame_protocol::frame::{Envelope, FrameType, Target};
+use circlegame_protocol::frame::{Envelope, FrameType, QueryTarget};
 use circlegame_protocol::message::{Description, Message};
 use circlegame_provider::{Builder, SecretKey, Signer};
 
@@ -81,7 +81,7 @@ pub(crate) fn answer(
     static LIST: LazyLock<HashSet<Digest>> =
         LazyLock::new(|| items(0..LISTED).iter().map(|item| *item.digest()).collect());
     let (Envelope { request, count, .. }, plaintext) = channel.open(frame).unwrap();
-    let target = Target { header: sha256(&served.header), engine: served.engine };
+    let target = QueryTarget { header: sha256(&served.header), engine: served.engine };
     let (kind, plaintext) = match target.strip(plaintext) {
         Some(digests) => {
             asked.extend(&*digests);

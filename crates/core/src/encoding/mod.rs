@@ -52,9 +52,11 @@ impl Encoding {
             Representation::Differences => {
                 Differences::from_parameters(parameters, seed).map(Self::Differences)
             }
-            _ => Grid::from_parameters(parameters, layout.regions, seed)
-                .and_then(|grid| Probed::new(representation, grid))
-                .map(Self::Probed),
+            Representation::Paired | Representation::Cuckoo | Representation::Bloom => {
+                Grid::from_parameters(parameters, layout.regions, seed)
+                    .and_then(|grid| Probed::new(representation, grid))
+                    .map(Self::Probed)
+            }
         };
         encoding
             .filter(|encoding| {

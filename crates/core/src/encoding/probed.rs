@@ -44,7 +44,10 @@ impl Probed {
     /// What an item has in each region.
     #[inline(always)]
     pub fn reach(&self) -> Reach {
-        if matches!(self, Self::Paired(_)) { Reach::Pair } else { Reach::Slot }
+        match self {
+            Self::Paired(_) => Reach::Pair,
+            Self::Cuckoo(_) | Self::Bloom(_) => Reach::Slot,
+        }
     }
 
     /// The region of each of an item's probes.
@@ -66,7 +69,7 @@ impl Probed {
     pub fn position(&self, key: QueryKey, probe: usize) -> Secret<u32> {
         match self {
             Self::Paired(paired) => Reach::positions(paired.request(key, probe / 2))[probe % 2],
-            _ => self.grid().query_position(key, probe),
+            Self::Cuckoo(_) | Self::Bloom(_) => self.grid().query_position(key, probe),
         }
     }
 
@@ -78,7 +81,7 @@ impl Probed {
             Self::Paired(paired) => {
                 cases.for_each(|(key, request)| *request = paired.request(*key, region))
             }
-            _ => {
+            Self::Cuckoo(_) | Self::Bloom(_) => {
                 let grid = *self.grid();
                 cases.for_each(|(key, request)| *request = grid.query_position(*key, region));
             }
@@ -88,7 +91,10 @@ impl Probed {
     /// The verdict before any slot has been seen.
     #[inline(always)]
     pub fn initial_verdict(&self) -> Verdict {
-        if matches!(self, Self::Bloom(_)) { Verdict::YES } else { Verdict::NO }
+        match self {
+            Self::Bloom(_) => Verdict::YES,
+            Self::Paired(_) | Self::Cuckoo(_) => Verdict::NO,
+        }
     }
 
     /// What a key's slots in a region are compared with.
@@ -96,13 +102,16 @@ impl Probed {
     pub fn sought(&self, key: QueryKey, region: usize) -> Secret<u32> {
         match self {
             Self::Bloom(bloom) => bloom.bit(key, region),
-            _ => self.grid().fingerprint(key),
+            Self::Paired(_) | Self::Cuckoo(_) => self.grid().fingerprint(key),
         }
     }
 
     /// Whether [`Self::sought`] differs from region to region.
     pub fn sought_varies(&self) -> bool {
-        matches!(self, Self::Bloom(_))
+        match self {
+            Self::Bloom(_) => true,
+            Self::Paired(_) | Self::Cuckoo(_) => false,
+        }
     }
 
     /// Brings each verdict up to date with one more slot.
@@ -118,7 +127,7 @@ impl Probed {
             Self::Bloom(_) => cases.for_each(|((bit, slot), verdict)| {
                 *verdict &= Verdict::equal(*bit & !*slot, Secret::new(0))
             }),
-            _ => {
+            Self::Paired(_) | Self::Cuckoo(_) => {
                 cases.for_each(|((print, slot), verdict)| *verdict |= Verdict::equal(*print, *slot))
             }
         }
@@ -146,16 +155,18 @@ impl Probed {
         });
         match self {
             Self::Bloom(_) => cases.all(|(bit, slot)| slot & bit != 0),
-            _ => cases.any(|(print, slot)| slot == print),
+            Self::Paired(_) | Self::Cuckoo(_) => cases.any(|(print, slot)| slot == print),
         }
     }
 
     pub(super) fn false_positive_rate(&self, entries: u64) -> f64 {
-        let Self::Bloom(bloom) = self else {
-            let (grid, region) = (self.grid(), self.grid().region());
-            let load = entries as f64 / f64::from(region.slots) / grid.regions() as f64;
-            return load * self.probes().len() as f64 / f64::from(region.width.max());
-        };
-        bloom.false_positive_rate(entries)
+        match self {
+            Self::Bloom(bloom) => bloom.false_positive_rate(entries),
+            Self::Paired(_) | Self::Cuckoo(_) => {
+                let (grid, region) = (self.grid(), self.grid().region());
+                let load = entries as f64 / f64::from(region.slots) / grid.regions() as f64;
+                load * self.probes().len() as f64 / f64::from(region.width.max())
+            }
+        }
     }
 }

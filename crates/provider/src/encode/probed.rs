@@ -31,7 +31,8 @@ pub(super) fn encode(
     let (width, regions) = match representation {
         Representation::Bloom => (Bloom::WIDTH, job.fpr_bits),
         Representation::Cuckoo => (width, Cuckoo::REGIONS as u8),
-        _ => (width, Paired::REGIONS as u8),
+        Representation::Paired => (width, Paired::REGIONS as u8),
+        other => unreachable!("{other:?} has no encoder"),
     };
     let mut slots_per_key = slots_per_key(representation);
     let segments = 1 << (job.key_counts.entries() / SEGMENT_KEYS).max(1).ilog2();
@@ -73,7 +74,8 @@ fn slots_per_key(representation: Representation) -> f64 {
         // At 1.443 bits, half would be set. A little more keeps nearly every build below that.
         Representation::Bloom => 1.447 / 32.0,
         Representation::Cuckoo => 1.03 / Cuckoo::REGIONS as f64,
-        _ => 1.03 / Paired::REGIONS as f64,
+        Representation::Paired => 1.03 / Paired::REGIONS as f64,
+        other => unreachable!("{other:?} has no encoder"),
     }
 }
 
@@ -91,7 +93,7 @@ fn fill(job: &Job<'_>, table: &Probed, segments: usize) -> Result<(), Stop> {
         let first = segment as u32 * part.slots;
         match table {
             Probed::Bloom(bloom) => fill_bloom(bloom, &keys, &mut parts),
-            _ => fill_cuckoo(table, first, &keys, &mut parts),
+            Probed::Paired(_) | Probed::Cuckoo(_) => fill_cuckoo(table, first, &keys, &mut parts),
         }?;
 
         let read = |region: usize, position: u32| match position.checked_sub(first) {
