@@ -4,14 +4,14 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use circlegame_client::Policy;
 use circlegame_core::encoding::{Encoding, Grid};
 use circlegame_core::header::{Header, sha256};
 use circlegame_core::layout::Layout;
 use circlegame_core::secret::ChunkKey;
-use circlegame_core::{Identifier, Representation, UnixTime};
+use circlegame_core::{Engine, Identifier, Representation, UnixTime};
 pub use circlegame_host::Dictionary;
 use circlegame_provider::{Builder, SecretKey, Signer};
 
@@ -41,8 +41,18 @@ pub fn policy() -> Policy {
 
 /// The file of a dictionary of the items with these numbers.
 pub fn dictionary_bytes(numbers: Range<u64>, version: u64, fpr_bits: u8) -> Vec<u8> {
+    build(numbers, version, Representation::default(), fpr_bits)
+}
+
+fn build(
+    numbers: Range<u64>,
+    version: u64,
+    representation: Representation,
+    fpr_bits: u8,
+) -> Vec<u8> {
     let builder = Builder::with_seed([version as u8; 32]).version(version).fpr_bits(fpr_bits);
-    builder.add_all(numbers.map(item)).unwrap().into_bytes(&key()).unwrap()
+    let builder = builder.representation(representation).add_all(numbers.map(item));
+    builder.unwrap().into_bytes(&key()).unwrap()
 }
 
 /// That dictionary, opened.
@@ -57,17 +67,29 @@ pub fn represented(entries: u64, representation: Representation, fpr_bits: u8) -
 
 /// The same, of the items with these numbers.
 pub fn listed(numbers: Range<u64>, representation: Representation, fpr_bits: u8) -> Dictionary {
-    let builder = Builder::with_seed([1; 32]).version(1).fpr_bits(fpr_bits);
-    let builder = builder.representation(representation).add_all(numbers.map(item));
-    Dictionary::from_bytes(&builder.unwrap().into_bytes(&key()).unwrap()).unwrap()
+    Dictionary::from_bytes(&build(numbers, 1, representation, fpr_bits)).unwrap()
+}
+
+/// The default representation if the engine serves it, or else the engine's fastest.
+pub fn representation_for(engine: Engine) -> Representation {
+    let served = engine.info().unwrap().representations;
+    served.iter().copied().find(|&each| each == Representation::default()).unwrap_or(served[0])
 }
 
 /// Versions 0, 1 and 2. They have one size and no entry in common, so that only cryptography tells
 /// their chunks apart, and a mix-up changes answers.
 pub fn versions() -> &'static [Dictionary; 3] {
-    static VERSIONS: LazyLock<[Dictionary; 3]> =
-        LazyLock::new(|| [0, 1, 2].map(|v| dictionary(v * ENTRIES..(v + 1) * ENTRIES, v, 30)));
-    &VERSIONS
+    versions_for(Engine::default())
+}
+
+/// The same lists, in a representation that this engine serves.
+pub fn versions_for(engine: Engine) -> &'static [Dictionary; 3] {
+    static VERSIONS: [OnceLock<[Dictionary; 3]>; Representation::ALL.len()] =
+        [const { OnceLock::new() }; _];
+    let representation = representation_for(engine);
+    let bytes = |v| build(v * ENTRIES..(v + 1) * ENTRIES, v, representation, 30);
+    VERSIONS[representation as usize]
+        .get_or_init(|| [0, 1, 2].map(|v| Dictionary::from_bytes(&bytes(v)).unwrap()))
 }
 
 /// The same list as a secret dictionary, under its [`chunk_key`].

@@ -5,7 +5,9 @@
 use std::alloc::{GlobalAlloc, Layout};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use circlegame_audit::fixtures::{chunk_key, dictionary, item, policy, secret};
+use circlegame_audit::fixtures::{
+    chunk_key, dictionary, item, policy, representation_for, represented, secret,
+};
 use circlegame_audit::manual::{Chunk, ManualHost, NOW};
 use circlegame_audit::recorder::Recorder;
 use circlegame_core::Engine;
@@ -61,7 +63,7 @@ fn secrets_do_not_outlive_their_use() {
 
 /// Without the allocator's help.
 fn a_released_key_goes_with_its_dictionary(engine: Engine) {
-    let plain = dictionary(0..10, 1, 30);
+    let plain = represented(10, representation_for(engine), 30);
     let hidden = secret(&plain);
     let key = *chunk_key(&hidden).bytes();
     let mut host = ManualHost::new(&Recorder::new(BUDGET), policy().allow_paged());
@@ -127,7 +129,7 @@ fn keys_are_wiped_by_the_allocator() {
 fn queries_are_wiped_without_it(engine: Engine) {
     let mut host = ManualHost::new(&Recorder::new(BUDGET), policy().allow_paged());
     host.engine = engine;
-    let mut chunks = host.serve(&dictionary(0..1000, 1, 30)).unwrap();
+    let mut chunks = host.serve(&represented(1000, representation_for(engine), 30)).unwrap();
     let mut client = host.connect();
     // Hits and misses in a pattern that nothing else has.
     let pattern: [u8; 64] = std::array::from_fn(|i| (0x9e37_79b9_7f4a_7c15u64 >> i & 1) as u8);

@@ -5,7 +5,7 @@ use circlegame_ta::boundary::{Call, Next};
 
 use super::Scenario;
 use super::swaps::{open_bare, seal};
-use crate::fixtures::versions;
+use crate::fixtures::versions_for;
 
 /// One wrong bit in what an engine is brought drops every query in flight.
 pub(super) fn alter_a_step(scenario: &mut Scenario) {
@@ -21,14 +21,14 @@ pub(super) fn alter_a_step(scenario: &mut Scenario) {
     assert!(matches!(outcome, Err(Fault::BadChunk | Fault::BadPath)), "{outcome:?}");
     assert_eq!(scenario.host.send(Call::Collect, [&[], &[]]).unwrap_or_default(), []);
 
-    scenario.chunks = scenario.host.serve(&versions()[1]).unwrap();
+    scenario.chunks = scenario.host.serve(&versions_for(scenario.host.engine)[1]).unwrap();
     scenario.expect_service(1);
 }
 
 /// An abandoned load cannot go on or be served, and the queries in flight do not notice.
 pub(super) fn abandon_a_load(scenario: &mut Scenario) {
     scenario.admit();
-    let mut chunks = scenario.host.begin(&versions()[2]).unwrap();
+    let mut chunks = scenario.host.begin(&versions_for(scenario.host.engine)[2]).unwrap();
     scenario.host.tag(&mut chunks[..1]).unwrap();
     scenario.host.call(Call::Abandon, [&[], &[]]).unwrap();
     assert_eq!(scenario.host.tag(&mut chunks[1..]), Err(Fault::OutOfOrder));

@@ -18,7 +18,7 @@ use circlegame_client::Policy;
 use circlegame_core::{Engine, EngineInfo, Identifier};
 use circlegame_host::Backend;
 
-use crate::fixtures::{ENTRIES, encoding, grid, item, versions};
+use crate::fixtures::{ENTRIES, encoding, grid, item, versions, versions_for};
 use crate::manual::{Chunk, Deliveries, HonestClient, ManualHost, Received};
 
 /// One attack on one engine.
@@ -133,7 +133,7 @@ fn play(
     let policy = if engine.is_oblivious { policy.clone() } else { policy.clone().allow_paged() };
     let mut host = ManualHost::new(backend, policy);
     host.engine = engine.engine;
-    let chunks = host.serve(&versions()[1]).unwrap();
+    let chunks = host.serve(&versions_for(engine.engine)[1]).unwrap();
     let client = host.connect();
     let mut scenario = Scenario { host, chunks, client, questions };
     play(&mut scenario);

@@ -10,7 +10,7 @@ use circlegame_ta::Fault;
 use circlegame_ta::boundary::{Call, SessionId};
 
 use super::Scenario;
-use crate::fixtures::versions;
+use crate::fixtures::{versions, versions_for};
 use crate::manual::{NOW, Received};
 
 /// The application turns a frame back at once, and takes none of its queries.
@@ -47,7 +47,8 @@ pub(super) fn seal(
     engine: Engine,
     count: u16,
 ) -> Vec<u8> {
-    let target = QueryTarget { header: *versions()[1].info().header().digest(), engine }.encode();
+    let header = *versions_for(scenario.host.engine)[1].info().header().digest();
+    let target = QueryTarget { header, engine }.encode();
     let (digests, mut frame) = (scenario.questions[0].digest().repeat(count.into()), Vec::new());
     let parts = [&target[..], &digests];
     channel.seal(FrameType::Queries, RequestId(0), count, parts.into_iter(), &mut frame);
