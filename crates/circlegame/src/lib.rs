@@ -30,6 +30,7 @@
 //! | `identities` | [`Identities`]: policy files, and the verifier for TrustZone |
 //! | `client` | that, and [`Client`] and [`blocking::Client`], over WebSocket |
 //! | `sgx-verifier` | SGX entries in policy files |
+//! | `phone` | the numbering plans that [`Identifier::phone`] needs |
 //! | `provider` | [`Builder`], [`SecretKey`] and the [`lists`] readers |
 //! | `server` | [`Server`], [`Local`], [`Sim`], and the [`backend`] traits |
 //! | `cli` (default) | all of these, and the `circlegame` command |
@@ -45,8 +46,8 @@ pub use circlegame_client::QuoteError;
 pub use circlegame_client::{
     Answer, Assurance, ChannelKey, DictionaryInfo, DictionaryKeys, DictionaryKeysError, Engine,
     Error, Evidence, EvidenceType, FileHasher, Identifier, IdentifierError, Item, KeyError, Kind,
-    Policy, ProtocolError, ProviderKey, Reason, Rejection, ShardError, Unavailable, UnixTime,
-    Untrusted, Verifier, session,
+    Policy, ProtocolError, ProviderKey, Reason, Region, Rejection, ShardError, Unavailable,
+    UnixTime, Untrusted, Verifier, session,
 };
 #[cfg(feature = "identities")]
 pub use circlegame_client::{Board, Identities, IdentitiesError, PinError, TrustZonePin};

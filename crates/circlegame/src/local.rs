@@ -17,6 +17,9 @@ use crate::{
     Policy, ProviderKey, Sim, UnixTime,
 };
 
+/// Sealed queries wait for a cycle until there are this many, which take 256 MiB.
+const MAX_WAITING: usize = 1 << 24;
+
 /// Queries a dictionary in this process, through the same trusted application and channel as a
 /// server. Each call takes at least one whole cycle, so ask about many identifiers at once.
 pub struct Local {
@@ -31,6 +34,8 @@ struct LocalShard {
     session: Session,
     /// Sealed requests that the application has not seen, each with its number of queries.
     requests: Vec<(usize, Vec<u8>)>,
+    /// The queries in those requests.
+    waiting: usize,
     /// The application's replies that the session has not seen.
     replies: VecDeque<Vec<u8>>,
 }
@@ -173,6 +178,10 @@ impl Local {
                 let shard = &mut self.shards[shard];
                 let (_, frame) = inquiry.seal(&mut shard.session, UnixTime::now())?;
                 shard.requests.push((queries, frame));
+                shard.waiting += queries;
+                if shard.waiting >= MAX_WAITING {
+                    shard.run_requests(mark)?;
+                }
             }
             Action::Receive { shard } => {
                 let shard = &mut self.shards[shard];
@@ -206,18 +215,25 @@ impl LocalShard {
         let (attested, greeting) = attest(&pump, connecting, &hello)?;
         let (id, welcome) = pump.open(&hello, &greeting)?;
         let session = attested.finish(welcome, UnixTime::now())?;
-        Ok(Self { pump, id, session, requests: Vec::new(), replies: VecDeque::new() })
+        Ok(Self { pump, id, session, requests: Vec::new(), waiting: 0, replies: VecDeque::new() })
     }
 
     /// Runs all the waiting requests together, if no reply is left from the last run.
     fn next_reply(&mut self, mark: &mut dyn FnMut()) -> Result<Vec<u8>, HostError> {
         if self.replies.is_empty() {
-            let requests = mem::take(&mut self.requests);
-            mark();
-            self.replies = self.run_cycles(&requests)?.into();
-            mark();
+            self.run_requests(mark)?;
         }
         self.replies.pop_front().ok_or(HostError::BadReply)
+    }
+
+    fn run_requests(&mut self, mark: &mut dyn FnMut()) -> Result<(), HostError> {
+        let requests = mem::take(&mut self.requests);
+        self.waiting = 0;
+        mark();
+        let replies = self.run_cycles(&requests)?;
+        mark();
+        self.replies.extend(replies);
+        Ok(())
     }
 
     /// The host's part: runs the frames through as few cycles as hold them.

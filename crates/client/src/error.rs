@@ -65,6 +65,17 @@ pub enum Error {
     /// The queries were chosen for a dictionary with other kinds than the one that is now served.
     #[error("the server changed to a dictionary with other kinds")]
     KindsChanged,
+    /// The dictionary's rules make an item cost more queries than the engine takes at once.
+    #[error(
+        "an item costs {queries} queries in this dictionary, and its engine takes {most} at once"
+    )]
+    #[non_exhaustive]
+    TooManyQueries {
+        /// The queries for one item.
+        queries: usize,
+        /// The most in a request.
+        most: usize,
+    },
     /// A secret dictionary needs a key that is not among those given.
     #[error("there is no key for this build of the secret dictionary {name:?}, version {version}")]
     #[non_exhaustive]

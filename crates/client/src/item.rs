@@ -8,9 +8,6 @@ use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY, SHA256};
 
 use crate::{Answer, DictionaryInfo, Error, Identifier, Kind, Purpose};
 
-const FILE_KINDS: [Kind; 3] = [Kind::MD5, Kind::SHA1, Kind::SHA256];
-const PASSWORD_KINDS: [Kind; 3] = [Kind::SHA1, Kind::NTLM, Kind::TEXT];
-
 /// A file or a password, with an identifier for each kind by which a list may name it.
 ///
 /// A client's `check` asks by each of those kinds that the answering dictionary holds. One
@@ -26,7 +23,7 @@ impl Item {
     /// A password, exactly as it is. One that is not UTF-8 has no NTLM hash, so a dictionary that
     /// holds those cannot answer for it.
     pub fn password(password: impl AsRef<[u8]>) -> Self {
-        let forms = PASSWORD_KINDS.map(|kind| Identifier::password(kind, &password));
+        let forms = Kind::OF_PASSWORDS.map(|kind| Identifier::password(kind, &password));
         Self { purpose: Purpose::Passwords, identifiers: forms.into_iter().flatten().collect() }
     }
 
@@ -51,7 +48,7 @@ impl Item {
 
     /// The kinds by which this dictionary lists such items. It is an error if there is none.
     pub fn kinds(purpose: Purpose, dictionary: &DictionaryInfo) -> Result<Vec<Kind>, Error> {
-        let wanted = if purpose == Purpose::Files { &FILE_KINDS } else { &PASSWORD_KINDS };
+        let wanted = if purpose == Purpose::Files { &Kind::OF_FILES } else { &Kind::OF_PASSWORDS };
         let held = wanted.iter().copied().filter(|kind| dictionary.holds(*kind));
         let conflict = |kind| Error::check_purpose(dictionary, kind, purpose).err();
         let kinds: Vec<_> = held.clone().filter(|kind| conflict(*kind).is_none()).collect();
@@ -78,7 +75,7 @@ pub struct FileHasher {
 impl FileHasher {
     /// Hashes with MD5, SHA-1 and SHA-256, which suits any dictionary.
     pub fn new() -> Self {
-        Self::only(&FILE_KINDS)
+        Self::only(&Kind::OF_FILES)
     }
 
     /// Hashes with only these of them, which is faster. See [`Item::kinds`].

@@ -48,9 +48,18 @@ impl DictionaryInfo {
         self.0.fields().kinds.iter().map(|(label, entries)| (label.as_str(), *entries))
     }
 
-    /// Whether it can answer for identifiers of this kind.
+    /// Whether it can answer for identifiers of this kind. Networks can list an address, and
+    /// names and addresses can list a URL.
     pub fn holds(&self, kind: Kind) -> bool {
-        self.kinds().any(|(label, _)| label == kind.label())
+        let has = |kind: &Kind| self.kinds().any(|(label, _)| label == kind.label());
+        has(&kind) || kind.also_listed_by().iter().any(has)
+    }
+
+    /// The queries that a client sends for each identifier, whatever its kind. It is one, unless
+    /// the dictionary has URLs or rules.
+    #[cfg(feature = "std")]
+    pub fn queries_per_item(&self) -> usize {
+        crate::matching::Plan::new(self).map_or(1, |plan| plan.queries_per_item())
     }
 
     /// What its entries of this kind stand for, if the provider knew that of every one. A purpose

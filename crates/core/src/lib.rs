@@ -17,6 +17,8 @@ mod identifier;
 mod info;
 pub mod key;
 pub mod layout;
+#[cfg(feature = "std")]
+pub mod matching;
 mod purpose;
 mod representation;
 pub mod secret;
@@ -26,6 +28,8 @@ pub mod text_file;
 mod time;
 
 pub use engine::{Engine, EngineInfo};
+#[cfg(feature = "std")]
+pub use identifier::Region;
 pub use identifier::{DIGEST_LEN, Digest, Identifier, IdentifierError, Kind};
 pub use info::DictionaryInfo;
 pub use purpose::Purpose;

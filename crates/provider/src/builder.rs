@@ -1,6 +1,9 @@
 //! Collects identifiers, and compiles them into a signed dictionary.
 
 mod compile;
+mod entries;
+mod exceptions;
+mod exclusions;
 #[cfg(test)]
 mod tests;
 
@@ -10,10 +13,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use circlegame_core::hashing::Spreader;
+use circlegame_core::matching::MAX_QUERIES_PER_ITEM;
 use circlegame_core::{DictionaryInfo, Identifier, Purpose, Representation, UnixTime};
 use circlegame_oblivious::Table;
 use ring::rand::{SystemRandom, generate};
 
+use self::entries::Entries;
 use crate::keys::{Keys, RUN_KEYS};
 use crate::output::{OutputFiles, shard_path};
 use crate::scratch::Scratch;
@@ -22,8 +27,8 @@ use crate::{BuildError, Guards, Signer};
 /// Compiles a list into a dictionary, on all cores.
 ///
 /// However long the list, it needs about 300 MB of memory, and up to 100 MB more for each core. The
-/// rest goes to [scratch space](Self::scratch_folder): 16 bytes for each identifier added, and a
-/// copy of the dictionary.
+/// rest goes to [scratch space](Self::scratch_folder): 16 bytes for each identifier added (32 for
+/// a URL or a rule), and a copy of the dictionary.
 pub struct Builder {
     name: Option<String>,
     version: Option<u64>,
@@ -39,7 +44,7 @@ pub struct Builder {
     scratch_folder: PathBuf,
     key_file: Option<PathBuf>,
     /// Made for the first identifier.
-    keys: Option<Keys>,
+    entries: Option<Entries>,
     progress: Box<dyn Fn(Progress) + Send + Sync>,
 }
 
@@ -68,6 +73,8 @@ pub struct Report {
     pub info: DictionaryInfo,
     /// The identifiers that had been added before, in the whole list.
     pub duplicates: u64,
+    /// The identifiers that an [exclusion](Builder::exclude) kept out, in the whole list.
+    pub excluded: u64,
 }
 
 impl Builder {
@@ -79,6 +86,13 @@ impl Builder {
 
     /// The most shards in a set.
     pub const MAX_SHARDS: u16 = 256;
+
+    /// The most [queries](DictionaryInfo::queries_per_item) that the rules may make an item cost.
+    pub const MAX_QUERIES_PER_ITEM: usize = MAX_QUERIES_PER_ITEM;
+
+    /// The most names, addresses, URLs and rules that can be [excluded](Self::exclude). They stay
+    /// in memory.
+    pub const MAX_EXCLUDED_HOSTS: usize = 20_000_000;
 
     /// An empty builder, with a fresh random seed.
     pub fn new() -> Result<Self, BuildError> {
@@ -101,7 +115,7 @@ impl Builder {
             max_entries: u64::MAX,
             scratch_folder: std::env::temp_dir(),
             key_file: None,
-            keys: None,
+            entries: None,
             progress: Box::new(|_| ()),
         }
     }
@@ -141,7 +155,8 @@ impl Builder {
         self
     }
 
-    /// Promises a false-positive rate of at most 2^-`bits`, for `bits` from 1 to 30.
+    /// Promises a false-positive rate of at most 2^-`bits`, for `bits` from 1 to 30. It holds for
+    /// an item with all of its queries, so a list with rules or URLs takes more room than below.
     ///
     /// By default an entry takes 12.4 bits up to 10, 16.5 bits up to 14, and 33 bits above.
     /// Think before you lower it: a client that confirms each hit in the clear gives away just the
@@ -195,11 +210,25 @@ impl Builder {
         identifier: &Identifier,
         purpose: Option<Purpose>,
     ) -> Result<(), BuildError> {
-        let keys = self
-            .keys
-            .get_or_insert_with(|| Keys::new(Scratch::new(&self.scratch_folder, 1), RUN_KEYS));
-        keys.check_limit(self.max_entries)?;
-        keys.add(identifier.kind(), Spreader::new(&self.seed).key(identifier.digest()), purpose)
+        let (max_entries, fpr_bits) = (self.max_entries, self.fpr_bits);
+        let entries = self.entries();
+        entries.keys.check_limit(max_entries)?;
+        entries.add(identifier, purpose, fpr_bits)
+    }
+
+    /// Keeps an identifier from being listed. Exclude all that you will before you add any.
+    ///
+    /// An entry that lies inside an exclusion is left out, and a wider one gets a hole. The
+    /// exclusion of a bare name or address leaves the URLs below its root listed.
+    pub fn exclude(&mut self, identifier: &Identifier) -> Result<(), BuildError> {
+        self.entries().exclude(identifier)
+    }
+
+    fn entries(&mut self) -> &mut Entries {
+        self.entries.get_or_insert_with(|| {
+            let keys = Keys::new(Scratch::new(&self.scratch_folder, 1), RUN_KEYS);
+            Entries::new(keys, Spreader::new(&self.seed))
+        })
     }
 
     /// Adds many identifiers.

@@ -13,6 +13,21 @@ pub enum BuildError {
     /// Such a dictionary would call everything clear.
     #[error("the list has no entry")]
     NoEntries,
+    /// Such a dictionary would call everything clear.
+    #[error("every entry of the list is excluded")]
+    AllExcluded,
+    /// The entries before it have not been checked against it.
+    #[error("every exclusion must come before the first entry")]
+    LateExclusion,
+    /// See [`Builder::MAX_EXCLUDED_HOSTS`](crate::Builder::MAX_EXCLUDED_HOSTS).
+    #[error("more than 20 million names, addresses, URLs and rules are excluded")]
+    TooManyExclusions,
+    /// See [`Builder::MAX_QUERIES_PER_ITEM`](crate::Builder::MAX_QUERIES_PER_ITEM).
+    #[error(
+        "the URLs, rules and exceptions have so many different depths and prefix lengths that an \
+         item would cost more than 1024 queries, so split the list"
+    )]
+    TooManyRuleShapes,
     /// The table would be larger than the format allows.
     #[error(
         "the list has more entries than one dictionary holds (four billion, or two as paired), \

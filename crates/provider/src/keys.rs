@@ -1,6 +1,6 @@
 //! A list's keys in bounded memory: sorted runs in scratch space, read back a bucket at a time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use bytemuck::Zeroable;
@@ -19,27 +19,36 @@ pub(crate) const BUCKETS: usize = 4096;
 pub(crate) const RUN_KEYS: usize = 1 << 23;
 
 pub(crate) struct Keys {
-    waiting: BTreeMap<Kind, UnsortedKeys>,
+    /// Each kind, with the purpose that all of its keys have had.
+    kinds: BTreeMap<Kind, Option<Purpose>>,
+    /// The keys that are not yet in a run.
+    waiting: BTreeMap<Group, Vec<Key>>,
     /// The keys that may still wait before the next runs are written.
     room: usize,
     run_keys: usize,
     runs: Vec<SortedRun>,
     scratch: Scratch,
+    /// The keys in the scratch space.
+    written: u64,
     added: u64,
     /// When `added` reaches this, the distinct keys may be estimated again.
     next_estimate: u64,
 }
 
-/// The keys of one kind that are not yet in a run.
-struct UnsortedKeys {
-    keys: Vec<Key>,
-    /// The one that every key of the kind has had, flushed or not.
-    purpose: Option<Purpose>,
+/// What keys are there for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Group {
+    Entries(Kind),
+    /// The second digests of rules and URLs.
+    Twins,
+    Holes,
+    /// Taken away from the others.
+    Excluded,
 }
 
-/// Distinct keys of one kind, in order.
+/// Distinct keys of one group, in order.
 struct SortedRun {
-    kind: Kind,
+    group: Group,
     /// The number of its first key in the scratch space.
     start: u64,
     /// Where each bucket starts in the run, and where the last ends.
@@ -50,52 +59,92 @@ struct SortedRun {
 #[derive(Clone)]
 pub(crate) struct KeyCounts {
     pub(crate) kinds: BTreeMap<Kind, u64>,
+    /// With twins and holes.
     pub(crate) buckets: Vec<u64>,
 }
 
 impl Keys {
     pub(crate) fn new(scratch: Scratch, run_keys: usize) -> Self {
         Self {
+            kinds: BTreeMap::new(),
             waiting: BTreeMap::new(),
             room: run_keys,
             run_keys,
             runs: Vec::new(),
             scratch,
+            written: 0,
             added: 0,
             next_estimate: 0,
         }
     }
 
-    /// The keys that were added, with their repeats.
+    /// The entries that were added, with their repeats.
     pub(crate) fn added(&self) -> u64 {
         self.added
     }
 
     /// The purpose of each kind, in the order of [`KeyCounts::kinds`].
     pub(crate) fn purposes(&self) -> impl Iterator<Item = Option<Purpose>> {
-        self.waiting.values().map(|waiting| waiting.purpose)
+        self.kinds.values().copied()
     }
 
-    pub(crate) fn add(
+    /// Notes a kind, before each of its keys.
+    pub(crate) fn declare(
         &mut self,
         kind: Kind,
-        key: Key,
         purpose: Option<Purpose>,
     ) -> Result<(), BuildError> {
+        if self.kinds.len() == MAX_LIST_LEN && !self.kinds.contains_key(&kind) {
+            return Err(BuildError::TooManyKinds);
+        }
+        let so_far = self.kinds.entry(kind).or_insert(purpose);
+        if *so_far != purpose {
+            *so_far = None;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn add(&mut self, group: Group, key: Key) -> Result<(), BuildError> {
         if self.room == 0 {
             self.flush()?;
         }
-        if self.waiting.len() == MAX_LIST_LEN && !self.waiting.contains_key(&kind) {
-            return Err(BuildError::TooManyKinds);
-        }
-        let waiting =
-            self.waiting.entry(kind).or_insert(UnsortedKeys { keys: Vec::new(), purpose });
-        waiting.keys.push(key);
-        if waiting.purpose != purpose {
-            waiting.purpose = None;
-        }
-        (self.room, self.added) = (self.room - 1, self.added + 1);
+        self.waiting.entry(group).or_default().push(key);
+        self.room -= 1;
+        self.added += u64::from(matches!(group, Group::Entries(_)));
         Ok(())
+    }
+
+    pub(crate) fn discard(&mut self, group: Group) {
+        self.waiting.remove(&group);
+        self.runs.retain(|run| run.group != group);
+    }
+
+    /// Those of these keys that have been added as entries.
+    pub(crate) fn find(
+        &mut self,
+        keys: impl Iterator<Item = Key>,
+    ) -> Result<BTreeSet<Key>, BuildError> {
+        self.flush()?;
+        let (mut wanted, mut found) = (Vec::from_iter(keys), BTreeSet::new());
+        wanted.sort_unstable();
+        for same in wanted.chunk_by(|one, other| bucket_of(*one) == bucket_of(*other)) {
+            let is_wanted = |key: &Key| same.binary_search(key).is_ok();
+            found.extend(self.read(bucket_of(same[0]), Group::is_entries, is_wanted)?);
+        }
+        Ok(found)
+    }
+
+    /// The distinct flushed entries that are also excluded.
+    pub(crate) fn count_excluded(&self) -> Result<u64, BuildError> {
+        let count = |bucket| {
+            let excluded = self.excluded(bucket)?;
+            if excluded.is_empty() {
+                return Ok(0);
+            }
+            let is_excluded = |key: &Key| excluded.binary_search(key).is_ok();
+            Ok(self.read_all(bucket, Group::is_entries, is_excluded)?.len() as u64)
+        };
+        (0..BUCKETS).into_par_iter().map(count).sum()
     }
 
     /// Fails if the distinct keys are plainly more than `limit`. It is free until that many have
@@ -106,7 +155,7 @@ impl Keys {
         }
         self.flush()?;
         // One bucket is a fair sample. Seven standard deviations are 1% of two billion keys.
-        let sample = self.read(0, |_| true, |_| true)?.len() as u64;
+        let sample = self.read(0, Group::is_entries, |_| true)?.len() as u64;
         if sample.saturating_sub(7 * sample.isqrt()) * BUCKETS as u64 > limit {
             return Err(BuildError::TooManyEntries);
         }
@@ -116,15 +165,14 @@ impl Keys {
 
     /// Turns the waiting keys into runs. If that fails, they still wait.
     pub(crate) fn flush(&mut self) -> Result<(), BuildError> {
-        let all = self.waiting.iter_mut().map(|(kind, waiting)| (*kind, &mut waiting.keys));
-        for (kind, keys) in all.filter(|(_, keys)| !keys.is_empty()) {
+        for (&group, keys) in self.waiting.iter_mut().filter(|(_, keys)| !keys.is_empty()) {
             keys.par_sort_unstable();
             keys.dedup();
-            let start =
-                self.runs.last().map_or(0, |run| run.start + u64::from(run.bounds[BUCKETS]));
+            let start = self.written;
             self.scratch.write(start * size_of::<Key>() as u64, bytemuck::cast_slice(keys))?;
             let bound = |bucket| keys.partition_point(|key| bucket_of(*key) < bucket) as u32;
-            self.runs.push(SortedRun { kind, start, bounds: (0..=BUCKETS).map(bound).collect() });
+            self.runs.push(SortedRun { group, start, bounds: (0..=BUCKETS).map(bound).collect() });
+            self.written += keys.len() as u64;
             *keys = Vec::new();
         }
         self.room = self.run_keys;
@@ -134,11 +182,12 @@ impl Keys {
     /// Counts the flushed keys for each of `shards`, or for one dictionary.
     pub(crate) fn key_counts(&self, shards: Option<Shard>) -> Result<Vec<KeyCounts>, BuildError> {
         let count = shards.map_or(1, |shard| shard.count().into());
-        let mut all = vec![KeyCounts { kinds: BTreeMap::new(), buckets: vec![0; BUCKETS] }; count];
-        for &kind in self.waiting.keys() {
+        let kinds = self.kinds.keys().map(|kind| (*kind, 0)).collect();
+        let mut all = vec![KeyCounts { kinds, buckets: vec![0; BUCKETS] }; count];
+        for &group in self.waiting.keys().filter(|group| **group != Group::Excluded) {
             let counts = |bucket| {
                 let mut counts = vec![0u64; count];
-                for key in self.read(bucket, |run| run.kind == kind, |_| true)? {
+                for key in self.read(bucket, |other| other == group, |_| true)? {
                     counts[shards.map_or(0, |shards| home(shards, key).into())] += 1;
                 }
                 Ok(counts)
@@ -147,7 +196,9 @@ impl Keys {
                 (0..BUCKETS).into_par_iter().map(counts).collect::<Result<_, BuildError>>()?;
             for (bucket, counts) in bucket_counts.into_iter().enumerate() {
                 for (key_counts, keys) in all.iter_mut().zip(counts) {
-                    *key_counts.kinds.entry(kind).or_default() += keys;
+                    if let Group::Entries(kind) = group {
+                        *key_counts.kinds.entry(kind).or_default() += keys;
+                    }
                     key_counts.buckets[bucket] += keys;
                 }
             }
@@ -165,19 +216,36 @@ impl Keys {
         // One bucket at a time, so that repeats never pile up, and the sort stays in the cache.
         let mut keys = Vec::new();
         for bucket in buckets {
-            keys.extend(self.read(bucket, |_| true, belongs)?);
+            keys.extend(self.read(bucket, |group| group != Group::Excluded, belongs)?);
         }
         Ok(keys)
     }
 
+    /// The distinct keys of a bucket, but for the excluded ones.
     fn read(
         &self,
         bucket: usize,
-        wants_run: impl Fn(&&SortedRun) -> bool,
+        wants_group: impl Fn(Group) -> bool,
+        wants_key: impl Fn(&Key) -> bool,
+    ) -> Result<Vec<Key>, BuildError> {
+        let excluded = self.excluded(bucket)?;
+        self.read_all(bucket, wants_group, |key| {
+            wants_key(key) && excluded.binary_search(key).is_err()
+        })
+    }
+
+    fn excluded(&self, bucket: usize) -> Result<Vec<Key>, BuildError> {
+        self.read_all(bucket, |group| group == Group::Excluded, |_| true)
+    }
+
+    fn read_all(
+        &self,
+        bucket: usize,
+        wants_group: impl Fn(Group) -> bool,
         wants_key: impl Fn(&Key) -> bool,
     ) -> Result<Vec<Key>, BuildError> {
         let mut keys = Vec::new();
-        for run in self.runs.iter().filter(wants_run) {
+        for run in self.runs.iter().filter(|run| wants_group(run.group)) {
             let from = run.bounds[bucket];
             let to = run.bounds[bucket + 1];
             let len = keys.len();
@@ -194,7 +262,19 @@ impl Keys {
     }
 }
 
+impl Group {
+    fn is_entries(self) -> bool {
+        matches!(self, Self::Entries(_))
+    }
+}
+
 impl KeyCounts {
+    /// The keys that the table holds.
+    pub(crate) fn stored(&self) -> u64 {
+        self.buckets.iter().sum()
+    }
+
+    /// Those that stand for an entry of the list.
     pub(crate) fn entries(&self) -> u64 {
         self.kinds.values().sum()
     }
@@ -251,7 +331,7 @@ mod tests {
         // Every run repeats keys of the runs before it.
         let numbers = (0..10_000u64).map(|i| i * i % 4001);
         let kind = |n| if n % 3 == 0 { Kind::MD5 } else { Kind::SHA256 };
-        numbers.clone().for_each(|n| keys.add(kind(n), key(n), None).unwrap());
+        numbers.clone().for_each(|n| keys.add(Group::Entries(kind(n)), key(n)).unwrap());
         keys.flush().unwrap();
 
         let distinct: std::collections::BTreeSet<_> = numbers.collect();

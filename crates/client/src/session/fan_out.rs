@@ -4,15 +4,15 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::answer_log::AnswerLog;
+use super::batch::Capacity;
 use super::requests::SessionHandle;
 use super::{Action, Reply, RequestId, Session, combine};
-use crate::{Error, Reason, Unavailable};
+use crate::Error;
 
 #[derive(Default)]
 pub(super) struct FanOut {
-    shards: usize,
-    /// The most queries in a request that every shard takes.
-    max_queries: Option<usize>,
+    /// What each shard takes in a request.
+    shards: Vec<Capacity>,
     /// Oldest first. Only the last can still be on its way to some shards.
     requests: VecDeque<ShardedRequest>,
     /// The shard that the last action waits for.
@@ -37,9 +37,8 @@ enum ReplyState {
 impl FanOut {
     /// Returns the shard's number.
     pub(super) fn add_shard(&mut self, session: &Session) -> usize {
-        self.max_queries = self.max_queries.into_iter().chain([session.max_queries()]).min();
-        self.shards += 1;
-        self.shards - 1
+        self.shards.push(session.served.capacity());
+        self.shards.len() - 1
     }
 
     /// Sends all that is unsent, and then waits for every shard, whichever is an item's home.
@@ -50,7 +49,10 @@ impl FanOut {
             self.start_request(log, per_item).unwrap_or_else(|error| self.fail(error));
         }
         if let Some((shard, queries)) = self.next_to_seal() {
-            return Some(Action::Send { shard, queries: queries.len() });
+            return Some(Action::Send {
+                shard,
+                queries: self.shards[shard].queries(queries.len(), per_item),
+            });
         }
         loop {
             let is_awaited = |reply: &ReplyState| matches!(reply, ReplyState::Awaited(..));
@@ -64,12 +66,11 @@ impl FanOut {
     }
 
     fn start_request(&mut self, log: &mut AnswerLog, per_item: usize) -> Result<(), Error> {
-        let most = self.max_queries.ok_or(Error::Usage("there is no dictionary to ask"))?;
-        if most < per_item {
-            return Err(Unavailable::Refused(Reason::TOO_LARGE).into());
-        }
-        if let Some(queries) = log.take_unsent(most - most % per_item) {
-            let replies = Vec::with_capacity(self.shards);
+        let each = self.shards.iter().map(|shard| shard.check(per_item));
+        let most = each.reduce(|one, other| Ok(one?.min(other?)));
+        let most = most.ok_or(Error::Usage("there is no dictionary to ask"))??;
+        if let Some(queries) = log.take_unsent(most) {
+            let replies = Vec::with_capacity(self.shards.len());
             self.requests.push_back(ShardedRequest { queries, replies });
         }
         Ok(())
@@ -78,7 +79,7 @@ impl FanOut {
     /// The shard that the newest request goes to next, and that request's queries.
     pub(super) fn next_to_seal(&self) -> Option<(usize, Range<usize>)> {
         let ShardedRequest { queries, replies } = self.requests.back()?;
-        (self.failure.is_none() && replies.len() < self.shards)
+        (self.failure.is_none() && replies.len() < self.shards.len())
             .then(|| (replies.len(), queries.clone()))
     }
 
@@ -115,7 +116,7 @@ impl FanOut {
     fn settle(&mut self, request: ShardedRequest, log: &mut AnswerLog) {
         let ShardedRequest { queries, replies } = request;
         let received = replies.iter().filter(|state| matches!(state, ReplyState::Received(_)));
-        if received.count() < self.shards {
+        if received.count() < self.shards.len() {
             return log.send_again(queries);
         }
         let replies = replies.into_iter().filter_map(|state| match state {

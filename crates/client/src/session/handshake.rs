@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use circlegame_core::header::SignedHeader;
+use circlegame_core::matching::Plan;
 use circlegame_protocol::frame::MAX_QUERIES;
 use circlegame_protocol::handshake::{Entropy, Initiator};
 use circlegame_protocol::message::{
@@ -10,6 +11,7 @@ use circlegame_protocol::message::{
 };
 
 use super::Session;
+use super::batch::Capacity;
 use crate::floor::SharedFloor;
 use crate::{
     DictionaryInfo, Engine, Error, Policy, ProtocolError, Unavailable, UnixTime, Untrusted,
@@ -72,7 +74,8 @@ impl Attested {
 pub(super) struct Served {
     pub(super) dictionary: Arc<DictionaryInfo>,
     pub(super) engine: Engine,
-    pub(super) max_queries: usize,
+    pub(super) plan: Arc<Plan>,
+    max_queries: usize,
 }
 
 impl Served {
@@ -89,10 +92,15 @@ impl Served {
         if !(offered.oblivious || policy.allow_paged && offered.engine == Engine::PAGED) {
             return Err(Untrusted::LeakyEngine(offered.engine));
         }
+        let plan = Plan::new(&dictionary)?.into();
         policy.floor.accept(&dictionary, now);
         floor.level_with(&mut policy.floor);
         let max_queries = usize::from(offered.max_queries).clamp(1, MAX_QUERIES);
-        Ok(Self { dictionary: dictionary.into(), engine: offered.engine, max_queries })
+        Ok(Self { dictionary: dictionary.into(), engine: offered.engine, plan, max_queries })
+    }
+
+    pub(super) fn capacity(&self) -> Capacity {
+        Capacity { max_queries: self.max_queries, queries_per_item: self.plan.queries_per_item() }
     }
 }
 

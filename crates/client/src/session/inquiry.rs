@@ -151,10 +151,11 @@ impl<'a> Inquiry<'a> {
             self.question.check_suits(session.dictionary())?;
         }
         // Another inquiry's reply can change the session's limit in the middle of this try.
-        if queries.len() > session.max_queries() {
+        let forms = self.question.queries_per_item();
+        if queries.len() > session.served.capacity().identifiers(forms) {
             return Err(Unavailable::Changed.into());
         }
-        let (id, message) = session.ask(&self.question.queries()[queries], now)?;
+        let (id, message) = session.ask_items(&self.question.queries()[queries], forms, now)?;
         fan_out.note_sealed(session, id);
         Ok((id, message))
     }

@@ -7,11 +7,11 @@
 
 use std::slice;
 
-use circlegame_core::Shard;
+use circlegame_core::{Digest, Shard};
 use circlegame_oblivious::{Secret, declassify, wipe};
 use subtle::ConstantTimeEq;
 
-use crate::{Answer, Identifier};
+use crate::Answer;
 
 /// For each query of a request, whether one shard is its home.
 pub struct HomeMask(QueryFlags);
@@ -26,10 +26,10 @@ struct QueryFlags {
     checksum: Secret<u64>,
 }
 
-/// Marks the identifiers whose home is this shard.
+/// Marks the queries whose home is this shard.
 #[inline(never)]
-pub fn home_mask(shard: Shard, identifiers: &[Identifier]) -> HomeMask {
-    let digests = identifiers.iter().map(Identifier::digest);
+pub fn home_mask(shard: Shard, queries: &[Digest]) -> HomeMask {
+    let digests = queries.iter();
     let is_home = |digest| Secret::new(shard.home(digest).ct_eq(&shard.index()).unwrap_u8());
     let words = digests.clone().map(|digest| Secret::new(u128::from_le_bytes(*digest)).as_u64());
     let checksum =

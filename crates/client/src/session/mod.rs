@@ -99,6 +99,7 @@
 //! ask every shard about the same identifiers, and do its own retries.
 
 mod answer_log;
+mod batch;
 mod fan_out;
 mod handshake;
 mod inquiry;

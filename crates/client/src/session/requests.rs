@@ -1,7 +1,6 @@
 //! An open session: it seals requests, and opens their replies.
 
 use std::collections::{BTreeSet, HashMap};
-use std::iter::once;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -10,6 +9,7 @@ use circlegame_protocol::channel::Channel;
 use circlegame_protocol::frame::{Envelope, FrameType, QueryTarget, RequestId};
 use circlegame_protocol::message::{Description, Message, Refusal};
 
+use super::batch::Batch;
 use super::handshake::{Connecting, Served, hello};
 use super::merge::{HomeMask, home_hits, home_mask};
 use super::shards::{ShardAnswers, join};
@@ -37,6 +37,7 @@ pub(super) struct SessionHandle {
 
 struct SentRequest {
     count: u16,
+    batch: Batch,
     /// The dictionary that the request named.
     dictionary: Arc<DictionaryInfo>,
     /// Why that dictionary cannot answer. The request goes out all the same, or the host would
@@ -75,9 +76,10 @@ impl Session {
         &self.served.dictionary
     }
 
-    /// The most identifiers in one request.
+    /// The most identifiers in one request. It is lower where each
+    /// [costs several queries](DictionaryInfo::queries_per_item).
     pub fn max_queries(&self) -> usize {
-        self.served.max_queries
+        self.served.capacity().identifiers(1).max(1)
     }
 
     /// The policy, with its least version raised to the newest seen.
@@ -106,25 +108,37 @@ impl Session {
         identifiers: &[Identifier],
         now: UnixTime,
     ) -> Result<(RequestId, Vec<u8>), Error> {
-        let Served { dictionary, engine, max_queries } = &self.served;
-        if !(1..=*max_queries).contains(&identifiers.len()) {
+        self.ask_items(identifiers, 1, now)
+    }
+
+    /// Like [`Self::ask`], where each `forms` identifiers are the hashes of one item.
+    pub(super) fn ask_items(
+        &mut self,
+        identifiers: &[Identifier],
+        forms: usize,
+        now: UnixTime,
+    ) -> Result<(RequestId, Vec<u8>), Error> {
+        let Served { dictionary, engine, plan, .. } = &self.served;
+        if !(1..=self.served.capacity().check(forms)?).contains(&identifiers.len()) {
             return Err(Error::Usage("a request has from one identifier up to `max_queries`"));
         }
         self.policy.judge_dictionary(dictionary, now)?;
 
         let request = RequestId(self.asked);
         self.asked += 1;
-        let count = identifiers.len() as u16;
+        let (batch, queries) = Batch::new(plan, identifiers, forms);
+        let count = queries.len() as u16;
         let sent = SentRequest {
             count,
+            batch,
             dictionary: dictionary.clone(),
             wrong_kind: check_kinds(dictionary, identifiers).err(),
-            home_mask: dictionary.shard().map(|shard| home_mask(shard, identifiers)),
+            home_mask: dictionary.shard().map(|shard| home_mask(shard, &queries)),
         };
         self.in_flight.insert(request, sent);
         let target =
             QueryTarget { header: *dictionary.header().digest(), engine: *engine }.encode();
-        let parts = once(&target[..]).chain(identifiers.iter().map(|id| &id.digest()[..]));
+        let parts = [&target[..], queries.as_flattened()].into_iter();
         let mut frame = Vec::new();
         self.channel.seal(FrameType::Queries, request, count, parts, &mut frame);
         Ok((request, frame))
@@ -180,7 +194,7 @@ impl Session {
     fn read_answers(
         &self,
         request: RequestId,
-        SentRequest { count, dictionary, wrong_kind, home_mask }: SentRequest,
+        SentRequest { count, batch, dictionary, wrong_kind, home_mask }: SentRequest,
         plaintext: &[u8],
     ) -> Result<Reply, Error> {
         // A later release's hits may carry values, which are stepped over.
@@ -193,12 +207,12 @@ impl Session {
             None => {
                 let dictionary_version = dictionary.version();
                 let answer = |record: &[u8]| Answer { listed: record[0] != 0, dictionary_version };
-                let answers = records.chunks(record_len).map(answer).collect();
+                let answers = batch.fold(records.chunks(record_len).map(answer).collect());
                 self.reply(request, wrong_kind.map_or(Ok(answers), Err))
             }
             Some(mask) => {
                 let hits = wrong_kind.map_or(Ok(home_hits(mask, records, record_len)), Err);
-                let part = ShardAnswers { dictionary, hits };
+                let part = ShardAnswers { dictionary, batch, hits };
                 let answers = join(&[&part]);
                 Reply { shard: Some(part), ..self.reply(request, answers) }
             }

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use circlegame_core::Shard;
 
 use super::Reply;
+use super::batch::Batch;
 use super::merge::{HomeHits, merge};
 use crate::{Answer, DictionaryInfo, Error, ShardError};
 
 /// One shard's part of the answers to a request. It is of use only with the rest of its set.
 pub(super) struct ShardAnswers {
     pub(super) dictionary: Arc<DictionaryInfo>,
+    pub(super) batch: Batch,
     /// The error is about kinds. It waits until the set is checked, so that the host cannot
     /// tell the kinds from whether a request comes again.
     pub(super) hits: Result<HomeHits, Error>,
@@ -53,6 +55,7 @@ pub(super) fn join(parts: &[&ShardAnswers]) -> Result<Vec<Answer>, Error> {
     check_shards(parts.iter().map(|part| &*part.dictionary))?;
     let hits = parts.iter().map(|part| part.hits.as_ref().map_err(Error::clone));
     merge(&hits.collect::<Result<Vec<_>, _>>()?, parts[0].dictionary.version())
+        .map(|by_query| parts[0].batch.fold(by_query))
         .ok_or(Error::Usage("every shard must be asked about the same identifiers"))
 }
 

@@ -126,7 +126,7 @@ fn an_item_too_large_for_any_request_is_an_error() {
     let mut served = holding(1, FILE_KINDS);
     served.max_queries = 2;
     let error = run(Inquiry::check(&files(), retry()), &mut [MemoryServer::new(served)]).answers;
-    assert!(matches!(error, Err(Error::Unavailable(Unavailable::Refused(Reason::TOO_LARGE)))));
+    assert!(matches!(error, Err(Error::TooManyQueries { queries: 3, most: 2, .. })));
 }
 
 #[test]

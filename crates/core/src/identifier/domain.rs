@@ -7,13 +7,18 @@ use idna::AsciiDenyList;
 
 use super::IdentifierError;
 
-const MAX_NAME_LEN: usize = 253;
+pub(super) const MAX_NAME_LEN: usize = 253;
 const MAX_LABEL_LEN: usize = 63;
 
 /// Longer text is refused before the costly mapping. Four bytes make one character at most.
 const MAX_TEXT_LEN: usize = 4 * (MAX_NAME_LEN + 1);
 
 pub(super) fn canonical(text: &[u8]) -> Result<Cow<'_, str>, IdentifierError> {
+    zone(text).and_then(|name| name.contains('.').then_some(name).ok_or(IdentifierError::NotDomain))
+}
+
+/// Like a name, but it may be a top-level domain alone.
+pub(super) fn zone(text: &[u8]) -> Result<Cow<'_, str>, IdentifierError> {
     if text.len() > MAX_TEXT_LEN {
         return Err(IdentifierError::NotDomain);
     }
@@ -31,8 +36,7 @@ pub(super) fn canonical(text: &[u8]) -> Result<Cow<'_, str>, IdentifierError> {
             && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
     };
     // No top-level domain starts with a digit, which tells a name from an address or a number.
-    let has_top =
-        name.rsplit_once('.').is_some_and(|(_, top)| top.starts_with(char::is_alphabetic));
+    let has_top = name.rsplit('.').next().is_some_and(|top| top.starts_with(char::is_alphabetic));
     let is_name = has_top && name.len() <= MAX_NAME_LEN && name.split('.').all(is_label);
     if is_name { Ok(name) } else { Err(IdentifierError::NotDomain) }
 }

@@ -22,25 +22,54 @@ impl Kind {
     pub const DOMAIN: Self = Self("domain/1");
     /// Any bytes, such as a password, exactly as they are.
     pub const TEXT: Self = Self("text/1");
+    /// A URL, in Safe Browsing's canonical form. An entry also lists the URL on every name below
+    /// its host, with any query if it has none, and all that lies in it if it ends in a slash.
+    pub const URL: Self = Self("circlegame/url/1");
+    /// An IP address. One that maps an IPv4 address is that address.
+    pub const IP: Self = Self("circlegame/ip/1");
+    /// A phone number, in E.164.
+    pub const PHONE: Self = Self("circlegame/phone/1");
+    /// An email address: in lower case, with its domain as in [`Self::DOMAIN`].
+    pub const EMAIL: Self = Self("circlegame/email/1");
 
-    /// The kinds that circlegame defines.
-    pub const BUILT_IN: &[Self] =
-        &[Self::MD5, Self::SHA1, Self::SHA256, Self::NTLM, Self::DOMAIN, Self::TEXT];
+    /// A rule that lists a domain name and every name below it.
+    pub const SUBDOMAINS: Self = Self("circlegame/subdomains/1");
+    /// A rule that lists every address of a network.
+    pub const NETWORK: Self = Self("circlegame/network/1");
+
+    /// The kinds of item that circlegame defines. The rules are not among them.
+    pub const BUILT_IN: &[Self] = &[
+        Self::MD5,
+        Self::SHA1,
+        Self::SHA256,
+        Self::NTLM,
+        Self::DOMAIN,
+        Self::TEXT,
+        Self::URL,
+        Self::IP,
+        Self::PHONE,
+        Self::EMAIL,
+    ];
+
+    /// The kinds by which a list may name a file.
+    pub const OF_FILES: [Self; 3] = [Self::MD5, Self::SHA1, Self::SHA256];
+    /// The kinds by which a list may name a password.
+    pub const OF_PASSWORDS: [Self; 3] = [Self::SHA1, Self::NTLM, Self::TEXT];
 
     /// A kind of your own. Start its label with a name that you own, and raise the version when
     /// its canonical form changes.
     ///
     /// ```
     /// # use circlegame_core::Kind;
-    /// const PHONE: Kind = Kind::custom("example.org/phone/1");
-    /// assert_eq!(PHONE.name(), "example.org/phone");
+    /// const IBAN: Kind = Kind::custom("example.org/iban/1");
+    /// assert_eq!(IBAN.name(), "example.org/iban");
     /// ```
     ///
     /// # Panics
     /// Unless the label is up to 64 visible ASCII characters, and ends in a slash and a number.
     /// In a `const`, that is a compile error.
     pub const fn custom(label: &'static str) -> Self {
-        assert!(is_label(label), "a kind's label looks like \"example.org/phone/1\"");
+        assert!(is_label(label), "a kind's label looks like \"example.org/iban/1\"");
         Self(label)
     }
 
@@ -54,9 +83,34 @@ impl Kind {
         self.0
     }
 
-    /// The label without its version.
+    /// The label without its version, and without `circlegame/` before it.
     pub fn name(self) -> &'static str {
-        self.0.rsplit_once('/').map_or(self.0, |(name, _)| name)
+        Self::name_in(self.0)
+    }
+
+    /// The [name](Self::name) in a label, such as one of a dictionary's.
+    pub fn name_in(label: &str) -> &str {
+        let name = label.rsplit_once('/').map_or(label, |(name, _)| name);
+        name.strip_prefix("circlegame/").unwrap_or(name)
+    }
+
+    /// The kinds of entry that can list an item of this kind, besides its own.
+    pub(crate) fn also_listed_by(self) -> &'static [Self] {
+        match self {
+            Self::DOMAIN => &[Self::SUBDOMAINS],
+            Self::IP => &[Self::NETWORK],
+            Self::URL => &[Self::DOMAIN, Self::SUBDOMAINS, Self::IP, Self::NETWORK],
+            _ => &[],
+        }
+    }
+
+    /// Whether one item can be written in several ways, other than in hex.
+    pub(super) fn has_spellings(self) -> bool {
+        use Kind as K;
+        matches!(
+            self,
+            K::DOMAIN | K::URL | K::IP | K::PHONE | K::EMAIL | K::SUBDOMAINS | K::NETWORK
+        )
     }
 
     /// The length of a built-in hash.

@@ -1,10 +1,22 @@
 //! The things that are listed and asked about, and their reduction to a digest.
 
 #[cfg(feature = "std")]
+mod address;
+#[cfg(feature = "std")]
 mod domain;
+#[cfg(feature = "std")]
+mod email;
 mod kind;
 #[cfg(feature = "std")]
+mod located;
+#[cfg(feature = "std")]
 mod password;
+#[cfg(feature = "std")]
+mod phone;
+#[cfg(feature = "std")]
+mod text;
+#[cfg(feature = "std")]
+mod url;
 
 use core::fmt;
 
@@ -14,6 +26,8 @@ use ring::digest::{Context, SHA256};
 use crate::Purpose;
 pub use kind::Kind;
 pub(crate) use kind::is_label;
+#[cfg(feature = "std")]
+pub use phone::Region;
 
 /// The length of a [`Digest`].
 pub const DIGEST_LEN: usize = 16;
@@ -21,13 +35,15 @@ pub const DIGEST_LEN: usize = 16;
 /// What an identifier is reduced to. In a query it is secret.
 pub type Digest = [u8; DIGEST_LEN];
 
-/// One item to list or to ask about. It keeps only a digest, never prints it, and wipes it when
-/// dropped.
+/// One item to list or to ask about. It keeps a digest, and the host of a name, an address or a
+/// URL, by which rules match it. It never prints them, and wipes them when dropped.
 #[derive(Clone)]
 pub struct Identifier {
     kind: Kind,
     digest: Digest,
     purpose: Option<Purpose>,
+    #[cfg(feature = "std")]
+    located: Option<alloc::boxed::Box<located::Located>>,
 }
 
 /// Text or bytes that are no identifier. It never repeats them, since they may be a query.
@@ -55,16 +71,49 @@ pub enum IdentifierError {
     /// The password is not UTF-8, so it has no UTF-16 form to hash.
     #[error("the password is not UTF-8, so it has no NTLM hash")]
     NotUtf8,
+    /// The text is no URL with a host.
+    #[error("not a URL with a valid host, such as https://example.org/page")]
+    NotUrl,
+    /// The URL is longer than any browser takes.
+    #[error("the URL is longer than 2 MiB")]
+    UrlTooLong,
+    /// The text is no IP address.
+    #[error("not an IP address, such as 192.0.2.7 or 2001:db8::7")]
+    NotAddress,
+    /// The text is no network, or its prefix is longer than its address.
+    #[error("not a network, such as 192.0.2.0/24 or 2001:db8::/32")]
+    NotNetwork,
+    /// The text is no email address.
+    #[error("not an email address, such as name@example.org")]
+    NotEmail,
+    /// The text is no phone number.
+    #[error("not a phone number, such as +44 20 7946 0123")]
+    NotPhone,
+    /// The phone number is in a national form, and no region was given.
+    #[error("a phone number that does not start with + needs a region, such as GB")]
+    NeedsRegion,
+    /// The text names no region that has phone numbers.
+    #[error("not a region's two-letter code, such as GB or US")]
+    UnknownRegion,
+    /// The program was built without the tables of phone numbers.
+    #[error("phone numbers need circlegame's feature `phone`")]
+    PhoneNotBuiltIn,
+    /// The text has the form of no kind.
+    #[error("not a hash, a domain name, a URL, an IP address, an email address or a phone number")]
+    UnknownForm,
+    /// The exception does not lie inside its rule.
+    #[error("an exception must be a name, an address or a rule inside a wider rule")]
+    NotInsideRule,
 }
 
 impl Identifier {
     /// An identifier from its canonical bytes: for a hash, the raw bytes and not their hex. A
-    /// domain is made canonical first.
+    /// domain, a URL, an address, a phone number or a rule is text, and is made canonical first.
     pub fn new(kind: Kind, canonical: &[u8]) -> Result<Self, IdentifierError> {
-        if kind == Kind::DOMAIN {
+        if kind.has_spellings() {
             #[cfg(feature = "std")]
-            return domain::canonical(canonical).map(|name| Self::reduce(kind, name.as_bytes()));
-            // The trusted application sees only digests, and so goes without the Unicode tables.
+            return Self::from_spelling(kind, canonical);
+            // The trusted application sees only digests, and so goes without the parsers.
             #[cfg(not(feature = "std"))]
             return Err(IdentifierError::NoTextForm(kind));
         }
@@ -90,9 +139,11 @@ impl Identifier {
     }
 
     /// An identifier of a built-in kind, from the form in which people write it: a hash in hex of
-    /// either case, a domain name in any case and script, or any text. Nothing is trimmed.
+    /// either case, a domain name in any case and script, a URL with or without its scheme, an
+    /// address with or without a port, a phone number that starts with `+`, or any text. Nothing
+    /// is trimmed.
     pub fn parse(kind: Kind, text: &str) -> Result<Self, IdentifierError> {
-        if matches!(kind, Kind::DOMAIN | Kind::TEXT) {
+        if kind.has_spellings() || kind == Kind::TEXT {
             return Self::new(kind, text.as_bytes());
         }
         let len = kind.hash_len().ok_or(IdentifierError::NoTextForm(kind))?;
@@ -135,7 +186,13 @@ impl Identifier {
 
     #[doc(hidden)]
     pub fn from_digest(kind: Kind, digest: Digest) -> Self {
-        Self { kind, digest, purpose: None }
+        Self {
+            kind,
+            digest,
+            purpose: None,
+            #[cfg(feature = "std")]
+            located: None,
+        }
     }
 
     #[doc(hidden)]
@@ -144,16 +201,20 @@ impl Identifier {
     }
 
     fn reduce(kind: Kind, canonical: &[u8]) -> Self {
-        // With a SHA-256 hash this is 51 bytes, which is still one block.
-        let mut hash = Context::new(&SHA256);
-        hash.update(b"circlegame");
-        hash.update(&[kind.label().len() as u8]);
-        hash.update(kind.label().as_bytes());
-        hash.update(canonical);
-        let mut digest = Digest::default();
-        digest.copy_from_slice(&hash.finish().as_ref()[..DIGEST_LEN]);
-        Self::from_digest(kind, digest)
+        Self::from_digest(kind, digests(kind, &[canonical])[0])
     }
+}
+
+/// The digest of an entry whose canonical bytes are these parts, and its twin: a second digest that
+/// is independent of the first.
+pub(crate) fn digests(kind: Kind, parts: &[&[u8]]) -> [Digest; 2] {
+    // With a SHA-256 hash this is 51 bytes, which is still one block.
+    let mut hash = Context::new(&SHA256);
+    hash.update(b"circlegame");
+    hash.update(&[kind.label().len() as u8]);
+    hash.update(kind.label().as_bytes());
+    parts.iter().for_each(|part| hash.update(part));
+    bytemuck::pod_read_unaligned(hash.finish().as_ref())
 }
 
 impl fmt::Debug for Identifier {

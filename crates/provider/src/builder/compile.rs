@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use circlegame_core::encoding::Encoding;
+use circlegame_core::encoding::{Encoding, MAX_FPR_BITS};
 use circlegame_core::header::{Hash, Header, SignedHeader};
 use circlegame_core::key::check_name;
 use circlegame_core::layout::Layout;
+use circlegame_core::matching::Rules;
 use circlegame_core::secret::ChunkKey;
 use circlegame_core::{DictionaryInfo, Engine, Purpose, Representation, Shard, UnixTime};
 use ring::digest::{Context, SHA256};
 
+use super::entries::Closed;
 use super::{Builder, Expiry, Progress, Report, random};
 use crate::atomic::resolve;
 use crate::compiled::Compiled;
@@ -28,6 +30,11 @@ const DEFAULT_REPRESENTATIONS: &[Representation] =
 /// A list whose distinct entries are counted.
 struct List {
     keys: Keys,
+    rules: Rules,
+    /// The promise for one query.
+    table_bits: u8,
+    duplicates: u64,
+    excluded: u64,
     /// `None` alone, for a list that is not split.
     shards: Vec<Option<Shard>>,
     /// One for each of those.
@@ -75,8 +82,11 @@ impl Builder {
             self.check_guards(&history, Some(&list))?;
             self.keep_keys(&dictionaries)
         })?;
-        let duplicates = list.keys.added() - list.entries();
-        Ok(dictionaries.into_iter().map(|one| Report { info: one.info, duplicates }).collect())
+        let List { duplicates, excluded, .. } = list;
+        Ok(dictionaries
+            .into_iter()
+            .map(|one| Report { info: one.info, duplicates, excluded })
+            .collect())
     }
 
     /// All the checks that need no list.
@@ -106,6 +116,9 @@ impl Builder {
 
     fn check_settings(&self, signer: &dyn Signer) -> Result<(), BuildError> {
         check_name(&self.dictionary_name(signer))?;
+        if !(1..=MAX_FPR_BITS).contains(&self.fpr_bits) {
+            return Err(BuildError::FprBits(self.fpr_bits));
+        }
         match self.representation {
             Some(chosen) if self.key_file.is_some() && !has_oblivious_engine(chosen) => {
                 Err(BuildError::CannotBeSecret(chosen))
@@ -144,26 +157,33 @@ impl Builder {
     }
 
     fn count(&mut self, count: u16) -> Result<List, BuildError> {
-        let mut keys = self.keys.take().ok_or(BuildError::NoEntries)?;
-        keys.flush()?;
+        let entries = self.entries.take().ok_or(BuildError::NoEntries)?;
+        let Closed { keys, rules, table_bits, excluded } = entries.close(self.fpr_bits)?;
         let set = random()?;
         let shard = |index| Shard::new(index, count, set).filter(|_| count > 1);
         let key_counts_by_shard = keys.key_counts(shard(0))?;
-        if key_counts_by_shard.iter().any(|key_counts| key_counts.entries() > self.capacity()) {
+        if key_counts_by_shard.iter().any(|key_counts| key_counts.stored() > self.capacity()) {
             return Err(BuildError::TooManyEntries);
         }
-        Ok(List { keys, shards: (0..count).map(shard).collect(), key_counts_by_shard })
+        let entries: u64 = key_counts_by_shard.iter().map(KeyCounts::entries).sum();
+        let taken_away = keys.count_excluded()?;
+        let (duplicates, excluded) = (keys.added() - entries - taken_away, excluded + taken_away);
+        if entries == 0 {
+            return Err(if excluded > 0 { BuildError::AllExcluded } else { BuildError::NoEntries });
+        }
+        let shards = (0..count).map(shard).collect();
+        Ok(List { keys, rules, table_bits, duplicates, excluded, shards, key_counts_by_shard })
     }
 
     fn encode(&self, list: &List) -> Result<Vec<Body>, BuildError> {
-        let (mut bodies, mut before, entries) = (Vec::new(), 0, list.entries());
+        let (mut bodies, mut before, entries) = (Vec::new(), 0, list.stored());
         for (&shard, key_counts) in list.shards.iter().zip(&list.key_counts_by_shard) {
             let bytes = Scratch::new(&self.scratch_folder, list.shards.len());
             let mut job = Job {
                 keys: &list.keys,
                 shard,
                 key_counts,
-                fpr_bits: self.fpr_bits,
+                fpr_bits: list.table_bits,
                 max_slots: self.max_slots,
                 seed: self.seed,
                 body: &bytes,
@@ -174,7 +194,7 @@ impl Builder {
             let key =
                 self.key_file.is_some().then(|| secret::encrypt(&bytes, layout)).transpose()?;
             bodies.push(Body { commitment: commit(&bytes, layout)?, bytes, encoding, seed, key });
-            before += key_counts.entries();
+            before += key_counts.stored();
         }
         Ok(bodies)
     }
@@ -190,10 +210,12 @@ impl Builder {
         let (name, built_at) = (self.dictionary_name(signer), UnixTime::now());
         let version = self.version.map_or_else(|| version::next(earlier), Ok)?;
         let one = |(body, (shard, key_counts)): (Body, (&Option<Shard>, &KeyCounts))| {
+            let extra_digests = key_counts.stored() - key_counts.entries();
             let extensions = [
                 shard.map(Shard::to_extension),
                 body.key.as_ref().map(ChunkKey::to_extension),
                 Purpose::to_extension(list.keys.purposes()),
+                Rules { extra_digests, ..list.rules.clone() }.to_extension(),
             ];
             let header = Header {
                 name: name.clone(),
@@ -237,8 +259,8 @@ impl Expiry {
 }
 
 impl List {
-    fn entries(&self) -> u64 {
-        self.key_counts_by_shard.iter().map(KeyCounts::entries).sum()
+    fn stored(&self) -> u64 {
+        self.key_counts_by_shard.iter().map(KeyCounts::stored).sum()
     }
 
     fn kinds(&self) -> BTreeMap<&'static str, u64> {

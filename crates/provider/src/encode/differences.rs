@@ -12,8 +12,7 @@ use crate::keys::BUCKETS;
 const GROUP: usize = SlotWidth::GROUP as usize;
 
 pub(super) fn encode(job: &Job<'_>, width: SlotWidth) -> Result<Encoding, BuildError> {
-    let entries =
-        u32::try_from(job.key_counts.entries()).map_err(|_| BuildError::TooManyEntries)?;
+    let entries = u32::try_from(job.key_counts.stored()).map_err(|_| BuildError::TooManyEntries)?;
     let sequence = Differences::for_entries(entries, width, &job.seed);
     let (mut slots, mut written, mut last, mut placed) = (Vec::new(), 0, 0, 0);
     for bucket in 0..BUCKETS {

@@ -6,7 +6,7 @@ mod probed;
 
 use std::ops::Range;
 
-use circlegame_core::encoding::{Encoding, MAX_FPR_BITS, width_for};
+use circlegame_core::encoding::{Encoding, width_for};
 use circlegame_core::hashing::Key;
 use circlegame_core::{Representation, Shard};
 
@@ -51,8 +51,7 @@ impl Job<'_> {
 
     /// Writes the body, and checks on the way that it holds every key.
     fn encode(&mut self, representation: Representation) -> Result<Encoding, BuildError> {
-        let width = width_for(self.fpr_bits).filter(|_| self.fpr_bits <= MAX_FPR_BITS);
-        let width = width.ok_or(BuildError::FprBits(self.fpr_bits))?;
+        let width = width_for(self.fpr_bits).ok_or(BuildError::FprBits(self.fpr_bits))?;
         match representation {
             Representation::Differences => differences::encode(self, width),
             _ => probed::encode(self, representation, width),

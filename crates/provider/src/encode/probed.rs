@@ -35,7 +35,7 @@ pub(super) fn encode(
         other => unreachable!("{other:?} has no encoder"),
     };
     let mut slots_per_key = slots_per_key(representation);
-    let segments = 1 << (job.key_counts.entries() / SEGMENT_KEYS).max(1).ilog2();
+    let segments = 1 << (job.key_counts.stored() / SEGMENT_KEYS).max(1).ilog2();
     if segments > BUCKETS {
         return Err(BuildError::TooManyEntries);
     }

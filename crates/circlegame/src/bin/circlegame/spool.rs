@@ -6,6 +6,7 @@ use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
 
 use circlegame::{Identifier, Kind};
 use circlegame_core::Digest;
+use circlegame_core::matching::Location;
 use circlegame_oblivious::wipe;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, MAX_TAG_LEN, NONCE_LEN, Nonce, UnboundKey};
 use ring::rand::{SystemRandom, generate};
@@ -40,9 +41,13 @@ struct Disk {
 #[derive(Default)]
 struct Buffer(Vec<u8>);
 
-/// An identifier of a built-in kind, as a record holds it. All have one length.
+/// An identifier of a built-in kind, as a record holds it.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct StoredIdentifier(u8, Digest);
+pub(crate) enum StoredIdentifier {
+    /// The kind's index, and the digest.
+    Plain(u8, Digest),
+    Located(Location),
+}
 
 impl Spool {
     pub(crate) fn len(&self) -> u64 {
@@ -222,20 +227,30 @@ impl Drop for Buffer {
 
 impl From<&Identifier> for StoredIdentifier {
     fn from(identifier: &Identifier) -> Self {
+        if let Some(location) = identifier.location() {
+            return Self::Located(location.clone());
+        }
         let index = Kind::BUILT_IN.iter().position(|kind| *kind == identifier.kind());
-        Self(index.expect("the command has only built-in kinds") as u8, *identifier.digest())
+        Self::Plain(index.expect("the command has only built-in kinds") as u8, *identifier.digest())
     }
 }
 
 impl From<&StoredIdentifier> for Identifier {
     fn from(stored: &StoredIdentifier) -> Self {
-        Self::from_digest(Kind::BUILT_IN[usize::from(stored.0)], stored.1)
+        match stored {
+            StoredIdentifier::Plain(index, digest) => {
+                Self::from_digest(Kind::BUILT_IN[usize::from(*index)], *digest)
+            }
+            StoredIdentifier::Located(location) => Self::at(location.clone()),
+        }
     }
 }
 
 impl Drop for StoredIdentifier {
     fn drop(&mut self) {
-        wipe(&mut self.1);
+        if let Self::Plain(_, digest) = self {
+            wipe(digest);
+        }
     }
 }
 

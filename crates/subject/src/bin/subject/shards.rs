@@ -37,7 +37,7 @@ pub(crate) fn run(seed: u8) -> Result<(), Box<dyn Error>> {
 
 /// Asks a shard that gives the wrong answer about every item whose home is elsewhere.
 fn ask(shard: Shard, first: u64, len: u64, record_len: usize) -> HomeHits {
-    let mut identifiers = Vec::new();
+    let mut queries = Vec::new();
     let mut records = Vec::new();
     for number in first..first + len {
         let public = Identifier::sha256(&bytemuck::cast([number, 0, 0, 0]));
@@ -46,10 +46,10 @@ fn ask(shard: Shard, first: u64, len: u64, record_len: usize) -> HomeHits {
         records.push(u8::from(is_member(number) == is_home));
         records.resize(records.len() + record_len - 1, 0xff);
         classify(&mut digest);
-        identifiers.push(Identifier::from_digest(public.kind(), digest));
+        queries.push(digest);
     }
     classify(&mut records);
-    home_hits(home_mask(shard, &identifiers), &records, record_len)
+    home_hits(home_mask(shard, &queries), &records, record_len)
 }
 
 fn is_member(number: u64) -> bool {
