@@ -28,9 +28,9 @@ pub mod text_file;
 mod time;
 
 pub use engine::{Engine, EngineInfo};
-#[cfg(feature = "std")]
-pub use identifier::Region;
 pub use identifier::{DIGEST_LEN, Digest, Identifier, IdentifierError, Kind};
+#[cfg(feature = "std")]
+pub use identifier::{Region, parse_address};
 pub use info::DictionaryInfo;
 pub use purpose::Purpose;
 pub use representation::Representation;

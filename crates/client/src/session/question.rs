@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use circlegame_core::matching::Rules;
+
 use super::Expansion;
 use crate::{Answer, DictionaryInfo, Error, Identifier, Item, Unavailable};
 
@@ -69,6 +71,9 @@ impl Question<'_> {
 }
 
 fn has_same_kinds(one: &DictionaryInfo, other: &DictionaryInfo) -> bool {
+    let has_rules =
+        |info: &DictionaryInfo| info.header().fields().extension(Rules::EXTENSION).is_some();
     one.kinds().map(|(label, _)| label).eq(other.kinds().map(|(label, _)| label))
         && one.purposes().eq(other.purposes())
+        && has_rules(one) == has_rules(other)
 }

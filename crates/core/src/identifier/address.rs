@@ -5,7 +5,7 @@ use core::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use super::{Identifier, IdentifierError};
 
 /// An address, with or without brackets, a zone or a port.
-pub(super) fn parse(text: &str) -> Option<IpAddr> {
+pub fn parse(text: &str) -> Option<IpAddr> {
     let is_port = |port: &str| number::<u16>(port).is_some();
     let bare = match text.strip_prefix('[') {
         Some(rest) => {

@@ -24,6 +24,8 @@ use circlegame_oblivious::wipe;
 use ring::digest::{Context, SHA256};
 
 use crate::Purpose;
+#[cfg(feature = "std")]
+pub use address::parse as parse_address;
 pub use kind::Kind;
 pub(crate) use kind::is_label;
 #[cfg(feature = "std")]

@@ -18,6 +18,9 @@ pub(super) struct Collection {
     /// The events that a MISP feed's manifest names, and those that were read.
     pub(super) named_events: BTreeSet<String>,
     pub(super) read_events: BTreeSet<String>,
+    /// The fields that the reader asks for and that no record has had, and whether any was read.
+    pub(super) missing_fields: BTreeSet<String>,
+    pub(super) has_records: bool,
 }
 
 impl Collection {
@@ -30,6 +33,24 @@ impl Collection {
             has_last_page: false,
             named_events: BTreeSet::new(),
             read_events: BTreeSet::new(),
+            missing_fields: reader
+                .filters
+                .iter()
+                .map(|filter| &filter.column)
+                .chain(&reader.columns)
+                .cloned()
+                .collect(),
+            has_records: false,
+        }
+    }
+
+    /// A misspelt field would otherwise leave out every record, or none.
+    pub(super) fn check_fields(&self) -> Result<(), Cause> {
+        let names: Vec<_> = self.missing_fields.iter().map(|name| format!("{name:?}")).collect();
+        if self.has_records && !names.is_empty() {
+            Err(Cause::MissingField(names.join(" or ")))
+        } else {
+            Ok(())
         }
     }
 

@@ -46,3 +46,17 @@ pub(super) fn refang(text: &str) -> Cow<'_, str> {
     }
     if plain == text { text.into() } else { plain.into() }
 }
+
+/// A live URL may have such marks in its path, so those go only if its scheme or host has some.
+pub(super) fn refang_url(text: &str) -> Cow<'_, str> {
+    if is_defanged(text) { refang(text) } else { text.into() }
+}
+
+/// Whether a URL, an address or an email address is written so that nobody follows it.
+pub(super) fn is_defanged(text: &str) -> bool {
+    let host = text.find("//").filter(|at| *at < 12).map_or(0, |at| at + 2);
+    let end = text[host..].find(['/', '?']).map_or(text.len(), |len| host + len + 1);
+    let start = &text[..text.ceil_char_boundary(end + 1)];
+    ["hxxp", "fxp"].iter().any(|scheme| strip_prefix_in_any_case(text, scheme).is_some())
+        || refang(start).len() < start.len()
+}

@@ -62,8 +62,8 @@ pub(super) enum Cause {
     #[error("it has no entry (line {0}: {1})")]
     OtherKinds(u64, RowError),
     #[error(
-        "most of its lines are neither hashes nor domain names; a list of passwords needs \
-         --kind text, and --format says how to read any other"
+        "most of its lines are words or numbers; a list of passwords needs --kind text, one of \
+         phone numbers needs --region, and --format says how to read any other"
     )]
     MostlyWords,
     #[error("line {0}: {1}. Its entry would read as clear; --skip-bad-rows accepts that")]
@@ -107,7 +107,7 @@ pub(super) enum Cause {
     NoPrefix,
     #[error("it has no counts for --min-count to go by")]
     NoCounts,
-    #[error("--column and --where need a table, but --format says that it is none")]
+    #[error("--column and --where need a table or records, but --format says that it has none")]
     NoTable,
     #[error(
         "its rows seem to have counts; --format counted-passwords takes them off, and \
@@ -122,12 +122,16 @@ pub(super) enum Cause {
     ImportHashes,
     #[error("line {0} has the hash of a section of a program, as in a ClamAV .mdb, not of a file")]
     Sections(u64),
-    #[error(
-        "no header names a column of hashes or domains (an import hash or a URL is neither); pick one with --column"
-    )]
+    #[error("no header names a column of entries (an import hash is none); pick one with --column")]
     NoColumn,
     #[error("no header has {0}, as --column or --where asks")]
     MissingColumn(String),
+    #[error("no record has {0}, as --column or --where asks")]
+    MissingField(String),
+    #[error(
+        "the field on line {0}, which --where compares, comes after more than 8 MiB of its record"
+    )]
+    LateField(u64),
     #[error("column {1} of the header on line {0} may or may not hash files; pick with --column")]
     UnclearColumn(u64, usize),
     #[error("the quote that opens on line {0} never closes, so it is cut short or damaged")]
@@ -138,7 +142,7 @@ pub(super) enum Cause {
     Deep(u64, usize),
     #[error("line {0} has a string longer than {1} MiB")]
     LongString(u64, usize),
-    #[error("it is a warning list for neither file hashes nor domains; --kind reads it as one")]
+    #[error("it is a warning list for no kind that a dictionary holds; --kind reads it as one")]
     OtherWarnings,
 }
 
@@ -164,16 +168,14 @@ pub(super) enum Flaw {
     Identifier(IdentifierError),
     #[error("it could be {0} or {1}, and the dictionary holds both; give --kind")]
     TwoKinds(Kind, Kind),
-    #[error("not a hash or a domain name")]
+    #[error("not a hash, a domain name, a URL, an address or a phone number")]
     NoEntry,
-    #[error("a URL, which is no hash and no domain name")]
-    Url,
-    #[error("an IP address, which is no hash and no domain name")]
-    Address,
-    #[error("an email address, which is no hash and no domain name")]
-    Email,
     #[error("a file's name, which is no hash and no domain name")]
     FileName,
+    #[error(
+        "it may be a link to a source or an author; a heading or --kind says that it is an entry"
+    )]
+    MaybeSource,
     #[error("it may be a file's name or a domain; a heading or --kind domain says which")]
     MaybeFile,
     #[error("its last label is no top-level domain; --kind domain reads it all the same")]
@@ -186,11 +188,11 @@ pub(super) enum Flaw {
     Shortened,
     #[error("it has a zero byte")]
     ZeroByte,
-    #[error("it is an exception, or a rule for less than a whole domain")]
+    #[error("it is a rule for only some requests, or for part of a page")]
     PartialRule,
     #[error("it has no value in the columns that are read")]
     NoValue,
-    #[error("it matches a name only in part, or only together with something else")]
+    #[error("it matches a name or an address only in part, or only together with something else")]
     ConditionalName,
     #[error("its value is missing, or is no string")]
     NoString,
@@ -202,6 +204,8 @@ pub(super) enum Flaw {
     Unclear,
     #[error("it has several hashes, and no header names them; pick with --column NUMBER")]
     SeveralHashes,
+    #[error("a phone number that does not start with + needs --region, such as --region GB")]
+    NeedsRegion,
     #[error("a hash is joined to other text, so it may be part of a file's name")]
     Joined,
     #[error("a name has bytes that are not UTF-8; save the list as UTF-8")]
@@ -233,12 +237,19 @@ impl RowError {
         is_in_table
             || matches!(
                 self.0,
-                Unclear | SeveralHashes | Joined | NotUtf8 | Count | ConditionalHash | BadIndicator
+                Unclear
+                    | SeveralHashes
+                    | NeedsRegion
+                    | Joined
+                    | NotUtf8
+                    | Count
+                    | ConditionalHash
+                    | BadIndicator
             )
     }
 
     pub(super) fn is_of_another_kind(self) -> bool {
-        matches!(self.0, Flaw::Url | Flaw::Address | Flaw::Email | Flaw::FileName)
+        matches!(self.0, Flaw::MaybeSource | Flaw::NotAsked | Flaw::FileName)
     }
 }
 

@@ -1,9 +1,11 @@
 //! What one word looks like, whatever its list says of it.
 
 use std::borrow::Cow;
-use std::net::IpAddr;
+
+use circlegame_core::parse_address;
 
 use super::defang::refang;
+use super::network::range;
 use super::words::{has_hex_run, hex_len, is_among, is_hash, starts_with_hash};
 
 /// Top-level names that are in use, and that IANA does not delegate.
@@ -72,7 +74,7 @@ impl Form {
         }
         let plain = refang(word);
         let (host, path) = plain.split_at(plain.find(['/', '?']).unwrap_or(plain.len()));
-        let is_mask = path.bytes().skip(1).all(|byte| byte.is_ascii_digit());
+        let is_mask = path.bytes().skip(1).all(|byte| byte.is_ascii_digit() || byte == b'.');
         // Spaces around a mark may be those of a sentence about marks.
         let is_defanged = matches!(plain, Cow::Owned(_)) && !word.contains(' ');
         if plain.contains("://") {
@@ -81,6 +83,8 @@ impl Form {
             Self::Path
         } else if is_address(host) {
             if is_mask { Self::Address } else { Self::Url }
+        } else if range(word).is_some() {
+            Self::Address
         } else if host.split_once('@').is_some_and(|(_, name)| name.contains('.')) {
             Self::Email
         } else {
@@ -129,10 +133,14 @@ impl Form {
         self.is_indicator() || self.is_file()
     }
 
-    /// Whether it is an indicator of any sort, even one that no dictionary holds.
+    /// Whether it is a URL, an IP address or an email address.
+    pub(super) fn is_of_network(self) -> bool {
+        matches!(self, Self::Url | Self::Address | Self::Email)
+    }
+
+    /// Whether it is an indicator of any sort, even a hash that no dictionary holds.
     pub(super) fn is_indicator(self) -> bool {
-        self.is_domain()
-            || matches!(self, Self::Hash | Self::Hex | Self::Url | Self::Address | Self::Email)
+        self.is_domain() || self.is_of_network() || matches!(self, Self::Hash | Self::Hex)
     }
 }
 
@@ -192,6 +200,10 @@ pub(super) fn name_within(word: &str) -> (&str, bool) {
     }
 }
 
+pub(super) fn is_top(label: &str) -> bool {
+    tld::exist_case_insensitive(label) || is_among(label, "example test onion")
+}
+
 /// Whether this is the start, and not the whole, of a top-level domain.
 pub(super) fn starts_top(label: &str) -> bool {
     let label = label.to_ascii_lowercase();
@@ -200,8 +212,8 @@ pub(super) fn starts_top(label: &str) -> bool {
 }
 
 pub(super) fn is_address(word: &str) -> bool {
-    let address = word.split_once('%').map_or(word, |(address, _zone)| address);
-    [address, without_port(address)].iter().any(|text| text.parse::<IpAddr>().is_ok())
+    word.starts_with(|c: char| c.is_ascii_hexdigit() || matches!(c, ':' | '['))
+        && parse_address(word).is_some()
 }
 
 fn without_port(word: &str) -> &str {

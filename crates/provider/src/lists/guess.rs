@@ -82,17 +82,19 @@ fn by_contents<'a>(
         && reader.format != Some(Format::Passwords)
     {
         return Err(Cause::Foreign(
-            "an HTML or XML page, as a failed download leaves; of XML, only OpenIOC, STIX 1 and MISP are read",
+            "an HTML or XML page, as a failed download leaves; of XML, only OpenIOC, STIX 1, MISP and PhishTank are read",
         ));
     }
     let format = match reader.format {
-        Some(format) if reader.picks() && format != Format::Csv => return Err(Cause::NoTable),
+        Some(format) if reader.picks() && !has_fields(format) => return Err(Cause::NoTable),
         Some(format) => Some(format),
         None if reader.is_for_text() && reader.kind.is_none() => return Err(Cause::TextOrOther),
-        None if reader.picks() => Some(Format::Csv),
+        None if reader.is_for_text() && reader.picks() => Some(Format::Csv),
         None if reader.is_for_text() => Some(passwords::guess(reader, head)?),
         None if is_xml => Some(Format::Xml),
         None if is_json(start) => Some(Format::Json),
+        None if reader.picks() && has_extension(sink.file, "yaml yml") => Some(Format::Yaml),
+        None if reader.picks() => Some(Format::Csv),
         None if 2 * number(rows, pwned::fits) > number(rows, has_hex_run) => Some(Format::Pwned),
         None => None,
     };
@@ -130,7 +132,7 @@ fn unmarked<'a>(
 ) -> Result<Guess<'a>, Cause> {
     let reader = sink.reader;
     let is_entries = !reader.is_for_queries();
-    if is_entries && has_extension(sink.file, "fp sfp") {
+    if !reader.takes_harmless() && has_extension(sink.file, "fp sfp") {
         Err(Cause::AllowList)
     } else if is_entries && has_extension(sink.file, "imp") {
         Err(Cause::ImportHashes)
@@ -157,6 +159,10 @@ fn unmarked<'a>(
             table => Ok(Guess::Text(style, table.map(Box::new))),
         }
     }
+}
+
+fn has_fields(format: Format) -> bool {
+    matches!(format, Format::Csv | Format::Json | Format::Yaml | Format::Xml)
 }
 
 fn number(rows: &[Line<'_>], fits: fn(&str) -> bool) -> usize {

@@ -1,25 +1,42 @@
 //! The one place that decides what a value is, from its form and its label.
 
-use circlegame_core::{IdentifierError, Kind};
+use circlegame_core::{Identifier, IdentifierError, Kind};
 
+use super::defang::is_defanged;
 use super::error::{Cause, Flaw};
-use super::form::{Form, OFTEN_EXTENSIONS, Top, name_within};
-use super::identify::parse;
+use super::exceptions::Reach;
+use super::form::{Form, OFTEN_EXTENSIONS, Top, is_top, name_within};
 use super::label::Label;
+use super::network::{is_one_email, is_one_url, range};
 use super::phrase::{Value, values};
 use super::sink::Sink;
 use super::words::{bare, has_extension, has_hex_run, is_hash, is_missing};
-use super::{Format, Outcome, Reader, Skip};
+use super::{Format, Outcome, Reader, RowError, Skip};
 
 impl Sink<'_> {
     /// Reads a field that should hold entries, and says whether it had a value. One that gives no
     /// entry gets a row that says why.
     pub(super) fn cell(&mut self, line: u64, text: &str, label: Label) -> Result<bool, Cause> {
         let text = bare(text);
-        if is_hash(text) {
-            return self.value(line, Value { text, form: Form::Hash, label, is_in_prose: false });
-        } else if is_missing(text) {
-            return Ok(false);
+        let whole = |form| Value { text, form, label, is_in_prose: false };
+        match label {
+            _ if is_missing(text) => return Ok(false),
+            Label::Phone | Label::Kind(Kind::PHONE) => {
+                return self.phones(line, text).map(|()| true);
+            }
+            Label::Email if is_hash(text) => return Ok(false),
+            _ if is_hash(text) => return self.value(line, whole(Form::Hash)),
+            _ if label.is_hash() || label == Label::File => (),
+            _ if is_one_url(text) => return self.value(line, whole(Form::Url)),
+            _ if is_one_email(text) => return self.value(line, whole(Form::Email)),
+            _ if range(text).is_some() => return self.value(line, whole(Form::Address)),
+            // A word alone, or a path, would pass for a host.
+            Label::Kind(Kind::URL)
+                if text.contains('.') && !text.contains([' ', '\n']) && !text.starts_with('/') =>
+            {
+                return self.entry(line, Kind::URL, text).map(|()| true);
+            }
+            _ => (),
         }
         // A narrow column wraps a long hash.
         if label == Label::Kind(Kind::SHA256)
@@ -30,22 +47,23 @@ impl Sink<'_> {
         {
             return self.value(line, Value::alone(&joined, label));
         }
-        let found = values(text, label);
+        let mut found = values(text, label);
+        for value in found.iter_mut().filter(|value| value.form.is_of_network()) {
+            // As in `Support <help@example.org>`.
+            value.is_in_prose &= !matches!(label, Label::Email | Label::Kind(Kind::EMAIL));
+        }
+        // Beside hashes or files, a link most often leads to an analysis.
+        if label.is_hash() || label == Label::File {
+            found.retain(|value| !value.form.is_of_network() || is_defanged(value.text));
+        }
         if self.values(line, &found)? {
             return Ok(true);
         }
-        let is_elsewhere = |value: &Value<'_>| matches!(value.form, Form::Url | Form::Address);
         let outcome = match label {
             Label::DOMAIN if found.iter().any(|value| value.form.is_domain()) => {
                 Flaw::InProse.into()
             }
-            Label::Network | Label::Value
-                if found.iter().any(is_elsewhere)
-                    && (label == Label::Network || !self.reader.is_for_queries()) =>
-            {
-                Outcome::Skipped(Skip::UrlOrAddress)
-            }
-            Label::Network | Label::File => return Ok(false),
+            Label::Network | Label::File | Label::Email => return Ok(false),
             _ => Outcome::Rejected(self.reader.fault(text, found.first(), label)),
         };
         self.put(line, text.as_bytes(), outcome).map(|()| true)
@@ -53,7 +71,10 @@ impl Sink<'_> {
 
     /// Reads a field that was not meant for entries, in case it plainly holds some.
     pub(super) fn stray(&mut self, line: u64, text: &str, label: Label) -> Result<bool, Cause> {
-        let mut found = plain_entries(text, label);
+        let mut found = if may_hold_entry(text) { values(text, label) } else { Vec::new() };
+        found.retain(|value| {
+            value.form.is_plain_entry() || value.form.is_of_network() && is_defanged(value.text)
+        });
         // A hash there may be the ID of a reference or a user. A defanged name is still an entry.
         found.retain(|value| {
             self.reader.may_ask(value.form) && (label != Label::Context || value.form != Form::Hash)
@@ -83,6 +104,7 @@ impl Sink<'_> {
                     }
                 }
             }
+            Form::Url | Form::Address | Form::Email => return self.network_value(line, value),
             Form::Joined
                 if value.label == Label::DOMAIN && has_extension(value.text, OFTEN_EXTENSIONS) =>
             {
@@ -109,28 +131,59 @@ impl Sink<'_> {
         name: &str,
         has_subdomains: bool,
     ) -> Result<(), Cause> {
-        let outcome = match self.reader.marked(Kind::DOMAIN, name) {
+        let reader = self.reader;
+        let has_subdomains = (has_subdomains || reader.has_subdomains) && !reader.is_for_queries();
+        let outcome = match reader.marked(Kind::DOMAIN, name) {
+            Outcome::Rejected(_) if has_subdomains && is_top(name) => {
+                Identifier::subdomains(name).map_err(Into::into).into()
+            }
             Outcome::Rejected(_) if name.contains('\u{fffd}') => Flaw::NotUtf8.into(),
-            Outcome::Rejected(_) => Outcome::Rejected(self.reader.fault(
+            Outcome::Rejected(_) => Outcome::Rejected(reader.fault(
                 name,
                 Some(&Value::alone(name, Label::DOMAIN)),
                 Label::DOMAIN,
             )),
             outcome => outcome,
         };
-        let has_subdomains = has_subdomains && matches!(outcome, Outcome::Accepted(_));
-        self.put(line, name.as_bytes(), outcome)?;
-        if has_subdomains {
-            self.put(line, name.as_bytes(), Outcome::Skipped(Skip::Subdomains))
-        } else {
-            Ok(())
-        }
+        let (Outcome::Accepted(entry), true) = (&outcome, has_subdomains) else {
+            return self.put(line, name.as_bytes(), outcome);
+        };
+        let rule = entry.with_subdomains();
+        self.with_exceptions(|sink| {
+            // Older clients know no rules, and find only the name's own entry.
+            if rule.is_none() || !reader.is_for_exclusions {
+                sink.put(line, name.as_bytes(), outcome)?;
+            }
+            rule.map_or(Ok(()), |rule| sink.put(line, name.as_bytes(), Ok(rule)))
+        })
+    }
+
+    /// A name, a zone or a network that its list lets through.
+    pub(super) fn exception(
+        &mut self,
+        line: u64,
+        text: &str,
+        exception: Result<Identifier, RowError>,
+        reach: Reach,
+    ) -> Result<(), Cause> {
+        let outcome = match exception {
+            Ok(exception) if self.reader.is_for_exclusions => Outcome::Accepted(exception),
+            Ok(exception) => {
+                self.collection.pending.exceptions.add(exception, reach);
+                Outcome::Skipped(Skip::Exception)
+            }
+            Err(_) => Outcome::Skipped(Skip::OtherType),
+        };
+        self.put(line, text.as_bytes(), outcome)
     }
 }
 
 /// A quick test that most text with no hash and no defanged name fails.
 pub(super) fn may_hold_entry(text: &str) -> bool {
-    memchr::memchr3(b'[', b'(', b'{', text.as_bytes()).is_some() || has_hex_run(text)
+    memchr::memchr3(b'[', b'(', b'{', text.as_bytes()).is_some()
+        || has_hex_run(text)
+        || text.contains("xxp")
+        || text.contains("XXp")
 }
 
 /// The whole hashes and defanged names in a text.
@@ -161,12 +214,12 @@ impl Reader {
         };
         match label {
             Label::Lookalike | Label::Other => Outcome::Skipped(Skip::OtherType),
-            Label::Harmless if !self.is_for_queries() => Outcome::Skipped(Skip::Withdrawn),
+            Label::Harmless if !self.takes_harmless() => Outcome::Skipped(Skip::Withdrawn),
             Label::Unclear => Flaw::Unclear.into(),
             _ if self.format == Some(Format::Domains) => Flaw::NotAsked.into(),
             Label::Kind(Kind::NTLM) => self.marked(Kind::NTLM, text),
             // Reports often mislabel a hash, whose length then tells the truth.
-            Label::Kind(kind) if kind != Kind::DOMAIN => self.marked(by_length, text),
+            Label::Kind(_) if label.is_hash() => self.marked(by_length, text),
             _ if self.kind == Some(Kind::DOMAIN) => Flaw::NotAsked.into(),
             _ => self.hash(text).into(),
         }
@@ -183,7 +236,7 @@ impl Reader {
             (Label::File | Label::Other, Top::Unknown) => NameDecision::NotADomain,
             (Label::Other, Top::SometimesFile) => NameDecision::NotADomain,
             _ if value.is_in_prose && !is_defanged => NameDecision::NotADomain,
-            (Label::Harmless, _) if !self.is_for_queries() => {
+            (Label::Harmless, _) if !self.takes_harmless() => {
                 NameDecision::LeftOut(Outcome::Skipped(Skip::Withdrawn))
             }
             _ if is_defanged => NameDecision::Entry,
@@ -204,21 +257,14 @@ impl Reader {
     }
 
     /// Why a text that should be an entry is none, going by its first value.
-    pub(super) fn fault(
-        &self,
-        text: &str,
-        first: Option<&Value<'_>>,
-        label: Label,
-    ) -> super::RowError {
+    pub(super) fn fault(&self, text: &str, first: Option<&Value<'_>>, label: Label) -> RowError {
         let kind = match label {
             Label::Kind(kind) => Some(kind),
             _ => self.kind,
         };
         let (text, form) = first.map_or((text, Form::Word), |value| (value.text, value.form));
         match form {
-            Form::Url => Flaw::Url.into(),
-            Form::Address => Flaw::Address.into(),
-            Form::Email => Flaw::Email.into(),
+            Form::Url | Form::Address | Form::Email => Flaw::NotAsked.into(),
             Form::Shortened => Flaw::Shortened.into(),
             Form::Joined => Flaw::Joined.into(),
             Form::Path | Form::Name { top: Top::File | Top::OftenFile, .. } => {
@@ -227,8 +273,9 @@ impl Reader {
             Form::Name { top: Top::Unknown, .. } if kind.is_none() => Flaw::UnknownTop.into(),
             _ => match kind {
                 Some(Kind::DOMAIN) if form != Form::Hex => IdentifierError::NotDomain.into(),
+                Some(Kind::URL) => IdentifierError::NotUrl.into(),
                 Some(kind) if kind != Kind::DOMAIN => {
-                    parse(kind, text.as_bytes()).err().unwrap_or(Flaw::NoEntry.into())
+                    self.parse(kind, text.as_bytes()).err().unwrap_or(Flaw::NoEntry.into())
                 }
                 _ if form == Form::Hex || label.is_hash() => {
                     self.hash(text).err().unwrap_or(Flaw::NoEntry.into())
@@ -239,7 +286,14 @@ impl Reader {
     }
 
     /// Whether a value of this form is worth a query, in a place that need not hold any.
-    fn may_ask(&self, form: Form) -> bool {
-        !self.is_for_queries() || form == Form::Hash || self.holds(Kind::DOMAIN)
+    pub(super) fn may_ask(&self, form: Form) -> bool {
+        let kind = match form {
+            Form::Hash => return true,
+            Form::Url => Kind::URL,
+            Form::Address => Kind::IP,
+            Form::Email => Kind::EMAIL,
+            _ => Kind::DOMAIN,
+        };
+        !self.is_for_queries() || self.holds(kind)
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use circlegame_core::Kind;
 
+use super::contact;
 use super::vocabulary::{Sense, Senses};
 
 /// Longer text is no name, and only its end is read as a heading.
@@ -18,6 +19,8 @@ pub(super) enum Label {
     File,
     /// Servers, by their names, addresses or URLs.
     Network,
+    Email,
+    Phone,
     /// Indicators of any sort.
     Value,
     /// The sort of another field's value.
@@ -27,7 +30,7 @@ pub(super) enum Label {
     Note,
     /// Hashes of something other than files, as imphashes and certificates' are.
     Lookalike,
-    /// Hashes that may or may not be entries.
+    /// Hashes or URLs that may or may not be entries.
     Unclear,
     /// What must not be listed, as an allow-list or a victim.
     Harmless,
@@ -55,6 +58,9 @@ impl Label {
     /// For a heading, or the words before a value, which may be a sentence.
     pub(super) fn of_prose(text: &str) -> Self {
         let text = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_LEN))..];
+        if let Some(label) = contact::label(text) {
+            return label;
+        }
         let senses = Senses::of(text);
         let is_one = senses.iter().count() == 1 && !senses.has(Sense::Measure);
         let label = match Self::of_senses(&senses) {
@@ -80,7 +86,7 @@ impl Label {
     }
 
     pub(super) fn is_hash(self) -> bool {
-        matches!(self, Self::Kind(_) | Self::Hash) && self != Self::DOMAIN
+        matches!(self, Self::Hash | Self::Kind(Kind::MD5 | Kind::SHA1 | Kind::SHA256 | Kind::NTLM))
     }
 
     /// Whether a name that is not defanged is expected here.
@@ -89,13 +95,20 @@ impl Label {
     }
 
     pub(super) fn takes_entries(self) -> bool {
-        self.is_hash() || self.takes_names()
+        matches!(self, Self::Kind(_) | Self::Hash) || self.takes_names()
+    }
+
+    /// A list may have its authors' beside its entries, so these labels do not always take entries.
+    pub(super) fn is_contact(self) -> bool {
+        matches!(self, Self::Email | Self::Phone)
     }
 
     /// The label, and whether every word is known.
     fn of_name(name: &str) -> (Self, bool) {
         if name.len() > MAX_LEN {
             return (Self::Unknown, false);
+        } else if let Some(label) = contact::label(name) {
+            return (label, true);
         }
         let senses = Senses::of(name);
         let label = Self::of_senses(&senses);
@@ -138,6 +151,8 @@ impl Label {
             Some(Sense::Note) => Self::Note,
             Some(Sense::FileName) => Self::Other,
             _ if has(Sense::Context) || has(Sense::Victim) && !senses.has_unknown => Self::Context,
+            // As PhishTank's `phish_detail_url`.
+            Some(Sense::Network) if has(Sense::Note) && !has(Sense::Domain) => Self::Context,
             _ if has(Sense::Domain) && !has(Sense::Network) && !senses.has_unknown => Self::DOMAIN,
             _ if is_of_servers => Self::Network,
             _ if has(Sense::FileName) || has(Sense::File) && has(Sense::Name) => Self::Other,

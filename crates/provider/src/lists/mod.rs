@@ -2,7 +2,8 @@
 //!
 //! A [`Reader`] finds a list's compression, encoding and format from its contents, and hands over
 //! each [`Row`]. It reads by format and by column, and refuses a list that could be read
-//! in two ways. Rows come in order, except those that a later row could cancel, which come last.
+//! in two ways. Rows come in order, except those that a later row could cancel or cut a hole
+//! in, which come last.
 //!
 //! ```
 //! use circlegame_provider::lists::{Outcome, Reader};
@@ -24,17 +25,21 @@
 
 mod collection;
 mod columns;
+mod contact;
 mod defang;
 mod empty;
 mod error;
+mod exceptions;
 mod form;
 mod format;
 mod formats;
 mod guess;
 mod identify;
 mod judge;
+mod judge_network;
 mod label;
 mod lines;
+mod network;
 mod pending;
 mod phrase;
 mod purpose;
@@ -49,7 +54,7 @@ mod words;
 use std::io::Read;
 use std::path::Path;
 
-use circlegame_core::Kind;
+use circlegame_core::{Kind, Region};
 
 pub use error::{ListError, RowError};
 pub use format::Format;
@@ -69,6 +74,9 @@ pub struct Reader {
     columns: Vec<String>,
     filters: Vec<Filter>,
     min_count: Option<u64>,
+    region: Option<Region>,
+    has_subdomains: bool,
+    is_for_exclusions: bool,
     allows_gaps: bool,
     skips_bad_rows: bool,
     /// The dictionary's kinds, if the rows are queries.
@@ -93,13 +101,35 @@ impl Reader {
         self
     }
 
-    /// Reads this column of a table, given by its name or its number from 1. It can be repeated.
+    /// Reads phone numbers in the national form of this region too.
+    pub fn region(mut self, region: Region) -> Self {
+        self.region = Some(region);
+        self
+    }
+
+    /// Gives each domain name a second row, with the rule that lists the names below it.
+    pub fn subdomains(mut self) -> Self {
+        self.has_subdomains = true;
+        self
+    }
+
+    /// Reads what must never be listed, for [`Builder::exclude`](crate::Builder::exclude).
+    ///
+    /// What a list calls harmless is then accepted, and so are its exceptions, such as
+    /// `@@||example.org^`. The list may be empty.
+    pub fn exclusions(mut self) -> Self {
+        self.is_for_exclusions = true;
+        self
+    }
+
+    /// Reads this column of a table, given by its name or its number from 1, or this field of
+    /// records. It can be repeated.
     pub fn column(mut self, column: impl Into<String>) -> Self {
         self.columns.push(column.into());
         self
     }
 
-    /// Reads only the rows of a table that pass this filter, and every other one given.
+    /// Reads only the rows or records that pass this filter, and every other one given.
     pub fn filter(mut self, filter: Filter) -> Self {
         self.filters.push(filter);
         self
@@ -178,6 +208,11 @@ impl Reader {
         self.held.is_some()
     }
 
+    /// Whether a value that its list calls harmless is read all the same.
+    fn takes_harmless(&self) -> bool {
+        self.is_for_queries() || self.is_for_exclusions
+    }
+
     /// Whether the values are passwords, whose bytes must stay as they are.
     fn is_for_text(&self) -> bool {
         match self.format {
@@ -191,7 +226,7 @@ impl Reader {
         !self.allows_gaps && !self.is_for_queries()
     }
 
-    /// Whether `--column` or `--where` picks from a table.
+    /// Whether `--column` or `--where` picks from a table or from records.
     fn picks(&self) -> bool {
         !(self.columns.is_empty() && self.filters.is_empty())
     }

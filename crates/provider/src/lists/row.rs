@@ -47,12 +47,11 @@ pub enum Skip {
     Withdrawn,
     /// The hash of empty content or of a lone line end, which would list every empty file.
     EmptyContent,
-    /// The names below a domain, as in `*.example.org`. The domain itself has a row of its own.
-    Subdomains,
+    /// An exception, such as `@@||ok.example.org^`. It cancels the list's rules, or cuts a hole in
+    /// them.
+    Exception,
     /// A file in a folder or an archive that is no list, such as a readme. Its line is 0.
     File,
-    /// The list marks it as a URL or an IP address, which have no kind here.
-    UrlOrAddress,
 }
 
 impl From<Result<Identifier, RowError>> for Outcome {

@@ -5,9 +5,10 @@ use circlegame_core::{Kind, Purpose};
 use super::collection::Collection;
 use super::empty::is_empty_content;
 use super::error::{Cause, Flaw};
+use super::exceptions::Rank;
 use super::label::Labels;
 use super::lines::Line;
-use super::pending::Revision;
+use super::pending::Hold;
 use super::truncation::TruncationCheck;
 use super::words::{bare, count};
 use super::{Outcome, Reader, Row, RowError, Skip};
@@ -25,9 +26,14 @@ pub(super) struct Sink<'a> {
     pub(super) purpose: Option<Purpose>,
     /// Whether any row showed that the format is the right one.
     pub(super) is_understood: bool,
+    /// Whether the values come from the fields of a table or a record.
+    pub(super) is_in_record: bool,
+    /// Whether the open record passes each filter, or `None` where it cannot be compared. A table
+    /// filters its own rows, and leaves this empty.
+    pub(super) passes: Vec<Option<bool>>,
     each: Each<'a>,
     /// Set while the entries belong to something that a later row may cancel.
-    cancellable: Option<Revision>,
+    cancellable: Option<Hold>,
     first_rejected: Option<(u64, RowError)>,
     has_titles: bool,
     /// The lines with data since the last footer, and the last of them.
@@ -52,6 +58,8 @@ impl<'a> Sink<'a> {
             truncation: TruncationCheck::default(),
             purpose: None,
             is_understood: false,
+            is_in_record: false,
+            passes: Vec::new(),
             each,
             cancellable: None,
             first_rejected: None,
@@ -68,9 +76,14 @@ impl<'a> Sink<'a> {
         text: &[u8],
         outcome: impl Into<Outcome>,
     ) -> Result<(), Cause> {
-        let mut outcome = outcome.into();
+        let mut outcome = match outcome.into() {
+            skipped @ Outcome::Skipped(_) => skipped,
+            _ if self.passes.contains(&Some(false)) => Outcome::Skipped(Skip::Filtered),
+            _ if self.passes.contains(&None) => Flaw::NotComparable.into(),
+            outcome => outcome,
+        };
         let is_entry = !self.reader.is_for_queries();
-        if !matches!(outcome, Outcome::Skipped(Skip::Title | Skip::Subdomains)) {
+        if !matches!(outcome, Outcome::Skipped(Skip::Title)) {
             self.rows += u64::from(std::mem::replace(&mut self.last_line, line) != line);
             self.truncation.add(line, text.len(), &outcome);
             self.is_understood |= !matches!(outcome, Outcome::Rejected(_));
@@ -83,14 +96,14 @@ impl<'a> Sink<'a> {
             }
             Outcome::Accepted(identifier) => {
                 purpose = match identifier.kind() {
-                    Kind::DOMAIN | Kind::TEXT => None,
+                    Kind::MD5 | Kind::SHA1 | Kind::SHA256 => self.purpose,
                     Kind::NTLM => Some(Purpose::Passwords),
-                    _ => self.purpose,
+                    _ => None,
                 };
-                if let Some(version) = self.cancellable {
+                if let Some(hold) = self.cancellable {
                     let row =
                         Row { file: self.file, line, text, outcome: outcome.clone(), purpose };
-                    return Ok(self.collection.pending.hold(version, identifier.kind(), &row)?);
+                    return Ok(self.collection.pending.hold(hold, identifier, &row)?);
                 }
             }
             Outcome::Rejected(why)
@@ -116,13 +129,22 @@ impl<'a> Sink<'a> {
     /// Holds back the entries that `read` gives until the end, when all cancellations are known.
     pub(super) fn unless_cancelled(
         &mut self,
-        version: Revision,
+        hold: Hold,
         read: impl FnOnce(&mut Self) -> Result<(), Cause>,
     ) -> Result<(), Cause> {
-        self.cancellable = Some(version);
+        let before = self.cancellable.replace(hold);
         let result = read(self);
-        self.cancellable = None;
+        self.cancellable = before;
         result
+    }
+
+    /// The same for rules, in which the list's exceptions may cut holes.
+    pub(super) fn with_exceptions(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<(), Cause>,
+    ) -> Result<(), Cause> {
+        let plain = Hold { version: None, rank: Some(Rank::Plain) };
+        self.unless_cancelled(self.cancellable.unwrap_or(plain), read)
     }
 
     /// Deals with a line that has a zero byte, and says whether it had none. In a list of entries
@@ -159,6 +181,7 @@ impl<'a> Sink<'a> {
             Some((_, why)) if why.is_of_another_kind() && self.collection.is_packed => Ok(()),
             Some((line, why)) if why.is_of_another_kind() => Err(Cause::OtherKinds(line, why)),
             Some((line, why)) => Err(Cause::AllRejected(line, why)),
+            None if self.reader.is_for_exclusions => Ok(()),
             None if self.has_titles => Err(Cause::OnlyText),
             None => Err(Cause::NoEntry),
         }

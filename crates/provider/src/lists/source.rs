@@ -100,9 +100,12 @@ impl<'a> FileWalker<'a> {
     }
 
     fn finish(self, name: &str) -> Result<(), ListError> {
+        self.collection.check_fields().map_err(|cause| cause.of(name))?;
         match self.collection.gap().filter(|_| self.reader.refuses_gaps()) {
             Some(gap) => Err(gap.of(name)),
-            None if self.files == 0 => Err(Cause::NoEntry.of(name)),
+            None if self.files == 0 && !self.reader.is_for_exclusions => {
+                Err(Cause::NoEntry.of(name))
+            }
             None => self.collection.pending.release(self.each).map_err(|cause| cause.of(name)),
         }
     }
@@ -233,6 +236,8 @@ impl<'a> FileWalker<'a> {
             Err(Cause::NoEntry) if self.reader.allows_gaps && pwned::prefix(name).is_some() => {
                 Ok(())
             }
+            // That cause is the more exact, and comes at the end.
+            Err(Cause::NoEntry) if self.collection.check_fields().is_err() => Ok(()),
             result => result.map_err(|cause| cause.of(name)),
         }
     }

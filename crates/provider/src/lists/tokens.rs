@@ -45,7 +45,10 @@ fn word_len(text: &str) -> usize {
         && text[..address].parse::<Ipv6Addr>().is_ok()
         && !text[address..].starts_with(char::is_alphanumeric)
     {
-        return address;
+        let prefix = text[address..]
+            .strip_prefix('/')
+            .map(|len| len.bytes().take_while(u8::is_ascii_digit).count());
+        return address + prefix.filter(|digits| *digits > 0).map_or(0, |digits| 1 + digits);
     }
     let mut len = 0;
     let mut has_dot = false;

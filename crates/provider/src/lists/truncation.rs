@@ -5,7 +5,7 @@
 use circlegame_core::Kind;
 
 use super::Outcome;
-use super::form::{Form, Top, starts_top};
+use super::form::{Form, Top, is_address, starts_top};
 use super::label::Label;
 use super::lines::LastLine;
 use super::words::{bare, hex_len, is_comment, is_hash, trim};
@@ -25,6 +25,7 @@ pub(super) struct TruncationCheck {
     /// The fewest and the most digits of the hashes that ended earlier lines.
     earlier: Option<(usize, usize)>,
     has_names: bool,
+    has_addresses: bool,
     /// A table's only row with too few fields, if it has just one.
     pub(super) short_row: Option<u64>,
 }
@@ -44,7 +45,9 @@ impl TruncationCheck {
             self.has_entry = true;
             match identifier.kind() {
                 Kind::DOMAIN => self.has_names = true,
-                _ => self.digits = len,
+                Kind::IP | Kind::NETWORK => self.has_addresses = true,
+                kind if Label::Kind(kind).is_hash() => self.digits = len,
+                _ => (),
             }
         }
     }
@@ -87,6 +90,7 @@ impl TruncationCheck {
             !has_entry && repeats_start || lacks_its_end(lead, word, &ending.previous);
 
         if self.short_row == Some(ending.number)
+            || self.has_addresses && is_part_of_address(text, has_entry)
             || self.has_names && is_cut_rule
             || is_hex && self.earlier.is_none() && ends_run(lead, word)
         {
@@ -106,6 +110,16 @@ impl TruncationCheck {
         } else {
             self.has_names && is_word_judged && is_part_of_name(lead, word, self.is_rejected)
         }
+    }
+}
+
+/// `192.0.2.0/2` would list a quarter of all addresses.
+fn is_part_of_address(text: &str, has_entry: bool) -> bool {
+    match text.split_once('/') {
+        Some((address, len)) => {
+            is_address(address) && (len.is_empty() || matches!(len, "1" | "2" | "3"))
+        }
+        None => !has_entry && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'),
     }
 }
 

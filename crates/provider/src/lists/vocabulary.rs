@@ -97,7 +97,7 @@ const WORDS: &[(Sense, &str)] = &[
     ),
     (
         Sense::Context,
-        "reference ref see thanks readmore hostingprovider credit blog author reporter homepage acknowledgement link? \
+        "reference ref see thanks readmore hostingprovider credit blog author reporter homepage acknowledgement permalink screenshot logo avatar link? \
          source? report? research? contact? via? from? more? target? targeted? impersonated \
          nameserver registrar registrant email? mail? subject? package? pkg? market? \
          vendor? user? username? agent? process? service? registry? detection? schema? xmlns",
@@ -194,7 +194,7 @@ impl Senses {
 }
 
 /// In lower case. `fileHash` is two words.
-fn words(text: &str) -> Vec<String> {
+pub(super) fn words(text: &str) -> Vec<String> {
     let mut words = Vec::<String>::new();
     let mut last = ' ';
     for c in text.chars() {

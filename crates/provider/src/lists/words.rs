@@ -1,5 +1,7 @@
 //! What several formats share: padding, comments, and the look of a hash.
 
+use super::network::has_scheme;
+
 /// What pasting from a page leaves around a value, beside white space.
 pub(super) fn is_space(c: char) -> bool {
     c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{1a}')
@@ -12,6 +14,12 @@ pub(super) fn trim(text: &str) -> &str {
 /// Also takes off the quotes and empty cells that a spreadsheet puts around a value.
 pub(super) fn bare(text: &str) -> &str {
     let is_padding = |c: char| is_space(c) || matches!(c, '"' | '\'' | ',' | ';');
+    let url = trim(text);
+    // A URL may end in any of those marks.
+    if has_scheme(url) && !url.contains([' ', '"']) && !url.ends_with(",,") && !url.ends_with(";;")
+    {
+        return url;
+    }
     let text = text.trim_matches(is_padding);
     text.strip_prefix("=\"").map_or(text, |formula| formula.trim_matches(is_padding))
 }

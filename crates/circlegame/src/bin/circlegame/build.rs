@@ -1,6 +1,7 @@
 //! `circlegame build`
 
 mod expiry;
+mod feeds;
 pub(crate) mod lists;
 mod rows;
 
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use circlegame::{BuildError, Builder, DictionaryInfo, DictionaryKeys, Guards, Report, SecretKey};
+use circlegame_core::matching::Rules;
 use circlegame_provider::read_header;
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::json;
@@ -83,8 +85,11 @@ fn build(mut args: Args) -> Result<()> {
         1 => vec![args.output.clone()],
         count => Builder::shard_paths(count, &args.output),
     };
-    outputs.iter().try_for_each(|output| check_output(output, &args))?;
-    args.secret.iter().try_for_each(|path| check_key_file(path, &args))?;
+    let feeds = args.lists.feeds()?;
+    let inputs: Vec<_> =
+        feeds.iter().map(|feed| &feed.path).chain(&args.lists.feeds).chain([&args.key]).collect();
+    outputs.iter().try_for_each(|output| check_output(output, &inputs))?;
+    args.secret.iter().try_for_each(|path| check_key_file(path, &inputs))?;
     let scratch = match args.scratch.take() {
         Some(folder) => folder,
         // The scratch space is not encrypted, and the host may see the output's folder.
@@ -120,8 +125,7 @@ fn build(mut args: Args) -> Result<()> {
     }
     builder.prepare(args.shards, &args.output, &key)?;
 
-    let rejected =
-        args.lists.read(&bar, |identifier, purpose| Ok(builder.add_for(identifier, purpose)?))?;
+    let rejected = lists::read_all(&feeds, &bar, &mut builder)?;
     bar.set_message("Sorting entries");
     let replaced =
         outputs.iter().filter_map(|output| Some(read_header(output).ok()??.version())).max();
@@ -157,34 +161,36 @@ fn explain(error: anyhow::Error) -> anyhow::Error {
 }
 
 /// Fails before the long work, and before a mistyped path replaces a list or a key.
-fn check_output(output: &Path, args: &Args) -> Result<()> {
-    check_place(output, args)?;
+fn check_output(output: &Path, inputs: &[&PathBuf]) -> Result<()> {
+    check_place(output, inputs)?;
     let holds_keys = DictionaryKeys::open(output).is_ok_and(|keys| !keys.is_empty());
     ensure!(!holds_keys, "cannot write {}: it holds keys of secret dictionaries", output.display());
     Ok(())
 }
 
-fn check_key_file(path: &Path, args: &Args) -> Result<()> {
+fn check_key_file(path: &Path, inputs: &[&PathBuf]) -> Result<()> {
     if path.exists() {
         trust::open_keys(&[path.into()])?;
     }
-    check_place(path, args)
+    check_place(path, inputs)
 }
 
-fn check_place(output: &Path, args: &Args) -> Result<()> {
+fn check_place(output: &Path, inputs: &[&PathBuf]) -> Result<()> {
     let shown = output.display();
     let output = fs::canonicalize(output).or_else(|_| std::path::absolute(output))?;
     ensure!(output.parent().is_some_and(Path::is_dir), "cannot write {shown}: no such folder");
-    let mut inputs = args.lists.paths.iter().chain([&args.key]);
     let holds_output = |input| fs::canonicalize(input).is_ok_and(|input| output.starts_with(input));
-    ensure!(!inputs.any(holds_output), "cannot write {shown}: it is also an input, or within one");
+    ensure!(
+        !inputs.iter().any(holds_output),
+        "cannot write {shown}: it is also an input, or within one"
+    );
     let is_key = output.is_file() && SecretKey::open(&output).is_ok();
     ensure!(!is_key, "cannot write {shown}: it is a secret key");
     Ok(())
 }
 
 fn print_report(args: &Args, outputs: &[PathBuf], reports: &[Report], rejected: u64) -> Result<()> {
-    let Report { info, duplicates, .. } = &reports[0];
+    let Report { info, duplicates, excluded, .. } = &reports[0];
     terminal::warn_if_expired(info);
     let infos = || reports.iter().map(|report| &report.info);
     let entries: u64 = infos().map(DictionaryInfo::entries).sum();
@@ -196,12 +202,22 @@ fn print_report(args: &Args, outputs: &[PathBuf], reports: &[Report], rejected: 
         }
         json!({
             "entries": entries, "kinds": kinds, "duplicates": duplicates, "rejected": rejected,
-            "bytes": bytes,
+            "excluded": excluded, "exceptions": Rules::from_header(info.header().fields())?.exceptions,
+            "queries_per_item": info.queries_per_item(), "bytes": bytes,
         })
         .to_string()
     } else {
+        let excluded = if *excluded > 0 {
+            format!(", {} excluded", HumanCount(*excluded))
+        } else {
+            String::new()
+        };
+        let cost = match info.queries_per_item() {
+            1 => String::new(),
+            queries => format!(". An item costs {queries} queries"),
+        };
         format!(
-            "Wrote {}: {} in {} ({}, {} rejected)",
+            "Wrote {}: {} in {} ({}, {} rejected{excluded}){cost}",
             outputs.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", "),
             counted(entries, "entry", "entries"),
             HumanBytes(bytes),

@@ -7,6 +7,7 @@ use anyhow::Result;
 use circlegame::{DictionaryInfo, UnixTime};
 use circlegame_core::encoding::Encoding;
 use circlegame_core::header::FORMAT;
+use circlegame_core::matching::Rules;
 use serde_json::{Map, Value, json};
 
 use crate::options::{kind_name, open_dictionary};
@@ -24,6 +25,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let dictionary = open_dictionary(&args.file)?;
     let info = dictionary.info();
     let encoding = Encoding::from_header(info.header().fields())?;
+    let rules = Rules::from_header(info.header().fields())?;
+    let per_query =
+        encoding.false_positive_rate(info.entries().saturating_add(rules.extra_digests));
     let fields = [
         ("name", json!(info.name())),
         ("version", json!(info.version())),
@@ -34,13 +38,15 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         ("secret", json!(info.is_secret())),
         ("entries", json!(info.entries())),
         ("kinds", kinds(info)),
+        ("exceptions", json!(rules.exceptions)),
         ("purposes", purposes(info)),
         ("shard", json!(info.shard().map(|shard| shard.index()))),
         ("shards", json!(info.shard().map_or(1, |shard| shard.count()))),
         ("representation", json!(encoding.representation().name())),
         ("slot_bits", json!(encoding.width().bits())),
         ("fpr_bits", json!(info.fpr_bits())),
-        ("false_positive_rate", json!(encoding.false_positive_rate(info.entries()))),
+        ("false_positive_rate", json!(rules.false_positive_rate(per_query))),
+        ("queries_per_item", json!(info.queries_per_item())),
         ("format", json!(FORMAT)),
         ("bytes", json!(info.file_len())),
     ];

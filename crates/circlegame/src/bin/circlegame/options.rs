@@ -98,5 +98,11 @@ pub(crate) fn open_dictionary(path: &Path) -> Result<Dictionary> {
 
 /// A kind's label, as users name the kind.
 pub(crate) fn kind_name(label: &str) -> &str {
-    Kind::BUILT_IN.iter().find(|kind| kind.label() == label).map_or(label, |kind| kind.name())
+    let mut kinds = Kind::BUILT_IN.iter().chain(&[Kind::SUBDOMAINS, Kind::NETWORK]);
+    kinds.find(|kind| kind.label() == label).map_or(label, |kind| kind.name())
+}
+
+/// The kinds that the command can ask about.
+pub(crate) fn asked_kinds() -> impl Iterator<Item = Kind> {
+    Kind::BUILT_IN.iter().copied().chain([Kind::NETWORK])
 }

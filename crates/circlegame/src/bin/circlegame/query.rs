@@ -14,7 +14,7 @@ use anyhow::{Result, anyhow};
 use circlegame::{DictionaryInfo, Error, Identifier, Kind};
 
 use crate::build::lists::Reading;
-use crate::options::kind_name;
+use crate::options::{asked_kinds, kind_name};
 use crate::spool::{Spool, StoredIdentifier};
 use crate::target;
 use crate::terminal::{self, escaped, note};
@@ -22,7 +22,7 @@ use asker::Asker;
 use inputs::{BY_FORM, Inputs, RowLabel, Rows};
 use output::{Name, Output, Status, report};
 
-/// The inputs that are asked about at once. The time-out applies to each such slice.
+/// The queries that are sent at once. The time-out applies to each such slice.
 const SLICE_LEN: usize = 1 << 16;
 
 /// How often to start again because the dictionary changed its kinds.
@@ -33,7 +33,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(10);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Hashes, domain names or text, or - to read a list from standard input
+    /// Hashes, domain names, URLs, addresses, phone numbers or text, or - to read a list from
+    /// standard input
     #[arg(value_name = "ID", required_unless_present = "file")]
     ids: Vec<OsString>,
     /// A list in any format that `build` reads, or - for standard input
@@ -83,7 +84,7 @@ fn ask(mut asker: Asker<'_>, inputs: &mut Inputs<'_>, readings: &mut Vec<Rows>) 
         let start = Instant::now();
         let dictionary = asker.dictionary();
         let is_held = |kind: &Kind| dictionary.as_ref().is_some_and(|info| info.holds(*kind));
-        let kinds: Vec<_> = Kind::BUILT_IN.iter().copied().filter(is_held).collect();
+        let kinds: Vec<_> = asked_kinds().filter(is_held).collect();
         if let Some(info) = dictionary.as_ref().filter(|_| kinds.is_empty()) {
             asker.fail(anyhow!(lacks(info, Kind::BUILT_IN)));
             continue;
@@ -93,12 +94,7 @@ fn ask(mut asker: Asker<'_>, inputs: &mut Inputs<'_>, readings: &mut Vec<Rows>) 
             None => inputs.read(&kinds),
         };
         let statuses = match &dictionary {
-            Some(info) => {
-                if is_remote {
-                    std::thread::sleep(rest_of_pause(start.elapsed()));
-                }
-                ask_rows(&mut asker, info, &mut rows.queries)?
-            }
+            Some(info) => ask_rows(&mut asker, info, &mut rows, is_remote.then_some(start))?,
             None => Some(Spool::default()),
         };
         if let Some(statuses) = statuses {
@@ -122,28 +118,44 @@ fn rest_of_pause(elapsed: Duration) -> Duration {
     pause - elapsed
 }
 
-/// Sends one query for each row, even for a bad one, whose status is an error. So the server learns
-/// neither how many were bad, nor their kinds. `None` if the dictionary changed its kinds.
+/// Asks about each row, even a bad one, whose status is an error. So the server learns neither how
+/// many were bad, nor their kinds. `None` if the dictionary changed its kinds.
+///
+/// A server has been able to time us since `watched_since`.
 fn ask_rows(
     asker: &mut Asker<'_>,
     dictionary: &DictionaryInfo,
-    queries: &mut Spool,
+    rows: &mut Rows,
+    watched_since: Option<Instant>,
 ) -> Result<Option<Spool>> {
     let kind = Kind::BUILT_IN.iter().find(|kind| dictionary.holds(**kind));
     let stand_in = Identifier::from_digest(*kind.unwrap_or(&Kind::MD5), Default::default());
     let usable = |query: &Option<StoredIdentifier>| {
         query.as_ref().map(Identifier::from).filter(|query| dictionary.holds(query.kind()))
     };
+    let per_item = dictionary.queries_per_item();
     let mut statuses = Spool::default();
-    queries.rewind()?;
+    let mut unrounded = watched_since;
+    rows.queries.rewind()?;
+    rows.locations.rewind()?;
     loop {
-        let slice: Vec<_> = queries.next_records(SLICE_LEN)?.iter().map(usable).collect();
+        let mut slice: Vec<_> =
+            rows.queries.next_records(SLICE_LEN / per_item)?.iter().map(usable).collect();
+        if per_item > 1 {
+            for query in &mut slice {
+                let location = rows.locations.next_record()?.flatten();
+                *query = query.take().map(|plain| location.map_or(plain, Identifier::at));
+            }
+        }
         if slice.is_empty() {
             return Ok(Some(statuses));
         }
         let sent: Vec<_> =
             slice.iter().map(|id| id.as_ref().unwrap_or(&stand_in).clone()).collect();
+        unrounded.iter().for_each(|start| std::thread::sleep(rest_of_pause(start.elapsed())));
         let Some(answers) = asker.query_for(dictionary, &sent) else { return Ok(None) };
+        // A URL takes longer to read back than a hash.
+        unrounded = watched_since.filter(|_| per_item > 1).map(|_| Instant::now());
         for (query, status) in slice.iter().zip(answers) {
             statuses.push(&if query.is_some() { status } else { Status::Error })?;
         }
@@ -155,10 +167,15 @@ fn print(results: Results, mut output: Output) -> Result<ExitCode> {
     rows.queries.rewind()?;
     while let Some(query) = rows.queries.next_record::<Option<StoredIdentifier>>()? {
         let Some(label) = rows.labels.next_record::<RowLabel>()? else { break };
+        let mut status = statuses.next_record()?.unwrap_or(Status::Error);
         let fault = match (query.as_ref().map(Identifier::from), &dictionary) {
             // Without a dictionary's kinds, an input may only seem to be bad.
             (_, None) => None,
             (None, _) => label.fault.clone(),
+            (Some(id), _) if id.kind() == Kind::NETWORK && matches!(status, Status::Clear) => {
+                status = Status::Error;
+                Some("no rule lists this whole network; ask about its addresses".into())
+            }
             (Some(id), Some(info)) => (!info.holds(id.kind())).then(|| lacks(info, &[id.kind()])),
         };
         match (fault, &label.place) {
@@ -168,7 +185,6 @@ fn print(results: Results, mut output: Output) -> Result<ExitCode> {
                 report(format_args!("{}, line {line}: {why}", escaped(file)))
             }
         }
-        let status = statuses.next_record()?.unwrap_or(Status::Error);
         output.print(Some(Name::Id(&label.text)), status)?;
     }
     rows.notes.iter().for_each(note);

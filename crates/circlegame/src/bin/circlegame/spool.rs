@@ -4,14 +4,15 @@
 use std::fs::File;
 use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
 
-use circlegame::{Identifier, Kind};
+use circlegame::Identifier;
 use circlegame_core::Digest;
-use circlegame_core::matching::Location;
 use circlegame_oblivious::wipe;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, MAX_TAG_LEN, NONCE_LEN, Nonce, UnboundKey};
 use ring::rand::{SystemRandom, generate};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+use crate::options::asked_kinds;
 
 const MEMORY_LEN: usize = 8 << 20;
 const BLOCK_LEN: usize = 1 << 16;
@@ -41,13 +42,10 @@ struct Disk {
 #[derive(Default)]
 struct Buffer(Vec<u8>);
 
-/// An identifier of a built-in kind, as a record holds it.
+/// An identifier of a built-in kind, as a record holds it. All have one length, so it lacks the
+/// host and the path that rules would match.
 #[derive(Serialize, Deserialize)]
-pub(crate) enum StoredIdentifier {
-    /// The kind's index, and the digest.
-    Plain(u8, Digest),
-    Located(Location),
-}
+pub(crate) struct StoredIdentifier(u8, Digest);
 
 impl Spool {
     pub(crate) fn len(&self) -> u64 {
@@ -227,30 +225,21 @@ impl Drop for Buffer {
 
 impl From<&Identifier> for StoredIdentifier {
     fn from(identifier: &Identifier) -> Self {
-        if let Some(location) = identifier.location() {
-            return Self::Located(location.clone());
-        }
-        let index = Kind::BUILT_IN.iter().position(|kind| *kind == identifier.kind());
-        Self::Plain(index.expect("the command has only built-in kinds") as u8, *identifier.digest())
+        let index = asked_kinds().position(|kind| kind == identifier.kind());
+        Self(index.expect("the command has only built-in kinds") as u8, *identifier.exact_digest())
     }
 }
 
 impl From<&StoredIdentifier> for Identifier {
     fn from(stored: &StoredIdentifier) -> Self {
-        match stored {
-            StoredIdentifier::Plain(index, digest) => {
-                Self::from_digest(Kind::BUILT_IN[usize::from(*index)], *digest)
-            }
-            StoredIdentifier::Located(location) => Self::at(location.clone()),
-        }
+        let kind = asked_kinds().nth(stored.0.into());
+        Self::from_digest(kind.expect("this process wrote the index"), stored.1)
     }
 }
 
 impl Drop for StoredIdentifier {
     fn drop(&mut self) {
-        if let Self::Plain(_, digest) = self {
-            wipe(digest);
-        }
+        wipe(&mut self.1);
     }
 }
 

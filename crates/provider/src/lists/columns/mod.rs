@@ -3,9 +3,13 @@
 mod plan;
 mod state;
 
+use circlegame_core::Kind;
+
+use super::defang::is_defanged;
 use super::error::Cause;
 use super::form::Form;
 use super::label::{Label, Labels};
+use super::network::{between, is_likely_phone, leading_phone};
 use super::sink::Sink;
 use super::words::is_missing;
 use super::{Outcome, Skip};
@@ -24,6 +28,8 @@ pub(super) struct Columns {
     states: Vec<(usize, Withdraws)>,
     /// Columns of notes and names. An entry here is misplaced if the record has no other.
     notes: Vec<usize>,
+    /// The columns of a range's first and last address.
+    range: Option<(usize, usize)>,
     /// A column of hashes that may or may not be meant.
     pub(super) unclear: Option<usize>,
 }
@@ -33,7 +39,11 @@ struct Column {
     index: usize,
     label: Label,
     is_typed: bool,
+    /// The forms that are no entries here, unless a record's type or their defanging says so.
+    asides: &'static [Form],
 }
+
+pub(super) const ALL_ASIDES: &[Form] = &[Form::Url, Form::Address, Form::Email];
 
 impl Columns {
     /// Also reads the entries that notes plainly hold, as those of a report do.
@@ -42,6 +52,7 @@ impl Columns {
             index,
             label: Label::Unknown,
             is_typed: false,
+            asides: &[],
         }));
     }
 
@@ -55,6 +66,19 @@ impl Columns {
         ) {
             self.entries.iter_mut().filter(is_open).for_each(|column| column.label = outer);
         }
+        match outer {
+            Label::Context => self.set_aside(ALL_ASIDES),
+            // As the address and the network at which PhishTank saw a URL.
+            Label::Note => self.set_aside(&[Form::Address]),
+            _ => (),
+        }
+        if !matches!(outer, Label::Value | Label::Network) && !outer.is_contact() {
+            self.entries.retain(|column| !column.label.is_contact());
+        }
+    }
+
+    pub(super) fn set_aside(&mut self, forms: &'static [Form]) {
+        self.entries.iter_mut().for_each(|column| column.asides = forms);
     }
 
     /// Whether a record has an entry among its notes, and none where one should be.
@@ -67,11 +91,12 @@ impl Columns {
     }
 
     pub(super) fn indices(&self) -> impl Iterator<Item = usize> {
-        self.entries.iter().map(|column| column.index)
+        let range = self.range.into_iter().flat_map(<[usize; 2]>::from);
+        self.entries.iter().map(|column| column.index).chain(range)
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.entries.is_empty() && self.range.is_none()
     }
 
     pub(super) fn has_strays(&self) -> bool {
@@ -95,6 +120,17 @@ impl Columns {
 
     /// Whether a record has something like an entry where one should be.
     pub(super) fn has_value(&self, cells: &[&str]) -> bool {
+        let mut phones = self.entries.iter().filter(|column| {
+            column.is_typed || matches!(column.label, Label::Phone | Label::Kind(Kind::PHONE))
+        });
+        if phones.any(|column| {
+            cells
+                .get(column.index)
+                .and_then(|cell| leading_phone(cell))
+                .is_some_and(is_likely_phone)
+        }) {
+            return true;
+        }
         let mut cells = self
             .indices()
             .chain(self.strays.iter().map(|column| column.index))
@@ -106,12 +142,25 @@ impl Columns {
     pub(super) fn has_lone_entry(&self, cells: &[&str]) -> bool {
         self.entries.iter().any(|column| {
             let form = Form::of(cells.get(column.index).copied().unwrap_or_default());
-            form == Form::Hash || form.is_domain() && !column.label.is_hash()
+            form == Form::Hash
+                || (form.is_domain() || form.is_of_network()) && !column.label.is_hash()
         })
     }
 
     /// Says whether the record had a value. `line` gives the line of each cell.
     pub(super) fn read(
+        &self,
+        cells: &[&str],
+        line: impl Fn(usize) -> u64,
+        sink: &mut Sink<'_>,
+    ) -> Result<bool, Cause> {
+        sink.is_in_record = true;
+        let has_value = self.read_cells(cells, line, sink);
+        sink.is_in_record = false;
+        has_value
+    }
+
+    fn read_cells(
         &self,
         cells: &[&str],
         line: impl Fn(usize) -> u64,
@@ -131,6 +180,13 @@ impl Columns {
         }
         let sort = self.type_of(cells, &mut sink.labels);
         let mut has_value = false;
+        if let Some((first, last)) = self.range
+            && let Some(networks) =
+                cells.get(first).zip(cells.get(last)).and_then(|(first, last)| between(first, last))
+        {
+            sink.networks(line(first), cells[first], networks)?;
+            has_value = true;
+        }
         for column in filled() {
             let mut text = cell(column);
             // MISP joins a file's name and its hash with a bar, and the name may be a hash.
@@ -143,12 +199,15 @@ impl Columns {
                 text = text.rsplit('|').next().unwrap_or(text);
             }
             has_value |= match column.label_for(sort) {
-                Label::Harmless if !sink.reader.is_for_queries() => {
+                label if label == column.label && column.is_aside(text) => {
+                    skip(sink, column, Skip::OtherType)?
+                }
+                Label::Harmless if !sink.reader.takes_harmless() => {
                     skip(sink, column, Skip::Withdrawn)?
                 }
                 Label::Harmless => sink.cell(line(column.index), text, Label::Value)?,
                 Label::Lookalike | Label::Other => skip(sink, column, Skip::OtherType)?,
-                label if label.takes_entries() || label == Label::File => {
+                label if label.takes_entries() || label.is_contact() || label == Label::File => {
                     sink.cell(line(column.index), text, label)?
                 }
                 _ => {
@@ -165,6 +224,10 @@ impl Columns {
 }
 
 impl Column {
+    fn is_aside(&self, text: &str) -> bool {
+        !self.asides.is_empty() && self.asides.contains(&Form::of(text)) && !is_defanged(text)
+    }
+
     fn label_for(&self, sort: Option<Label>) -> Label {
         match sort.filter(|_| self.is_typed) {
             Some(sort @ (Label::Kind(_) | Label::Lookalike | Label::Harmless)) => sort,

@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use circlegame_core::Kind;
 
 use super::state::withdraws;
-use super::{Column, Columns};
-use crate::lists::Reader;
-use crate::lists::form::{Form, Top};
+use super::{ALL_ASIDES, Column, Columns};
+use crate::lists::form::{Form, Top, is_address};
 use crate::lists::label::{Label, Labels};
+use crate::lists::network::{is_likely_phone, leading_phone};
 use crate::lists::phrase::values;
+use crate::lists::vocabulary::words;
 use crate::lists::words::{fold, has_hex_run, is_among, is_missing};
+use crate::lists::{Reader, contact};
 
 /// The most of a cell that is looked at to tell what its column holds.
 const MAX_SAMPLE_LEN: usize = 256;
@@ -32,11 +34,12 @@ impl Columns {
                 index,
                 label,
                 is_typed: type_column.is_some() && matches!(label, Label::Value | Label::Hash),
+                asides: &[],
             }
         };
         let mut plan = Self { type_column, ..Self::default() };
         // Every query must get an answer, and with `--where` the user decides which rows count.
-        if !reader.is_for_queries() && reader.filters.is_empty() {
+        if !reader.takes_harmless() && reader.filters.is_empty() {
             plan.states = names
                 .iter()
                 .enumerate()
@@ -44,10 +47,16 @@ impl Columns {
                 .collect();
         }
         if !picked.is_empty() {
-            plan.entries = picked.iter().map(|index| column(*index).picked(reader)).collect();
+            plan.entries =
+                picked.iter().map(|index| column(*index).picked(reader, sample)).collect();
             return plan;
         }
-        let all = (0..names.len()).filter(|index| Some(*index) != type_column).map(column);
+        plan.range = range_columns(names, sample);
+        let is_in_range =
+            |index| plan.range.is_some_and(|(first, last)| index == first || index == last);
+        let all = (0..names.len())
+            .filter(|index| Some(*index) != type_column && !is_in_range(*index))
+            .map(column);
         let (mut entries, mut others): (Vec<_>, Vec<_>) =
             all.partition(|column| column.label.takes_entries());
         let has = |column: &Column, fits: fn(Form) -> bool| share(sample, column.index, fits);
@@ -78,7 +87,12 @@ impl Columns {
             if let Some((at, _)) =
                 best.filter(|(_, share)| *share > 0.0 || sample.is_empty() && entries.is_empty())
             {
-                entries.push(Column { label: Label::Value, is_typed: true, ..others.remove(at) });
+                entries.push(Column {
+                    label: Label::Value,
+                    is_typed: true,
+                    asides: ALL_ASIDES,
+                    ..others.remove(at)
+                });
             }
         }
         if entries
@@ -108,6 +122,33 @@ impl Columns {
                 .extract_if(.., is_of_names)
                 .map(|column| Column { label: Label::Network, ..column }),
         );
+        // Beside other entries, an email address or a phone number is most often a reporter's.
+        let has_others = plan.range.is_some()
+            || entries
+                .iter()
+                .any(|column| sample.is_empty() || has(column, Form::is_indicator) > 0.0);
+        let is_of_contacts = |column: &mut Column| {
+            let kind = if column.label == Label::Email { Kind::EMAIL } else { Kind::PHONE };
+            column.label.is_contact()
+                && (!has_others
+                    || reader.kind == Some(kind)
+                    || contact::is_hostile(names[column.index]))
+        };
+        entries.extend(others.extract_if(.., is_of_contacts));
+        if entries.is_empty() && plan.range.is_none() && sample.len() > 1 {
+            let is_of_servers = |column: &mut Column| {
+                (is_open(column) || is_among(names[column.index], "link"))
+                    && has(column, Form::is_of_network) > 0.8
+            };
+            entries.extend(
+                others
+                    .extract_if(.., is_of_servers)
+                    .map(|column| Column { label: Label::Network, ..column }),
+            );
+        }
+        for column in others.iter_mut().filter(|column| column.label.is_contact()) {
+            column.label = Label::Context;
+        }
         for column in
             entries.iter_mut().filter(|column| column.label == Label::Value && !column.is_typed)
         {
@@ -139,10 +180,15 @@ impl Columns {
 }
 
 impl Column {
-    fn picked(self, reader: &Reader) -> Self {
+    fn picked(self, reader: &Reader, sample: &[Vec<&str>]) -> Self {
+        let has_phones = sample.iter().any(|row| {
+            row.get(self.index).and_then(|cell| leading_phone(cell)).is_some_and(is_likely_phone)
+        });
         let label = match reader.kind {
             Some(kind) if !self.is_typed => Label::Kind(kind),
             _ if self.label.takes_entries() && self.label != Label::Network => self.label,
+            _ if self.label.is_contact() => self.label,
+            _ if has_phones && !self.is_typed => Label::Phone,
             _ => Label::Value,
         };
         Self { label, ..self }
@@ -156,6 +202,16 @@ pub(in crate::lists) fn are_domains<'a>(cells: impl Iterator<Item = &'a str>) ->
     let has_files =
         forms.iter().any(|form| matches!(form, Form::Name { top: Top::File, .. } | Form::Hash));
     !has_files && 3 * domains >= 2 * forms.len() && domains > 0
+}
+
+/// Columns such as `start_ip` and `end_ip`.
+fn range_columns(names: &[&str], sample: &[Vec<&str>]) -> Option<(usize, usize)> {
+    let first_row = sample.first()?;
+    let find = |wanted: &str| {
+        let is_named = |name: &str| words(name).iter().any(|word| is_among(word, wanted));
+        names.iter().zip(first_row).position(|(name, cell)| is_address(cell) && is_named(name))
+    };
+    find("start first from begin startip").zip(find("end last to endip"))
 }
 
 /// Where no column is named for a kind, one of any name can give the type, so its cells must show that it does.
@@ -179,7 +235,7 @@ fn type_column(labels: &[Label], sample: &[Vec<&str>], known: &mut Labels) -> Op
             .filter_map(|cell| known.of_plain(cell))
             .map(|sort| match sort {
                 Label::Kind(_) | Label::Hash | Label::Lookalike => 3,
-                Label::Other | Label::Harmless => 2,
+                Label::Other | Label::Harmless | Label::Email | Label::Phone => 2,
                 _ => 1,
             })
             .collect();
@@ -200,7 +256,9 @@ fn wanted(reader: &Reader, mut columns: Vec<Column>) -> Vec<Column> {
     let fits = |column: &Column, is_wanted: &dyn Fn(Kind) -> bool| match column.label {
         _ if column.is_typed => true,
         Label::Kind(kind) => is_wanted(kind),
-        Label::Network => is_wanted(Kind::DOMAIN),
+        Label::Network => [Kind::DOMAIN, Kind::URL, Kind::IP].into_iter().any(is_wanted),
+        Label::Email => is_wanted(Kind::EMAIL),
+        Label::Phone => is_wanted(Kind::PHONE),
         Label::Hash => [Kind::MD5, Kind::SHA1, Kind::SHA256, Kind::NTLM].into_iter().any(is_wanted),
         _ => true,
     };

@@ -3,7 +3,6 @@
 use circlegame_core::Kind;
 
 use crate::lists::error::{Cause, Flaw};
-use crate::lists::identify::parse;
 use crate::lists::lines::{Line, LineReader};
 use crate::lists::sink::Sink;
 use crate::lists::words::count;
@@ -65,9 +64,9 @@ fn outcome(reader: &Reader, password: &[u8]) -> Outcome {
     let hex = password.strip_prefix(b"$HEX[").and_then(|rest| rest.strip_suffix(b"]"));
     let kind = reader.kind.unwrap_or(Kind::TEXT);
     match hex.and_then(|hex| base16ct::mixed::decode_vec(hex).ok()) {
-        Some(bytes) => parse(kind, &bytes).into(),
+        Some(bytes) => reader.parse(kind, &bytes).into(),
         None if password.contains(&0) => Outcome::Rejected(Flaw::ZeroByte.into()),
-        None => parse(kind, password).into(),
+        None => reader.parse(kind, password).into(),
     }
 }
 

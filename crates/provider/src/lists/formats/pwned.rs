@@ -6,7 +6,6 @@ use circlegame_core::{Kind, Purpose};
 
 use super::passwords;
 use crate::lists::error::{Cause, Flaw};
-use crate::lists::identify::parse;
 use crate::lists::lines::{Line, LineReader};
 use crate::lists::sink::Sink;
 use crate::lists::words::{bare, comment, count, file_name, has_hex_run, hex_len, is_comment};
@@ -69,8 +68,8 @@ impl<'a> RowFormat<'a> {
         let mut gaps = GapFinder::default();
         let identify =
             |line: &[u8]| match (self.prefix, split_row(bare(&String::from_utf8_lossy(line))).0) {
-                ("", hex) => parse(self.kind, hex.as_bytes()),
-                (prefix, hex) => parse(self.kind, [prefix, hex].concat().as_bytes()),
+                ("", hex) => reader.parse(self.kind, hex.as_bytes()),
+                (prefix, hex) => reader.parse(self.kind, [prefix, hex].concat().as_bytes()),
             };
         lines.for_each_prepared(identify, |line, identifier| {
             let text = line.text();

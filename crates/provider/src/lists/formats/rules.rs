@@ -1,10 +1,13 @@
-//! Lines that block a name: those of hosts files, ad blockers, dnsmasq, Unbound and BIND.
+//! Lines that block a name or a URL: those of hosts files, ad blockers, dnsmasq, Unbound and BIND.
+
+use circlegame_core::Kind;
 
 use crate::lists::Skip;
 use crate::lists::error::{Cause, Flaw};
-use crate::lists::form::{Form, Top, is_address};
+use crate::lists::exceptions::{Rank, Reach};
+use crate::lists::form::{Form, Top, is_address, is_top};
 use crate::lists::lines::Line;
-use crate::lists::pending::Revision;
+use crate::lists::pending::{Hold, Revision};
 use crate::lists::sink::Sink;
 use crate::lists::words::{is_among, strip_prefix_in_any_case, trim};
 
@@ -26,14 +29,16 @@ pub(super) enum Rule<'a> {
     Adblock(AdblockRule<'a>),
     /// A rule for a part of a site or a page.
     Partial,
-    /// A setting, or a rule that sends a name to another resolver.
+    /// Zones that are let through, or sent to another resolver.
+    Passes(&'a str),
+    /// A setting.
     Open,
 }
 
-/// An ad blocker's rule for a whole name.
+/// An ad blocker's rule for every request to a name, an address or a URL.
 pub(super) struct AdblockRule<'a> {
-    name: &'a str,
-    has_subdomains: bool,
+    target: &'a str,
+    kind: Kind,
     is_exception: bool,
     options: &'a str,
 }
@@ -64,6 +69,12 @@ impl<'a> Rule<'a> {
             Self::Name(name) => sink.name(number, name),
             Self::Adblock(filter) => filter.read(line, sink),
             Self::Partial => sink.reject(line, Flaw::PartialRule),
+            Self::Passes(names) => names.split('/').try_for_each(|name| {
+                let zone = sink
+                    .reader
+                    .parse(Kind::SUBDOMAINS, name.trim_start_matches(['*', '.']).as_bytes());
+                sink.exception(number, name, zone, Reach::Yields)
+            }),
             Self::Open => sink.skip(line, Skip::OtherType),
         }
     }
@@ -117,22 +128,28 @@ impl<'a> Rule<'a> {
                 || is_among(option.split('=').next().unwrap_or(option), WHOLE_OPTIONS)
         });
         // Without its `^`, a rule may be for the start of a name.
-        let is_name = match Form::of(bare) {
-            Form::Name { top, .. } => {
-                !bare.contains([':', '/'])
-                    && (bare.len() < name.len()
-                        || top != Top::Unknown && top != Top::File && !bare.ends_with('.'))
+        let is_closed = bare.len() < name.len();
+        let is_plain = !bare.contains([':', '/']);
+        let of_name = if pattern.len() - name.len() == 1 { Kind::DOMAIN } else { Kind::SUBDOMAINS };
+        let kind = match Form::of(bare) {
+            Form::Name { top, .. } if is_plain => Some(of_name).filter(|_| {
+                is_closed || top != Top::Unknown && top != Top::File && !bare.ends_with('.')
+            }),
+            Form::Address if is_closed => Some(Kind::IP),
+            Form::Url | Form::Name { .. } if is_anchored && !bare.contains(['*', '^']) => {
+                Some(Kind::URL).filter(|_| is_closed || bare.ends_with('/') || !options.is_empty())
             }
-            _ => false,
+            _ => Some(Kind::SUBDOMAINS)
+                .filter(|_| is_anchored && is_closed && is_top(bare.trim_start_matches("*."))),
         };
-        Some(match is_whole && is_name && !(is_exception && bare.starts_with(['*', '.'])) {
-            true => Self::Adblock(AdblockRule {
-                name: bare.trim_start_matches(['*', '.']),
-                has_subdomains: pattern.len() - name.len() != 1,
+        Some(match kind.filter(|_| is_whole && !(is_exception && bare.starts_with(['*', '.']))) {
+            Some(kind) => Self::Adblock(AdblockRule {
+                target: bare.trim_start_matches(['*', '.']),
+                kind,
                 is_exception,
                 options,
             }),
-            false => Self::Partial,
+            None => Self::Partial,
         })
     }
 
@@ -145,7 +162,11 @@ impl<'a> Rule<'a> {
                 rest.split_whitespace().next()?.rsplit_once('/').unwrap_or((rest, ""));
             let blocks = is_among(option, "address")
                 || is_among(option, "server local") && is_among(target, " 0.0.0.0");
-            return Some(if blocks { Self::Zones(names) } else { Self::Open });
+            return Some(match blocks {
+                true => Self::Zones(names),
+                false if is_among(option, "server local") => Self::Passes(names),
+                false => Self::Open,
+            });
         }
         let words = |keyword| {
             strip_prefix_in_any_case(text, keyword)
@@ -154,17 +175,16 @@ impl<'a> Rule<'a> {
         if let Some(mut words) = words("local-zone:") {
             let name = words.next()?;
             Some(if words.next().is_some_and(|sort| is_among(sort, OPEN_ZONES)) {
-                Self::Open
+                Self::Passes(name)
             } else {
                 Self::Zones(name)
             })
         } else if let Some(mut words) = words("local-data:") {
             words.next().map(Self::Name)
         } else {
-            words("zone \"")
-                .filter(|_| text.contains('{'))?
-                .next()
-                .map(|name| if text.contains("forward") { Self::Open } else { Self::Zones(name) })
+            words("zone \"").filter(|_| text.contains('{'))?.next().map(|name| {
+                if text.contains("forward") { Self::Passes(name) } else { Self::Zones(name) }
+            })
         }
     }
 }
@@ -172,25 +192,27 @@ impl<'a> Rule<'a> {
 impl AdblockRule<'_> {
     fn read(&self, line: Line<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
         let has = |wanted| self.options.split(',').any(|option| is_among(option, wanted));
-        // An exception cancels the rules for its name. `$badfilter` cancels only an identical rule.
-        let version = |has_subdomains: bool, is_important: bool| {
-            Revision::new(&format!("{} {has_subdomains} {is_important}", self.name), 0)
-        };
-        let own = version(self.has_subdomains, has("important"));
+        let Self { target, kind, .. } = *self;
+        let rank = if has("important") { Rank::Important } else { Rank::Plain };
+        // `$badfilter` cancels only an identical rule.
+        let own = Revision::new(&format!("{target} {kind} {}", rank as u8), 0);
+        let hold = Hold { version: Some(own), rank: Some(rank) };
         match (self.is_exception, has("badfilter")) {
-            (false, false) => sink.unless_cancelled(own, |sink| {
-                sink.name_or_rule(line.number, self.name, self.has_subdomains)
+            (false, false) => sink.unless_cancelled(hold, |sink| match kind {
+                Kind::IP | Kind::URL => sink.entry(line.number, kind, target),
+                _ => sink.name_or_rule(line.number, target, kind == Kind::SUBDOMAINS),
             }),
             (false, true) => {
                 sink.collection.pending.cancel(own);
                 sink.skip(line, Skip::Withdrawn)
             }
-            (true, false) => {
-                for has_subdomains in [false, true] {
-                    sink.collection.pending.cancel(version(has_subdomains, false));
-                    sink.collection.pending.cancel(version(has_subdomains, has("important")));
-                }
+            // A hole for a URL would also clear what other lists say of its host.
+            (true, false) if kind == Kind::URL && !sink.reader.is_for_exclusions => {
                 sink.reject(line, Flaw::PartialRule)
+            }
+            (true, false) => {
+                let exception = sink.reader.parse(kind, target.as_bytes());
+                sink.exception(line.number, target, exception, Reach::Cancels(rank))
             }
             (true, true) => sink.skip(line, Skip::Withdrawn),
         }

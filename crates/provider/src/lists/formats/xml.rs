@@ -1,7 +1,8 @@
-//! The XML of OpenIOC, STIX 1 and MISP. An element with only text is that text, and any other is a
+//! The XML of OpenIOC, STIX 1, MISP and PhishTank. An element with only text is that text, and any other is a
 //! record of its attributes and children.
 
 use quick_xml::Reader;
+use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesStart, Event};
 
 use super::tree::TreeReader;
@@ -10,7 +11,7 @@ use crate::lists::sink::Sink;
 use crate::lists::words::is_among;
 
 /// Any other XML is more likely a server's error than a list.
-const ROOTS: &str = "ioc openioc stix_package observables response event";
+const ROOTS: &str = "ioc openioc stix_package observables response event output";
 
 pub(in crate::lists) fn fits(start: &str) -> bool {
     if !start.starts_with('<') {
@@ -54,9 +55,10 @@ pub(in crate::lists) fn read(source: &str, sink: &mut Sink<'_>) -> Result<(), Ca
             }
             Event::Text(piece) => text.push_str(&piece),
             Event::CData(piece) => text.push_str(&piece),
-            Event::GeneralRef(entity) => {
-                text.push(entity.resolve_char_ref().ok().flatten().unwrap_or('&'))
-            }
+            Event::GeneralRef(entity) => match entity.resolve_char_ref().ok().flatten() {
+                Some(character) => text.push(character),
+                None => text.push_str(resolve_predefined_entity(&entity).unwrap_or("&")),
+            },
             Event::End(_) => {
                 depth = depth.checked_sub(1).ok_or_else(invalid)?;
                 match leaf.take() {

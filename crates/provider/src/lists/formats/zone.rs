@@ -1,14 +1,16 @@
 //! Response policy zones (RPZ), which are DNS zone files whose owners are the names to block.
 
+use circlegame_core::Kind;
+
 use crate::lists::Skip;
 use crate::lists::error::{Cause, Flaw};
+use crate::lists::exceptions::Reach;
 use crate::lists::lines::{Line, LineReader};
-use crate::lists::pending::Revision;
 use crate::lists::sink::Sink;
 use crate::lists::words::{is_among, is_comment, trim};
 
-/// The last labels of triggers that are no query's name.
-const OTHER_TRIGGERS: &str = "rpz-ip rpz-nsip rpz-nsdname rpz-client-ip";
+/// The last labels of triggers on name servers and clients.
+const OTHER_TRIGGERS: &str = "rpz-nsip rpz-nsdname rpz-client-ip";
 
 pub(in crate::lists) fn fits(rows: &[Line<'_>]) -> bool {
     let texts: Vec<_> = rows.iter().map(Line::text).collect();
@@ -69,19 +71,24 @@ impl Zone {
         }
         let name =
             owner.strip_suffix(&**apex).and_then(|name| name.strip_suffix('.')).unwrap_or(&owner);
-        let version = Revision::new(name.trim_start_matches("*."), 0);
+        let passes = sort == "cname"
+            && [name, "rpz-passthru", "rpz-tcp-only"].contains(&data.trim_end_matches('.'));
+        let (kind, text) = match (name.strip_suffix(".rpz-ip"), name.strip_prefix("*.")) {
+            (Some(reversed), _) => (Kind::IP, network(reversed)),
+            (_, Some(zone)) => (Kind::SUBDOMAINS, zone.into()),
+            _ => (Kind::DOMAIN, name.into()),
+        };
         if name.rsplit('.').next().is_some_and(|last| is_among(last, OTHER_TRIGGERS)) {
             sink.skip(line, Skip::OtherType)
-        } else if sort == "cname"
-            && [name, "rpz-passthru", "rpz-tcp-only"].contains(&data.trim_end_matches('.'))
-        {
-            // This name is allowed, but a rule for `*.name` would list it, so cancel that entry.
-            if !name.starts_with('*') {
-                sink.collection.pending.cancel(version);
-            }
-            sink.skip(line, Skip::Withdrawn)
-        } else if name.starts_with('*') {
-            sink.unless_cancelled(version, |sink| sink.name(line.number, name))
+        } else if passes {
+            sink.exception(
+                line.number,
+                &text,
+                sink.reader.parse(kind, text.as_bytes()),
+                Reach::Yields,
+            )
+        } else if kind == Kind::IP {
+            sink.with_exceptions(|sink| sink.entry(line.number, kind, &text))
         } else {
             sink.name(line.number, name)
         }
@@ -95,6 +102,17 @@ impl Zone {
             None => format!("{name}.{}", self.origin),
         }
     }
+}
+
+/// From `24.0.2.0.192` to `192.0.2.0/24`, and from `48.zz.db8.2001` to `2001:db8::/48`.
+fn network(reversed: &str) -> String {
+    let (len, parts) = reversed.split_once('.').unwrap_or_default();
+    let parts: Vec<_> = parts.rsplit('.').collect();
+    let address = match parts.iter().position(|part| *part == "zz") {
+        Some(gap) => format!("{}::{}", parts[..gap].join(":"), parts[gap + 1..].join(":")),
+        None => parts.join(if parts.len() == 4 { "." } else { ":" }),
+    };
+    format!("{address}/{len}")
 }
 
 fn content(line: &str) -> &str {

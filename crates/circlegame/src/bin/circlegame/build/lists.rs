@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use circlegame::lists::{Filter, Format, Reader, Row};
-use circlegame::{Identifier, Kind, Purpose};
+use circlegame::{Builder, Kind, Purpose, Region};
 use clap::ValueEnum;
 use indicatif::ProgressBar;
 
+use super::feeds;
 use super::rows::RowCounter;
 use crate::options::{self, input_name, is_stdin};
 
@@ -16,54 +17,81 @@ use crate::options::{self, input_name, is_stdin};
 #[command(next_help_heading = "Lists")]
 pub(crate) struct Args {
     /// Files, folders, or - for standard input. They may be in gzip, zstd or zip
-    #[arg(required = true, value_name = "LIST")]
-    pub(super) paths: Vec<PathBuf>,
+    #[arg(required_unless_present = "feeds", value_name = "LIST")]
+    paths: Vec<PathBuf>,
+    /// A TOML file that names lists, each with its own settings
+    #[arg(long, value_name = "FILE")]
+    pub(super) feeds: Option<PathBuf>,
+    /// A list of what must never read as listed, even within a wider rule. It can be repeated
+    #[arg(long, value_name = "LIST")]
+    exclude: Vec<PathBuf>,
     #[command(flatten)]
-    reading: Reading,
+    settings: Settings,
+}
+
+/// One list, and how to read it.
+pub(super) struct Feed {
+    pub(super) path: PathBuf,
+    pub(super) settings: Settings,
+    pub(super) is_exclusion: bool,
+}
+
+#[derive(Clone, Default, clap::Args)]
+#[group(skip)]
+pub(super) struct Settings {
+    #[command(flatten)]
+    pub(super) reading: Reading,
+    /// Let every domain name list the names below it too
+    #[arg(long)]
+    pub(super) subdomains: bool,
     /// Leave out passwords that were seen fewer than N times
     #[arg(long, value_name = "N")]
-    min_count: Option<u64>,
+    pub(super) min_count: Option<u64>,
     /// Accept a download that lacks ranges of Pwned Passwords, MISP events or TAXII pages
     #[arg(long)]
-    allow_gaps: bool,
+    pub(super) allow_gaps: bool,
     /// Leave out rows that hold an entry and cannot be read, in place of failing
     #[arg(long, conflicts_with = "strict")]
-    skip_bad_rows: bool,
+    pub(super) skip_bad_rows: bool,
     /// Fail on any rejected row, even one that no query could match
     #[arg(long)]
-    strict: bool,
+    pub(super) strict: bool,
     /// What the hashes stand for, so that `scan` or `password` refuses them [default: told by the
     /// list]
     #[arg(long, value_enum)]
-    purpose: Option<PurposeName>,
+    pub(super) purpose: Option<PurposeName>,
 }
 
 /// The flags that `query` has too.
-#[derive(clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub(crate) struct Reading {
     /// The kind of the values. Passwords are `text` [default: told by the list, or by their form]
     #[arg(long, value_parser = options::kind())]
-    kind: Option<Kind>,
+    pub(super) kind: Option<Kind>,
     /// The format of the lists [default: told by their contents]
     #[arg(long, value_enum)]
-    format: Option<FormatName>,
-    /// A table's column to read, by name or number. It can be repeated [default: all with entries]
+    pub(super) format: Option<FormatName>,
+    /// A table's column or a record's field to read, by name or number. It can be repeated
+    /// [default: all with entries]
     #[arg(long, value_name = "COLUMN")]
-    column: Vec<String>,
+    pub(super) column: Vec<String>,
     /// Read only the rows that pass, as in 'type=md5|sha1' or 'score>=4'. It can be repeated
     #[arg(long = "where", value_name = "CONDITION")]
-    filters: Vec<Filter>,
+    pub(super) filters: Vec<Filter>,
+    /// Read phone numbers in this country's national form too, as in GB or US
+    #[arg(long, value_name = "CC")]
+    pub(super) region: Option<Region>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum PurposeName {
+pub(super) enum PurposeName {
     Files,
     Passwords,
     Any,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum FormatName {
+pub(super) enum FormatName {
     /// A hash on each line. Also by the names checksums, loki and clamav
     #[value(aliases = ["checksums", "loki", "clamav"])]
     Hashes,
@@ -84,7 +112,7 @@ enum FormatName {
     Report,
     /// YAML lists and records
     Yaml,
-    /// OpenIOC, STIX 1 or MISP's XML. Also by the name openioc
+    /// OpenIOC, STIX 1, or the XML of MISP or PhishTank. Also by the name openioc
     #[value(alias = "openioc")]
     Xml,
     /// A password on each line, exactly as it stands
@@ -94,15 +122,65 @@ enum FormatName {
 }
 
 impl Args {
-    /// Hands `add` every entry of every list, and returns the number of rejected rows.
-    pub(super) fn read(
-        &self,
-        bar: &ProgressBar,
-        mut add: impl FnMut(&Identifier, Option<Purpose>) -> Result<()>,
-    ) -> Result<u64> {
-        let mut reader = self.reading.reader();
-        if let Some(count) = self.min_count {
-            reader = reader.min_count(count);
+    /// Every list. The exclusions come first, as the builder needs.
+    pub(super) fn feeds(&self) -> Result<Vec<Feed>> {
+        let feed = |path: &PathBuf, is_exclusion| {
+            let settings =
+                if is_exclusion { self.settings.for_exclusions() } else { self.settings.clone() };
+            Feed { path: path.clone(), settings, is_exclusion }
+        };
+        let mut all: Vec<_> = self.exclude.iter().map(|path| feed(path, true)).collect();
+        all.extend(self.paths.iter().map(|path| feed(path, false)));
+        if let Some(path) = &self.feeds {
+            all.extend(
+                feeds::read(path, &self.settings)
+                    .with_context(|| format!("cannot use {}", path.display()))?,
+            );
+        }
+        all.sort_by_key(|feed| !feed.is_exclusion);
+        let from_stdin = all.iter().filter(|feed| is_stdin(&feed.path)).count();
+        ensure!(from_stdin < 2, "only one list can come from standard input");
+        Ok(all)
+    }
+}
+
+/// Hands the builder every entry of every list, and returns the number of rejected rows.
+pub(super) fn read_all(feeds: &[Feed], bar: &ProgressBar, builder: &mut Builder) -> Result<u64> {
+    let mut counter = RowCounter::new(bar);
+    for Feed { path, settings, is_exclusion } in feeds {
+        let reader = settings.reader();
+        let reader = if *is_exclusion { reader.exclusions() } else { reader };
+        counter.start_list(settings.strict, *is_exclusion);
+        read(&reader, path, |row| {
+            Ok(match counter.count(&row)? {
+                Some(exclusion) if *is_exclusion => builder.exclude(exclusion),
+                Some(entry) => builder.add_for(entry, settings.purpose(&row)),
+                None => Ok(()),
+            }?)
+        })?;
+        counter.end_list(&input_name(path))?;
+    }
+    Ok(counter.finish())
+}
+
+impl Settings {
+    /// Those that say what values mean. The others describe one feed's layout.
+    pub(super) fn for_exclusions(&self) -> Self {
+        let is_of_passwords = matches!(
+            self.reading.format,
+            Some(FormatName::Passwords | FormatName::CountedPasswords)
+        );
+        // No form tells these two kinds.
+        let kind = self.reading.kind.filter(|kind| matches!(*kind, Kind::TEXT | Kind::NTLM));
+        let kind = kind.or(is_of_passwords.then_some(Kind::TEXT));
+        let reading = Reading { kind, region: self.reading.region, ..Reading::default() };
+        Self { reading, subdomains: self.subdomains, strict: self.strict, ..Self::default() }
+    }
+
+    fn reader(&self) -> Reader {
+        let mut reader = self.min_count.into_iter().fold(self.reading.reader(), Reader::min_count);
+        if self.subdomains {
+            reader = reader.subdomains();
         }
         if self.allow_gaps {
             reader = reader.allow_gaps();
@@ -110,20 +188,16 @@ impl Args {
         if self.skip_bad_rows {
             reader = reader.skip_bad_rows();
         }
-        let purpose = |row: &Row<'_>| match self.purpose {
+        reader
+    }
+
+    fn purpose(&self, row: &Row<'_>) -> Option<Purpose> {
+        match self.purpose {
             None => row.purpose,
             Some(PurposeName::Files) => Some(Purpose::Files),
             Some(PurposeName::Passwords) => Some(Purpose::Passwords),
             Some(PurposeName::Any) => None,
-        };
-        let mut counter = RowCounter::new(bar, self.strict);
-        for path in &self.paths {
-            read(&reader, path, |row| {
-                counter.count(&row)?.map_or(Ok(()), |entry| add(entry, purpose(&row)))
-            })?;
-            counter.end_list(&input_name(path))?;
         }
-        Ok(counter.finish())
     }
 }
 
@@ -132,6 +206,7 @@ impl Reading {
         let mut reader = self.column.iter().fold(Reader::new(), Reader::column);
         reader = self.filters.iter().cloned().fold(reader, Reader::filter);
         reader = self.kind.into_iter().fold(reader, Reader::kind);
+        reader = self.region.into_iter().fold(reader, Reader::region);
         self.format.map(Format::from).into_iter().fold(reader, Reader::format)
     }
 }

@@ -22,7 +22,6 @@ const MAX_REMEMBERED: usize = 1 << 16;
 
 pub(super) struct RowCounter<'a> {
     bar: &'a ProgressBar,
-    is_strict: bool,
     list: ListCounts,
     rejected: u64,
     repeats: u64,
@@ -34,6 +33,8 @@ pub(super) struct RowCounter<'a> {
 /// The rows of one `LIST` argument.
 #[derive(Default)]
 struct ListCounts {
+    is_strict: bool,
+    is_exclusion: bool,
     accepted: Vec<(Kind, u64)>,
     rejected: u64,
     /// How many, and the first.
@@ -44,9 +45,13 @@ struct ListCounts {
 struct RowLocation(Rc<str>, u64);
 
 impl<'a> RowCounter<'a> {
-    pub(super) fn new(bar: &'a ProgressBar, is_strict: bool) -> Self {
+    pub(super) fn new(bar: &'a ProgressBar) -> Self {
         let (list, places, file) = Default::default();
-        Self { bar, is_strict, list, rejected: 0, repeats: 0, places, file }
+        Self { bar, list, rejected: 0, repeats: 0, places, file }
+    }
+
+    pub(super) fn start_list(&mut self, is_strict: bool, is_exclusion: bool) {
+        self.list = ListCounts { is_strict, is_exclusion, ..ListCounts::default() };
     }
 
     /// Returns the row's identifier, if it is to be added.
@@ -56,7 +61,7 @@ impl<'a> RowCounter<'a> {
                 self.accept(row, identifier);
                 return Ok(Some(identifier));
             }
-            Outcome::Rejected(why) if self.is_strict => {
+            Outcome::Rejected(why) if self.list.is_strict => {
                 bail!("cannot read {}: line {}: {why}", escaped(row.file), row.line)
             }
             Outcome::Rejected(why) => {
@@ -91,7 +96,9 @@ impl<'a> RowCounter<'a> {
             }
             None => self.list.accepted.push((identifier.kind(), 1)),
         }
-        if self.places.len() < MAX_REMEMBERED && self.repeats < MAX_REPEATS {
+        // A rule for subdomains shares its line with its name.
+        let is_own_row = !self.list.is_exclusion && identifier.kind() != Kind::SUBDOMAINS;
+        if is_own_row && self.places.len() < MAX_REMEMBERED && self.repeats < MAX_REPEATS {
             let place = self.place(row);
             match self.places.entry(*identifier.digest()) {
                 Entry::Vacant(free) => _ = free.insert(place),
@@ -106,31 +113,33 @@ impl<'a> RowCounter<'a> {
 
     /// Says what one argument gave.
     pub(super) fn end_list(&mut self, name: &str) -> Result<()> {
-        let (ListCounts { accepted, rejected, skipped }, name) =
+        let (ListCounts { is_exclusion, accepted, rejected, skipped, .. }, name) =
             (std::mem::take(&mut self.list), escaped(name));
         for (why, (number, first)) in &skipped {
             let (level, one, many) = describe(*why);
             let place = if *number == 1 { first.to_string() } else { format!("first at {first}") };
-            self.say(format_args!("{level}: left out {} ({place})", counted(*number, one, many)));
+            let verb = if *why == Skip::Exception { "applied" } else { "left out" };
+            self.say(format_args!("{level}: {verb} {} ({place})", counted(*number, one, many)));
         }
         if accepted.is_empty() {
+            if is_exclusion && rejected == 0 && skipped.is_empty() {
+                self.say(format_args!("note: {name} excludes nothing"));
+                return Ok(());
+            }
             // As when a shell expands `feed/*`, and hands over the feed's index too.
             if rejected == 0 && skipped.keys().eq([&Skip::File]) {
                 return Ok(());
             }
-            let cause = match skipped.contains_key(&Skip::UrlOrAddress) {
-                true => ", only URLs or IP addresses, which are no hashes and no domain names",
-                false if skipped.contains_key(&Skip::OtherType) => {
-                    ", only values of other types; --kind or --column says what to read"
-                }
-                false if skipped.contains_key(&Skip::Withdrawn) => {
-                    ", only rows that it marks as withdrawn or harmless"
-                }
-                false => "",
+            let has = |why| skipped.contains_key(&why);
+            let cause = if has(Skip::OtherType) {
+                ", only values of other types; --kind or --column says what to read"
+            } else if has(Skip::Withdrawn) || has(Skip::Exception) {
+                ", only rows that it marks as withdrawn or harmless"
+            } else {
+                ""
             };
             // A filter may well empty one list of several. Nothing else should.
-            let is_filtered = skipped.contains_key(&Skip::Filtered);
-            ensure!(is_filtered, "cannot use {name}: it has no entry{cause}");
+            ensure!(has(Skip::Filtered), "cannot use {name}: it has no entry{cause}");
             self.say(format_args!("warning: the flags leave no entry of {name}"));
             return Ok(());
         }
@@ -138,7 +147,8 @@ impl<'a> RowCounter<'a> {
             accepted.iter().map(|(kind, n)| format!("{} {kind}", HumanCount(*n))).collect();
         let kinds = kinds.join(", ");
         let rejected = HumanCount(rejected);
-        self.say(format_args!("Read {name}: accepted {kinds}; rejected {rejected}"));
+        let verb = if is_exclusion { "excluded" } else { "accepted" };
+        self.say(format_args!("Read {name}: {verb} {kinds}; rejected {rejected}"));
         Ok(())
     }
 
@@ -170,8 +180,9 @@ fn describe(why: Skip) -> (&'static str, &'static str, &'static str) {
         Skip::OtherType => ("note", "row of another type", "rows of other types"),
         Skip::Withdrawn => ("note", "withdrawn or harmless row", "withdrawn or harmless rows"),
         Skip::EmptyContent => ("warning", "hash of empty content", "hashes of empty content"),
-        Skip::Subdomains => ("warning", "rule's subdomains", "rules' subdomains"),
-        Skip::UrlOrAddress => ("warning", "URL or IP address", "URLs or IP addresses"),
+        Skip::Exception => {
+            ("note", "exception to the list's rules", "exceptions to the list's rules")
+        }
         Skip::File => ("note", "file that is no list", "files that are no lists"),
         _ => ("note", "row", "rows"),
     }

@@ -1,6 +1,7 @@
 //! The identifiers that are sent. They are made beforehand, and repeat in rounds.
 
 use std::hash::{BuildHasher, RandomState};
+use std::net::Ipv6Addr;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -81,6 +82,8 @@ fn read_members(reader: &Reader, path: &Path, most: usize) -> Result<Vec<Identif
     let mut rejected = 0u64;
     let read = reader.read(&input_name(path), open_input(path)?, |row| {
         match row.outcome {
+            // Each has a row for its own name too.
+            Outcome::Accepted(rule) if rule.kind() == Kind::SUBDOMAINS => {}
             Outcome::Accepted(identifier) => members.push(identifier),
             Outcome::Rejected(_) => rejected += 1,
             _ => {}
@@ -102,5 +105,18 @@ fn read_members(reader: &Reader, path: &Path, most: usize) -> Result<Vec<Identif
 /// An item that no real list holds, in the first length that suits the kind.
 fn made_up(kind: Kind, number: u64) -> Option<Identifier> {
     let text = format!("{number:016x}.made-up.invalid");
+    match kind {
+        // The prefix is set aside for documentation.
+        Kind::IP | Kind::NETWORK => {
+            return Some(Identifier::ip(
+                Ipv6Addr::from_bits(0x3fff << 112 | u128::from(number)).into(),
+            ));
+        }
+        Kind::EMAIL => return Identifier::parse(kind, &format!("x@{text}")).ok(),
+        Kind::PHONE => {
+            return Identifier::parse(kind, &format!("+1000{:014}", number % 10u64.pow(14))).ok();
+        }
+        _ => (),
+    }
     [32, 20, 16].into_iter().find_map(|len| Identifier::new(kind, &text.as_bytes()[..len]).ok())
 }

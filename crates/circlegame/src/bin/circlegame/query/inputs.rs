@@ -6,7 +6,7 @@ use std::io::{self, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use circlegame::lists::{self, Outcome, Reader, RowError, Skip};
+use circlegame::lists::{self, Outcome, Reader, RowError};
 use circlegame::{Identifier, Kind};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroize;
@@ -16,7 +16,17 @@ use crate::spool::{Spool, StoredIdentifier};
 use crate::terminal::{counted, escaped};
 
 /// The kinds that a value's form tells apart.
-pub(super) const BY_FORM: [Kind; 4] = [Kind::MD5, Kind::SHA1, Kind::SHA256, Kind::DOMAIN];
+pub(super) const BY_FORM: [Kind; 9] = [
+    Kind::MD5,
+    Kind::SHA1,
+    Kind::SHA256,
+    Kind::DOMAIN,
+    Kind::URL,
+    Kind::IP,
+    Kind::PHONE,
+    Kind::EMAIL,
+    Kind::NETWORK,
+];
 
 /// Inputs that can be read again, and without waiting for whoever writes them.
 pub(super) struct Inputs<'a> {
@@ -39,6 +49,8 @@ pub(super) struct Rows {
     /// An `Option<StoredIdentifier>` for each row. They are kept apart from the texts, whose
     /// lengths would show in the pauses between requests.
     pub(super) queries: Spool,
+    /// An `Option<Location>` for each row. Only a dictionary with rules needs them.
+    pub(super) locations: Spool,
     /// A [`RowLabel`] for each row.
     pub(super) labels: Spool,
     pub(super) notes: Vec<String>,
@@ -114,7 +126,6 @@ impl Rows {
             let identifier = match row.outcome {
                 Outcome::Accepted(identifier) => Ok(identifier),
                 Outcome::Rejected(why) => Err(why),
-                Outcome::Skipped(Skip::Subdomains) => return Ok(()),
                 _ => {
                     left_out += 1;
                     return Ok(());
@@ -153,6 +164,7 @@ impl Rows {
         self.has_bad_row |= identifier.is_err();
         let fault = identifier.as_ref().err().map(RowError::to_string);
         self.labels.push(&RowLabel { text: text.into(), place, fault })?;
+        self.locations.push(&identifier.as_ref().ok().and_then(Identifier::location))?;
         Ok(self.queries.push(&identifier.as_ref().ok().map(StoredIdentifier::from))?)
     }
 }

@@ -1,5 +1,6 @@
 //! Lines that stand by themselves, from a plain list to a report with headings and prose.
 
+mod network;
 mod prose;
 mod section;
 mod style;
@@ -10,10 +11,11 @@ use super::checksums::{self, ChecksumLine};
 use super::rules::{self, Rule};
 use crate::lists::Skip;
 use crate::lists::error::{Cause, Flaw};
-use crate::lists::form::{Form, Top};
+use crate::lists::form::{Form, Top, is_top};
 use crate::lists::judge::may_hold_entry;
 use crate::lists::label::Label;
 use crate::lists::lines::Line;
+use crate::lists::network::has_scheme;
 use crate::lists::phrase::{Value, values};
 use crate::lists::sink::Sink;
 use crate::lists::words::{bare, is_hash};
@@ -64,10 +66,14 @@ impl ReportReader {
         if line.follows_blank {
             self.section.end_block();
         }
-        if let Some(rule) = Rule::of(text) {
+        if let Some(rule) = Rule::of(text).filter(|_| !has_scheme(text)) {
             return rule.read(line, sink);
         } else if self.style.has_settings && text.contains([':', '=', '{']) {
             return sink.skip(line, Skip::OtherType);
+        } else if self.whole_line(line, text, sink)? {
+            return Ok(());
+        } else if self.style.is_names && text.strip_prefix("*.").is_some_and(is_top) {
+            return sink.name(line.number, text);
         }
         let outer = self.section.outer(&self.style);
         let or_outer = |label| if self.section.excludes() { outer } else { label };
@@ -116,6 +122,7 @@ impl ReportReader {
         }
         self.section.settle(text, &mut found);
         leave_out_bare_names(&mut found);
+        self.doubt_sources(&mut found, outer, sink);
         // An AsciiDoc heading names a threat, as in `== Trojan.Agent.Win`.
         if text.starts_with("==") {
             found.iter_mut().for_each(|value| value.is_in_prose = true);
@@ -143,7 +150,7 @@ impl ReportReader {
             _ => (),
         }
         if has_row {
-            if text.ends_with(':') {
+            if text.ends_with(':') && !text.ends_with("::") {
                 self.end_section();
             }
             return Ok(());

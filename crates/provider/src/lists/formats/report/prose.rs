@@ -21,6 +21,7 @@ impl ReportReader {
             // In a list, comments name categories and counts. Few say that the rows are no entries.
             label if self.style.is_list => {
                 let is_sure = label.takes_entries()
+                    || label.is_contact()
                     || senses.has(Sense::FileName)
                     || senses.has(Sense::Lookalike);
                 if is_heading && is_sure { label } else { Label::Unknown }

@@ -55,10 +55,14 @@ impl Section {
         let is_of_hashes = label.is_hash() || matches!(label, Label::Lookalike | Label::Unclear);
         Self::new(match label {
             _ if reader.is_for_queries() && label != Label::Hash => Label::Unknown,
-            _ if is_of_hashes && reader.kind.is_some_and(|kind| kind != Kind::DOMAIN) => {
+            _ if is_of_hashes && reader.kind.is_some_and(|kind| Label::Kind(kind).is_hash()) => {
                 Label::Hash
             }
-            Label::File | Label::Context if reader.kind == Some(Kind::DOMAIN) => Label::Unknown,
+            Label::File | Label::Context
+                if reader.kind.is_some_and(|kind| !Label::Kind(kind).is_hash()) =>
+            {
+                Label::Unknown
+            }
             label => label,
         })
     }
@@ -103,6 +107,7 @@ impl Section {
             {
                 Label::DOMAIN
             }
+            (Label::Unknown | Label::Value, _) if style.is_network => Label::Network,
             (Label::Unknown | Label::Value | Label::File | Label::Hash, Some(Last::Domain)) => {
                 Label::Network
             }

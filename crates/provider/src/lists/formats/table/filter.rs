@@ -1,4 +1,4 @@
-//! Conditions on a table's rows.
+//! Conditions on rows and records.
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::str::FromStr;
@@ -9,7 +9,8 @@ use crate::lists::words::is_missing;
 
 /// A condition on one column, such as `ioc_type=md5_hash|sha256_hash` or `vt_detection>=4`.
 ///
-/// `=` and `!=` compare text without regard to ASCII case, with `|` between choices. `<`, `<=`,
+/// `=` and `!=` compare text without regard to ASCII case, with `|` between choices. `1`
+/// equals `true`, and `0` equals `false`. `<`, `<=`,
 /// `>` and `>=` compare numbers or ISO dates, and an empty field passes none of them.
 #[derive(Clone, Debug)]
 pub struct Filter {
@@ -60,12 +61,24 @@ impl FromStr for Filter {
 }
 
 impl Filter {
+    /// For a field with any number of values. One must pass, or with `!=` all of them.
+    pub(in crate::lists) fn passes_list<'a>(
+        &self,
+        texts: impl Iterator<Item = &'a str>,
+    ) -> Option<bool> {
+        let each: Vec<_> = texts.map(|text| self.passes(text.trim())).collect::<Option<_>>()?;
+        Some(match self.test {
+            Test::Among(_, false) => !each.contains(&false),
+            _ => each.contains(&true),
+        })
+    }
+
     /// `None` if the field cannot be compared.
-    pub(super) fn passes(&self, text: &str) -> Option<bool> {
+    pub(in crate::lists) fn passes(&self, text: &str) -> Option<bool> {
         let field = text.as_bytes();
         match &self.test {
             Test::Among(choices, is) => Some(
-                choices.iter().any(|choice| field.eq_ignore_ascii_case(choice.as_bytes())) == *is,
+                choices.iter().any(|choice| truth(text).eq_ignore_ascii_case(truth(choice))) == *is,
             ),
             _ if is_missing(text) => Some(false),
             Test::Number(bound, passing) => {
@@ -78,6 +91,15 @@ impl Filter {
                 starts_with_date(text).then(|| passing.contains(&start.cmp(bound.bytes())))
             }
         }
+    }
+}
+
+/// MISP writes one flag as `true` in JSON, and as `1` in CSV and XML.
+fn truth(text: &str) -> &str {
+    match text {
+        "1" => "true",
+        "0" => "false",
+        _ => text,
     }
 }
 

@@ -139,24 +139,48 @@ fn attribute(map: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), Cause> 
         None if sort == "malware-sample" && value.contains('|') => (Label::Kind(Kind::MD5), last),
         None => (sink.labels.of(sort), value),
     };
+    let network_kind = network_kind(sort);
     let relation = map.text("object_relation");
     let is_other = match sink.labels.of(relation) {
         Label::Harmless | Label::Lookalike => true,
         _ if label.is_hash() => scope.skips_hashes,
-        _ => is_among(&fold(relation), HOSTING) || map.text("category") == "Targeting data",
+        _ => {
+            is_among(&fold(relation), HOSTING)
+                || is_among(relation, "to cc bcc")
+                || map.text("category") == "Targeting data"
+        }
     };
     if let Some(skip) = scope.skip_all {
         return sink.put(line, value.as_bytes(), Outcome::Skipped(skip));
     }
+    // A report's own address is filed there, and is not marked for detection.
+    let is_source = map.text("category") == "External analysis" && !is_true(map.text("to_ids"));
     let skip = match label {
         _ if sort.is_empty() || value.is_empty() && matches!(label, Label::Kind(_)) => {
             return sink.put(line, b"", Flaw::NoString);
         }
         Label::Kind(_) | Label::Hash if !is_other => {
-            return sink.cell(line, value, label).map(drop);
+            sink.cell(line, value, label)?;
+            let has_address = sort == "domain|ip" && last != first && !is_source;
+            return if has_address { sink.entry(line, Kind::IP, last) } else { Ok(()) };
         }
-        Label::Network if !is_other => Skip::UrlOrAddress,
+        _ if !is_other && !is_source && network_kind.is_some() => {
+            return network_kind
+                .iter()
+                .try_for_each(|kind| sink.cell(line, value, Label::Kind(*kind)).map(drop));
+        }
         _ => Skip::OtherType,
     };
     sink.put(line, value.as_bytes(), Outcome::Skipped(skip))
+}
+
+/// `link` is a reference, `email-dst` a victim, and `uri` often only a path.
+fn network_kind(sort: &str) -> Option<Kind> {
+    match sort.split('|').next()? {
+        "url" => Some(Kind::URL),
+        "ip-src" | "ip-dst" | "ip" => Some(Kind::IP),
+        "email-src" | "email" | "email-reply-to" => Some(Kind::EMAIL),
+        "phone-number" => Some(Kind::PHONE),
+        _ => None,
+    }
 }

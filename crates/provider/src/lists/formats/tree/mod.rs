@@ -3,6 +3,7 @@
 //! A record is read once it is whole, since the field that revokes it may be its last. A list or a
 //! map that grows large is read in parts, so memory does not grow with the file.
 
+mod filters;
 mod misp;
 mod openioc;
 mod pattern;
@@ -58,10 +59,14 @@ struct OpenNode {
     /// The key that waits for its value.
     key: Option<String>,
     len: usize,
+    /// Whether a part of it has already been read.
+    is_split: bool,
 }
 
 impl<'a, 'b> TreeReader<'a, 'b> {
     pub(super) fn new(sink: &'a mut Sink<'b>) -> Self {
+        sink.passes = filters::start(sink);
+        sink.collection.has_records = true;
         Self { sink, open: Vec::new(), is_manifest: false }
     }
 
@@ -97,7 +102,7 @@ impl<'a, 'b> TreeReader<'a, 'b> {
         if self.open.len() == MAX_DEPTH {
             return Err(Cause::Deep(line, MAX_DEPTH));
         }
-        self.open.push(OpenNode { node, key: None, len: 0 });
+        self.open.push(OpenNode { node, key: None, len: 0, is_split: false });
         Ok(())
     }
 
@@ -110,26 +115,41 @@ impl<'a, 'b> TreeReader<'a, 'b> {
         match (&mut frame.node, frame.key.take(), node) {
             (Node::List(items), _, node) => items.push(node),
             (Node::Map(map), Some(key), node) => map.fields.push((key, node)),
+            (_, _, Node::Text(line, key))
+                if frame.is_split && filters::is_filtered_on(&key, self.sink) =>
+            {
+                return Err(Cause::LateField(line));
+            }
             (_, _, Node::Text(_, key)) => frame.key = Some(key),
             _ => frame.key = Some(String::new()),
         }
         if frame.len < MAX_HELD_LEN || frame.key.is_some() {
             return Ok(());
         }
+        let passes = self.sink.passes.clone();
         let scope = above.iter().fold(Scope::TOP, |scope, frame| match (&frame.node, &frame.key) {
-            (Node::Map(map), Some(key)) => scope.of_map(map, self.sink).of_field(key, self.sink),
+            (Node::Map(map), Some(key)) => {
+                filters::enter(map, self.sink);
+                scope.of_map(map, self.sink).of_field(key, self.sink)
+            }
             _ => scope,
         });
         self.is_manifest |= above.is_empty() && misp::read_manifest(&frame.node, self.sink);
         if !self.is_manifest {
             frame.node.read(scope, self.sink)?;
         }
-        frame.len = 0;
+        self.sink.passes = passes;
+        above.iter_mut().for_each(|frame| frame.is_split = true);
+        (frame.len, frame.is_split) = (0, true);
         match &mut frame.node {
             Node::List(items) => items.clear(),
             Node::Map(map) => {
+                let is_kept = |key: &str| {
+                    is_among(key, CONTEXT_KEYS) || filters::is_filtered_on(key, self.sink)
+                };
+                let fields = std::mem::take(&mut map.fields).into_iter();
                 map.fields
-                    .retain(|(key, node)| node.text().is_some() && is_among(key, CONTEXT_KEYS));
+                    .extend(fields.filter(|(key, node)| node.text().is_some() && is_kept(key)));
                 map.fields.truncate(CONTEXT_KEYS.len());
             }
             Node::Text(..) => (),
@@ -155,16 +175,11 @@ impl Node {
                 items.iter().try_for_each(|item| item.read(scope, sink))
             }
             (Self::Map(map), _) => {
-                let scope = scope.of_map(map, sink);
-                match scope {
-                    Scope::Records(scope) => records::read(map, scope, sink)?,
-                    Scope::Misp(scope) => misp::read(map, scope, sink)?,
-                    Scope::Stix => return stix::read(map, sink),
-                    Scope::OpenIoc(scope) => openioc::read(map, scope, sink)?,
-                    Scope::Ignored => (),
-                }
-                let mut nested = map.fields.iter().filter(|(_, node)| node.text().is_none());
-                nested.try_for_each(|(key, node)| node.read(scope.of_field(key, sink), sink))
+                let around = sink.passes.clone();
+                filters::enter(map, sink);
+                let result = map.read(scope, sink);
+                sink.passes = around;
+                result
             }
         }
     }
@@ -181,6 +196,19 @@ impl Node {
 }
 
 impl Map {
+    fn read(&self, scope: Scope, sink: &mut Sink<'_>) -> Result<(), Cause> {
+        let scope = scope.of_map(self, sink);
+        match scope {
+            Scope::Records(scope) => records::read(self, scope, sink)?,
+            Scope::Misp(scope) => misp::read(self, scope, sink)?,
+            Scope::Stix => return stix::read(self, sink),
+            Scope::OpenIoc(scope) => openioc::read(self, scope, sink)?,
+            Scope::Ignored => (),
+        }
+        let mut nested = self.fields.iter().filter(|(_, node)| node.text().is_none());
+        nested.try_for_each(|(key, node)| node.read(scope.of_field(key, sink), sink))
+    }
+
     fn get(&self, key: &str) -> Option<&Node> {
         self.fields.iter().find(|(other, _)| other.eq_ignore_ascii_case(key)).map(|(_, node)| node)
     }

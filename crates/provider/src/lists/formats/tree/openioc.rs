@@ -1,9 +1,10 @@
 //! OpenIOC 1.0 and 1.1, whose items each compare one property of a host with a value.
 
-use circlegame_core::Purpose;
+use circlegame_core::{Kind, Purpose};
 
 use super::{Map, Node};
 use crate::lists::error::{Cause, Flaw};
+use crate::lists::form::Form;
 use crate::lists::label::Label;
 use crate::lists::sink::Sink;
 use crate::lists::words::{is_among, is_true};
@@ -13,6 +14,13 @@ use crate::lists::{Outcome, Skip};
 const NAMES: &str = "Network/DNS DnsEntryItem/Host DnsEntryItem/RecordName DnsEntryItem/RecordData/Host \
     UrlHistoryItem/HostName CookieHistoryItem/HostName eventItem/dnsLookupEvent/hostname \
     dnsLookupEvent/hostname eventItem/urlMonitorEvent/hostname urlMonitorEvent/hostname";
+
+/// The last steps of the properties that are a peer's address, a URL or a sender.
+const OTHERS: [(Kind, &str); 3] = [
+    (Kind::IP, "remoteIP IPv4Address Destination"),
+    (Kind::URL, "URL SourceURL URI"),
+    (Kind::EMAIL, "From"),
+];
 
 /// The parts of a program that have hashes of their own.
 const PARTS: [&str; 5] = ["PEInfo", "Stream", "Certificate", "Signature", "Section"];
@@ -42,16 +50,20 @@ pub(super) fn read(item: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), 
     let search = context.text("search");
     let value = item.text("Content");
     let line = item.line_of("Content");
-    let label = match is_among(search, NAMES) {
-        true => Label::DOMAIN,
-        false => sink.labels.of(search.rsplit('/').next().unwrap_or(search)),
+    let last = search.rsplit('/').next().unwrap_or(search);
+    let other = OTHERS.iter().find(|(_, steps)| is_among(last, steps)).map(|(kind, _)| *kind);
+    let is_of_network =
+        is_among(search, NAMES) || other.is_some() && Form::of(value.trim()).is_indicator();
+    let label = match is_of_network {
+        true => Label::Kind(other.unwrap_or(Kind::DOMAIN)),
+        false => sink.labels.of(last),
     };
     let outcome = match label {
         _ if scope.is_negated => Outcome::Skipped(Skip::Withdrawn),
-        Label::DOMAIN if !is_among(search, NAMES) => Outcome::Skipped(Skip::OtherType),
+        Label::DOMAIN if !is_of_network => Outcome::Skipped(Skip::OtherType),
         // Version 1.0 mostly says `contains` of a whole name.
-        Label::DOMAIN
-            if scope.needs_more || !is_among(item.text("condition"), "is contains ends-with") =>
+        _ if is_of_network
+            && (scope.needs_more || !is_among(item.text("condition"), "is contains ends-with")) =>
         {
             Flaw::ConditionalName.into()
         }
@@ -59,7 +71,6 @@ pub(super) fn read(item: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), 
         Label::Kind(_) if !PARTS.iter().any(|part| search.contains(part)) => {
             return sink.cell(line, value, label).map(drop);
         }
-        Label::Network => Outcome::Skipped(Skip::UrlOrAddress),
         _ => Outcome::Skipped(Skip::OtherType),
     };
     sink.put(line, value.as_bytes(), outcome)

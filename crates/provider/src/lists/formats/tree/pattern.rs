@@ -5,22 +5,30 @@ use circlegame_core::Kind;
 use crate::lists::error::Flaw;
 use crate::lists::form::Form;
 use crate::lists::label::Label;
-use crate::lists::words::strip_prefix_in_any_case;
+use crate::lists::words::{is_among, strip_prefix_in_any_case};
 
 /// What stands before `hashes` in the path of a file's hash.
 const FILES: [&str; 5] = ["file:", "artifact:", "image_ref.", "binary_ref.", "body_raw_ref."];
 
-const NAMES: [&str; 3] = ["domain-name:value", "hostname:value", "network-traffic:dst_ref.value"];
+/// The other paths that give an entry. A connection's end is an address or a name.
+const VALUES: [(Kind, &str); 5] = [
+    (Kind::DOMAIN, "domain-name:value hostname:value network-traffic:dst_ref.value"),
+    (Kind::URL, "url:value"),
+    (Kind::IP, "ipv4-addr:value ipv6-addr:value network-traffic:src_ref.value"),
+    (Kind::EMAIL, "email-addr:value email-message:from_ref.value email-message:sender_ref.value"),
+    (Kind::PHONE, "phone-number:value"),
+];
 
-/// The conditions that only say more about a name.
-const OF_NAME: [&str; 3] = ["resolves_to_refs", "dst_ref.type", "dst_port"];
+/// The conditions that only say more about a name or an address.
+const OF_NAME: [&str; 6] =
+    ["resolves_to_refs", "dst_ref.type", "src_ref.type", "dst_port", "src_port", "protocols"];
 
-/// The hashes and names of which each, alone, matches the pattern.
+/// The values of which each, alone, matches the pattern.
 ///
 /// A hash stands for one file, so other conditions on that file add nothing, and it is taken. So is
 /// a name beside its address or its port. Any other AND makes a value harmful only
 /// together with something else, which a list cannot express.
-pub(super) fn values(pattern: &str) -> Result<Vec<(Kind, &str)>, Flaw> {
+pub(super) fn values(pattern: &str) -> Result<Vec<(Kind, String)>, Flaw> {
     let tokens = tokens(pattern)?;
     let mut found = Vec::new();
     let mut rest = &tokens[..];
@@ -40,7 +48,7 @@ pub(super) fn values(pattern: &str) -> Result<Vec<(Kind, &str)>, Flaw> {
         }
         needs_several |= is(token, "AND") || is(token, "FOLLOWEDBY") || is(token, "REPEATS");
     }
-    match found.iter().any(|(kind, _)| *kind != Kind::DOMAIN) {
+    match found.iter().any(|(kind, _)| is_hash(*kind)) {
         // Feeds often join one file's hashes as if they were separate observations.
         _ if !needs_several || is_of_files || found.is_empty() => Ok(found),
         true => Err(Flaw::ConditionalHash),
@@ -48,33 +56,36 @@ pub(super) fn values(pattern: &str) -> Result<Vec<(Kind, &str)>, Flaw> {
     }
 }
 
-fn observation<'a>(tokens: &[&'a str], found: &mut Vec<(Kind, &'a str)>) -> Result<(), Flaw> {
+fn observation(tokens: &[&str], found: &mut Vec<(Kind, String)>) -> Result<(), Flaw> {
     let has_and = tokens.iter().any(|token| is(token, "AND"));
     let comparisons = tokens.split(|token| is(token, "AND") || is(token, "OR"));
     let is_of_name = |path: &&str| {
-        kind_at(path) == Some(Kind::DOMAIN) || OF_NAME.iter().any(|part| path.contains(part))
+        kind_at(path).is_some_and(|kind| !is_hash(kind))
+            || OF_NAME.iter().any(|part| path.contains(part))
     };
-    let needs_more =
-        has_and && !comparisons.clone().all(|words| words.first().is_some_and(is_of_name));
+    // A connection from one address to another says nothing of either alone.
+    let has_path = |end: &str| {
+        comparisons.clone().any(|words| words.first().is_some_and(|path| path.contains(end)))
+    };
+    let needs_more = has_and
+        && (!comparisons.clone().all(|words| words.first().is_some_and(is_of_name))
+            || has_path("src_ref.value") && has_path("dst_ref.value"));
     let before = found.len();
     let mut is_conditional = false;
     for comparison in comparisons {
         let [path, operator, values @ ..] = comparison else { return Err(Flaw::BadPattern) };
         let Some(kind) = kind_at(path) else { continue };
-        let is_equal = ["=", "==", "IN"].iter().any(|word| is(operator, word));
-        if !is_equal || kind == Kind::DOMAIN && needs_more {
-            is_conditional |= kind == Kind::DOMAIN;
+        let is_equal = ["=", "==", "IN", "ISSUBSET"].iter().any(|word| is(operator, word));
+        if !is_equal || !is_hash(kind) && needs_more {
+            is_conditional |= !is_hash(kind);
             continue;
         } else if values.is_empty() {
             return Err(Flaw::BadPattern);
         }
-        let values = values.iter().map(|value| value.trim_matches('\''));
-        // A connection's destination is an address or a name.
-        found.extend(
-            values
-                .filter(|value| !path.contains("dst_ref") || Form::of(value) != Form::Address)
-                .map(|value| (kind, value)),
-        );
+        found.extend(values.iter().map(|value| unquote(value)).map(|value| {
+            let is_address = kind == Kind::DOMAIN && Form::of(&value) == Form::Address;
+            (if is_address { Kind::IP } else { kind }, value)
+        }));
     }
     if is_conditional && found.len() == before { Err(Flaw::ConditionalName) } else { Ok(()) }
 }
@@ -88,8 +99,17 @@ fn kind_at(path: &str) -> Option<Kind> {
                 _ => None,
             }
         }
-        _ => NAMES.contains(&&*path).then_some(Kind::DOMAIN),
+        _ => VALUES.iter().find(|(_, paths)| is_among(&path, paths)).map(|(kind, _)| *kind),
     }
+}
+
+fn is_hash(kind: Kind) -> bool {
+    Label::Kind(kind).is_hash()
+}
+
+fn unquote(value: &str) -> String {
+    let inner = value.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')).unwrap_or(value);
+    inner.split("\\\\").map(|part| part.replace("\\'", "'")).collect::<Vec<_>>().join("\\")
 }
 
 fn is(token: &str, word: &str) -> bool {

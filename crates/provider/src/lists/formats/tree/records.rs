@@ -1,7 +1,7 @@
 //! Arrays and records that follow no standard. Their keys are read as a table's header is.
 
-use super::{Map, Node};
-use crate::lists::columns::{Columns, are_domains};
+use super::{Map, Node, filters};
+use crate::lists::columns::{ALL_ASIDES, Columns, are_domains};
 use crate::lists::error::Cause;
 use crate::lists::form::Form;
 use crate::lists::label::Label;
@@ -20,12 +20,14 @@ pub(super) struct Scope {
     /// What the record's type says of a list of values within it.
     sort: Option<Label>,
     is_withdrawn: bool,
+    /// Whether `--column` names the key above.
+    is_picked: bool,
     pub(super) may_be_openioc: bool,
 }
 
 impl Scope {
     pub(super) const fn new(label: Label) -> Self {
-        Self { label, sort: None, is_withdrawn: false, may_be_openioc: false }
+        Self { label, sort: None, is_withdrawn: false, is_picked: false, may_be_openioc: false }
     }
 
     pub(super) fn of_list(self, items: &[Node]) -> Self {
@@ -48,6 +50,14 @@ impl Scope {
     }
 
     pub(super) fn of_field(self, key: &str, sink: &mut Sink<'_>) -> super::Scope {
+        if filters::is_picked(key, sink) {
+            let label = Some(sink.labels.of(key))
+                .filter(|label| label.takes_entries() || label.is_contact());
+            return super::Scope::Records(Self {
+                is_picked: true,
+                ..Self::new(label.unwrap_or(Label::Value))
+            });
+        }
         let label = match (sink.labels.of_type(key), self.sort) {
             _ if self.is_withdrawn || is_among(key, UNREAD_KEYS) => return super::Scope::Ignored,
             (Label::Value, Some(sort)) if sort != Label::Unknown => sort,
@@ -64,7 +74,7 @@ impl Scope {
             (label, _) => label,
         };
         match label {
-            Label::Harmless if sink.reader.is_for_queries() => {
+            Label::Harmless if sink.reader.takes_harmless() => {
                 super::Scope::Records(Self::new(Label::Unknown))
             }
             Label::Lookalike | Label::Harmless => super::Scope::Ignored,
@@ -88,13 +98,17 @@ pub(super) fn read_text(
         || text.matches(':').count() == 2
             && text.starts_with(|c: char| c.is_ascii_digit())
             && !text.contains(['.', ' ']);
+    let is_server = |form: Form| form.is_domain() || matches!(form, Form::Url | Form::Address);
     match scope.label {
         Label::Other | Label::Type => Ok(()),
+        _ if !scope.is_picked && !sink.reader.columns.is_empty() => Ok(()),
         _ if is_other_hash && !sink.reader.is_for_queries() => {
             sink.put(line, text.as_bytes(), Outcome::Skipped(Skip::OtherType))
         }
-        label if label.takes_entries() => sink.cell(line, text, label).map(drop),
-        Label::Unknown if Form::of(bare(text)).is_domain() => {
+        label if label.takes_entries() || label.is_contact() => {
+            sink.cell(line, text, label).map(drop)
+        }
+        Label::Unknown if is_server(Form::of(bare(text))) => {
             sink.cell(line, text, Label::Value).map(drop)
         }
         _ => sink.stray(line, text, Label::Unknown).map(drop),
@@ -106,7 +120,9 @@ pub(super) fn read(map: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), C
     if let Some(types) = map.get("matching_attributes")
         && sink.reader.kind.is_none()
         && types.texts().next().is_some()
-        && !types.texts().any(|sort| matches!(Label::of(sort), Label::Kind(_)))
+        && !types.texts().any(|sort| {
+            matches!(Label::of(sort), Label::Kind(_) | Label::Network | Label::Email | Label::Phone)
+        })
     {
         return Err(Cause::OtherWarnings);
     }
@@ -124,7 +140,9 @@ pub(super) fn read(map: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), C
 
 /// Some lists have their entries as keys, with the details as values.
 fn read_keys(map: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), Cause> {
-    if matches!(scope.label, Label::Note | Label::Context | Label::Other) {
+    if matches!(scope.label, Label::Note | Label::Context | Label::Other)
+        || !scope.is_picked && !sink.reader.columns.is_empty()
+    {
         return Ok(());
     }
     // `file.name` is a domain too.
@@ -165,10 +183,33 @@ fn plan<'a>(map: &'a Map, scope: Scope, sink: &mut Sink<'_>) -> (Columns, Vec<&'
     let names: Vec<_> =
         texts(map).map(|(key, ..)| if is_note(key) { "note" } else { key }).collect();
     let sample = [texts(map).map(|(.., text)| bare(text)).collect()];
-    let mut columns = Columns::plan(sink.reader, &names, &sample, &[], &mut sink.labels);
-    columns.inherit(scope.label);
+    let keys = texts(map).enumerate();
+    let picked: Vec<_> = keys
+        .filter(|(_, (key, ..))| filters::is_picked(key, sink))
+        .map(|(index, _)| index)
+        .collect();
+    let mut columns = Columns::plan(sink.reader, &names, &sample, &picked, &mut sink.labels);
+    if sink.reader.columns.is_empty() {
+        columns.inherit(scope.label);
+        if describes_list(map, sink) {
+            columns.set_aside(ALL_ASIDES);
+        }
+    } else if picked.is_empty() {
+        columns = Columns::default();
+    }
     let [cells] = sample;
     (columns, cells)
+}
+
+/// Whether a map is about the list within it, so that its own URL is that of the feed.
+fn describes_list(map: &Map, sink: &mut Sink<'_>) -> bool {
+    ["name", "title", "description", "version", "generated", "updated"]
+        .iter()
+        .any(|key| map.get(key).is_some())
+        && map.fields.iter().any(|(key, node)| {
+            matches!(node, Node::List(_))
+                && (sink.labels.of(key).takes_entries() || is_among(key, "results records objects"))
+        })
 }
 
 fn texts(map: &Map) -> impl Iterator<Item = (&str, u64, &str)> {

@@ -1,13 +1,13 @@
-//! STIX 2: indicators, and the files and names that were observed.
+//! STIX 2: indicators, and the files, names, URLs and addresses that were observed.
 
-use circlegame_core::Purpose;
+use circlegame_core::{Kind, Purpose};
 use jiff::Timestamp;
 
 use super::{Map, Node, Scope, misp, pattern};
 use crate::lists::error::{Cause, Flaw};
 use crate::lists::judge::plain_entries;
 use crate::lists::label::Label;
-use crate::lists::pending::Revision;
+use crate::lists::pending::{Hold, Revision};
 use crate::lists::sink::Sink;
 use crate::lists::words::{is_among, is_true};
 use crate::lists::{Outcome, Skip};
@@ -40,7 +40,10 @@ pub(super) fn read(map: &Map, sink: &mut Sink<'_>) -> Result<(), Cause> {
         .into_iter()
         .any(|mark| is_among(mark, "benign") || mark.contains("category=\"Targeting data"));
     let is_revoked = is_true(map.text("revoked"));
-    if is_revoked || is_benign || matches!(end, Some(Ok(end)) if end <= Timestamp::now()) {
+    if is_revoked
+        || is_benign && !sink.reader.is_for_exclusions
+        || matches!(end, Some(Ok(end)) if end <= Timestamp::now())
+    {
         // Its earlier versions may come anywhere in the input. No later one can undo a revocation.
         if !id.is_empty() {
             sink.collection
@@ -63,22 +66,26 @@ pub(super) fn read(map: &Map, sink: &mut Sink<'_>) -> Result<(), Cause> {
             map.get("x_misp_attributes").map_or(Ok(()), |attributes| attributes.read(scope, sink))
         }
         "file" => hashes(map, sink),
-        "domain-name" | "hostname" => {
-            sink.cell(map.line_of("value"), map.text("value"), Label::DOMAIN).map(drop)
-        }
-        "url" | "ipv4-addr" | "ipv6-addr" => sink.put(
-            map.line_of("value"),
-            map.text("value").as_bytes(),
-            Outcome::Skipped(Skip::UrlOrAddress),
-        ),
+        "domain-name" | "hostname" => observed(map, Kind::DOMAIN, sink),
+        "url" => observed(map, Kind::URL, sink),
+        "ipv4-addr" | "ipv6-addr" => observed(map, Kind::IP, sink),
+        "email-addr" => observed(map, Kind::EMAIL, sink),
+        "phone-number" => observed(map, Kind::PHONE, sink),
         // STIX 2.0 numbers the things that were observed, in a map with no type.
         "" => map.fields.iter().try_for_each(|(_, node)| node.read(Scope::Stix, sink)),
         _ => map.get("objects").map_or(Ok(()), |objects| objects.read(Scope::Stix, sink)),
     };
     match id.is_empty() || sort == "bundle" {
         true => entries(sink),
-        false => sink.unless_cancelled(Revision::new(id, modified), entries),
+        false => sink.unless_cancelled(
+            Hold { version: Some(Revision::new(id, modified)), rank: None },
+            entries,
+        ),
     }
+}
+
+fn observed(map: &Map, kind: Kind, sink: &mut Sink<'_>) -> Result<(), Cause> {
+    sink.cell(map.line_of("value"), map.text("value"), Label::Kind(kind)).map(drop)
 }
 
 fn hashes(file: &Map, sink: &mut Sink<'_>) -> Result<(), Cause> {
@@ -96,18 +103,12 @@ fn indicator(map: &Map, has_bad_date: bool, sink: &mut Sink<'_>) -> Result<(), C
     let (pattern, line) = (map.text("pattern"), map.line_of("pattern"));
     let outcome = match pattern::values(pattern) {
         _ if !is_among(map.text("pattern_type"), " stix") => Outcome::Skipped(Skip::OtherType),
-        Ok(values)
-            if values.is_empty()
-                && ["url:", "-addr:"].iter().any(|path| pattern.contains(path)) =>
-        {
-            Outcome::Skipped(Skip::UrlOrAddress)
-        }
         Ok(values) if values.is_empty() => Outcome::Skipped(Skip::OtherType),
         Ok(_) if has_bad_date => Flaw::BadIndicator.into(),
         Ok(values) => {
-            return values
-                .into_iter()
-                .try_for_each(|(kind, value)| sink.cell(line, value, Label::Kind(kind)).map(drop));
+            return values.into_iter().try_for_each(|(kind, value)| {
+                sink.cell(line, &value, Label::Kind(kind)).map(drop)
+            });
         }
         Err(Flaw::BadPattern) if !plain_entries(pattern, Label::Unknown).is_empty() => {
             Flaw::BadIndicator.into()
