@@ -10,7 +10,7 @@ type Rows = Vec<(u64, Option<(Kind, [u8; 16])>)>;
 
 pub(super) fn run(input: &[u8]) {
     let [setting, list @ ..] = input else { return };
-    let reader = match setting % 12 {
+    let reader = match setting % 16 {
         0 => Reader::new().kind(Kind::TEXT),
         1 => Reader::new().format(Format::CountedPasswords).min_count(2),
         2 => Reader::new().format(Format::Hashes),
@@ -21,6 +21,10 @@ pub(super) fn run(input: &[u8]) {
         7 => Reader::new().filter("score>=4".parse().unwrap()),
         8 => Reader::new().queries_for([Kind::MD5, Kind::NTLM, Kind::DOMAIN]),
         9 => Reader::new().skip_bad_rows(),
+        10 => Reader::new().region("GB".parse().unwrap()).subdomains(),
+        11 => Reader::new().exclusions(),
+        12 => Reader::new().kind(Kind::URL),
+        13 => Reader::new().queries_for([Kind::URL, Kind::IP, Kind::PHONE, Kind::EMAIL]),
         _ => Reader::new(),
     };
     let rows = read(&reader, list);
@@ -40,7 +44,9 @@ pub(super) fn read(reader: &Reader, list: &[u8]) -> Option<Rows> {
     let mut rows = Vec::new();
     let result = reader.read("000E7.txt", list, |row| {
         let identifier = if let Outcome::Accepted(id) = &row.outcome { Some(id) } else { None };
-        if let Some(id) = identifier.filter(|id| ![Kind::TEXT, Kind::DOMAIN].contains(&id.kind())) {
+        if let Some(id) =
+            identifier.filter(|id| Kind::OF_FILES.contains(&id.kind()) || id.kind() == Kind::NTLM)
+        {
             // A result is printed beside this text, so it must be the hash that was asked about.
             let hex: String =
                 row.text.iter().filter(|b| b.is_ascii_hexdigit()).map(|b| char::from(*b)).collect();
@@ -76,6 +82,10 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
         "$ORIGIN z.\n@ SOA a. b. (\n1 )\n*.a.example CNAME .\nb.example 1 IN CNAME rpz-passthru.\n"
             .into(),
         "address=/a.example/#\nlocal-zone: \"b.example\" static\n||c.example^$badfilter\n".into(),
+        "||a.example^\n@@||b.a.example^\n||192.0.2.7^\n||a.example/x^$all\n24.0.2.0.192.rpz-ip CNAME .\n".into(),
+        "http://a.example/a b.exe,1\nhxxp[:]//b[.]example/[.],2\n192.0.2.0/24 ; x\n::1-::9\nPhone: +1 (202) 555-0143\na[@]b.example".into(),
+        "start_ip,end_ip,sender,phone,score\n192.0.2.1,192.0.2.9,A <a@b.example>,020 7946 0123,5\n".into(),
+        r#"[{"url":"http://a.example/","score":[5],"details":[{"ip":"192.0.2.7"}]},{"pattern":"[url:value='a.example/\\'']"}]"#.into(),
         "#name? 12\n$HEX[00ff]\t3\n".into(),
         format!(
             r#"{{"Event":{{"Object":[{{"Attribute":[{{"type":"filename|md5","value":"a|{md5}"}}],"name":"file"}}]}}}}"#
@@ -101,5 +111,5 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
             .collect()
     };
     let lists = texts.map(String::into_bytes).into_iter().chain(archives.map(bytes));
-    lists.flat_map(|list| (0..11).map(move |setting| [&[setting], &list[..]].concat())).collect()
+    lists.flat_map(|list| (0..15).map(move |setting| [&[setting], &list[..]].concat())).collect()
 }

@@ -3,6 +3,7 @@
 mod boundary;
 mod dictionary;
 mod evidence;
+mod items;
 mod kernels;
 mod lists;
 mod tables;
@@ -27,7 +28,7 @@ macro_rules! targets {
     };
 }
 
-targets!(boundary dictionary evidence kernels lists tables text wire);
+targets!(boundary dictionary evidence items kernels lists tables text wire);
 
 /// Runs one input through the target of that name.
 pub fn run(name: &str, input: &[u8]) {

@@ -6,6 +6,7 @@ mod building;
 mod command;
 mod files;
 mod fleet;
+mod matching;
 mod network;
 mod policy;
 mod purposes;

@@ -64,7 +64,11 @@ impl Rules {
 
     /// The rules in a header, which are empty if it has none.
     pub fn from_header(header: &Header) -> Result<Self, DictionaryError> {
-        let Some(data) = header.extension(Self::EXTENSION) else { return Ok(Self::default()) };
+        header.extension(Self::EXTENSION).map_or_else(|| Ok(Self::default()), Self::decode)
+    }
+
+    /// From the extension's contents.
+    pub fn decode(data: &[u8]) -> Result<Self, DictionaryError> {
         match postcard::take_from_bytes::<Self>(data) {
             Ok((rules, []))
                 if (1..=2).contains(&rules.entries.copies)

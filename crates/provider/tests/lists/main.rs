@@ -4,6 +4,7 @@ mod containers;
 mod hashes;
 mod json;
 mod names;
+mod network;
 mod passwords;
 mod records;
 mod reports;

@@ -1,9 +1,9 @@
 //! Hosts files and lists of domains.
 
 use circlegame_core::Kind;
-use circlegame_provider::lists::{Reader, Skip};
+use circlegame_provider::lists::Reader;
 
-use crate::support::{Expect, read, read_bytes, read_with};
+use crate::support::{Expect, Seen, read, read_bytes, read_with};
 
 const THREE: &[&str] = &["domain a.example", "domain _b.example", "domain xn--bcher-kva.example"];
 
@@ -26,24 +26,16 @@ fn a_list_may_be_bare_defanged_or_made_of_rules() {
     )
     .gives(THREE);
     let rules = read("[Adblock Plus]\n! Title\n||a.example^\n*._b.example\n.bücher.example");
-    assert_eq!(rules.lists(THREE).skipped[1..], [Skip::Subdomains; 3]);
+    rules.lists(
+        &[THREE, &["subdomains a.example", "subdomains _b.example", "subdomains bücher.example"]]
+            .concat(),
+    );
 }
 
 #[test]
-fn what_is_less_than_a_domain_is_rejected() {
-    let list = "a.example\nhttp://x[.]example\nx.example/path\n192.0.2.1\n@@||x.example^\n\
-                x.example##.banner\n||x.example^$third-party\n+15555550100";
-    let (url, rule) = ("a URL", "rule");
-    let rejected = [
-        (2, url),
-        (3, url),
-        (4, "an IP address"),
-        (5, rule),
-        (6, rule),
-        (7, rule),
-        (8, "not a hash or a domain"),
-    ];
-    read(list).gives_and_rejects(&THREE[..1], &rejected);
+fn a_rule_for_some_requests_is_rejected() {
+    let list = "a.example\nx.example##.banner\n||x.example^$third-party\n@@||x.example/ok^\n";
+    read(list).gives_and_rejects(&THREE[..1], &[(2, "rule"), (3, "rule"), (4, "rule")]);
 }
 
 #[test]
@@ -89,16 +81,10 @@ fn passwords_are_no_domains() {
 }
 
 #[test]
-fn a_list_of_urls_or_addresses_is_refused_as_that() {
-    read("https://a.example/x\nhxxp://b[.]example\n").fails_with("a URL");
-    read("192.0.2.1\n2001:db8::1\n198.51.100.0/24\n").fails_with("an IP address");
-}
-
-#[test]
 fn a_cancelled_rule_is_left_out_wherever_it_stands() {
     let rules = "||x.example^$badfilter\n||a.example^\n||x.example^\n||y.example^\n@@||y.example^\n\
                  |b.example^$important\n@@||b.example^\n||z.example^$important\n||Z.example^$important,badfilter\n";
-    read(rules).lists(TWO);
+    read(rules).lists(&[TWO, &["subdomains a.example"]].concat());
 }
 
 #[test]
@@ -111,12 +97,12 @@ fn resolvers_block_some_names_and_forward_others() {
         "zone \"a.example\" { type master; file \"null.zone\"; };\nzone \"b.example\" { type master; };\n",
         "$TTL 1h\n$ORIGIN rpz.test.\n@ IN SOA ns.test. me.test. (\n 1 ; serial\n 2 3 4 5 )\n IN NS ns.test.\n\
          a.example.rpz.test. 60 IN CNAME .\n*.x.example CNAME .\nx.example CNAME rpz-passthru.\n\
-         32.1.2.0.192.rpz-ip CNAME .\nns.example.rpz-nsdname CNAME .\n$ORIGIN example.rpz.test.\nb A 0.0.0.0\n",
+         32.1.2.0.192.rpz-nsip CNAME .\nns.example.rpz-nsdname CNAME .\n$ORIGIN example.rpz.test.\nb A 0.0.0.0\n",
         "@ SOA ns. me. 1 2 3 4 5\n$ORIGIN rpz.test.\na.example CNAME .\nb.example CNAME .\n",
         "domain=x.example\naddress=/a.example/#\n192.0.2.1 b.example ; not x.example\n",
         "||a.example^$doc\n||b.example\n/ad.js$script,domain=x.example|y.example\n@@||*.a.example^\n",
         "a.example CNAME .\n*.b.example CNAME *.\n",
     ] {
-        read(list).lists(TWO);
+        read(list).map(Seen::without_rules).lists(TWO);
     }
 }

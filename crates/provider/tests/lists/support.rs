@@ -58,6 +58,11 @@ pub(crate) fn filtered(filter: &str) -> Reader {
 }
 
 impl Seen {
+    pub(crate) fn without_rules(mut self) -> Self {
+        self.accepted.retain(|entry| entry.kind() != Kind::SUBDOMAINS);
+        self
+    }
+
     fn add(&mut self, row: Row<'_>) -> Result<(), ListError> {
         match row.outcome {
             Outcome::Accepted(identifier) => {
@@ -91,7 +96,10 @@ pub(crate) trait Expect: Sized {
 
 fn digest(entry: &str) -> [u8; 16] {
     let (kind, value) = entry.split_once(' ').unwrap();
-    *Identifier::parse(Kind::named(kind).unwrap(), &fill(value)).unwrap().digest()
+    let mut kinds = Kind::BUILT_IN.iter().chain(&[Kind::SUBDOMAINS, Kind::NETWORK]);
+    *Identifier::parse(*kinds.find(|known| known.name() == kind).unwrap(), &fill(value))
+        .unwrap()
+        .digest()
 }
 
 impl Expect for Reading {

@@ -66,8 +66,13 @@ fn threatfox_says_in_each_row_what_its_value_is() {
             row("C.example", "domain", 75),
         ]
         .join("\n");
-        let seen = read(&feed).gives(&[ALL[0], ALL[2], "domain c.example"]);
-        assert_eq!(seen.skipped, [Skip::UrlOrAddress; 2]);
+        read(&feed).gives(&[
+            "url b.example/<x64>",
+            "ip 192.0.2.1",
+            ALL[0],
+            ALL[2],
+            "domain c.example",
+        ]);
         read_with(&filtered("ioc_type=md5_hash|sha256_hash"), &feed).gives(&[ALL[0], ALL[2]]);
         read_with(
             &filtered("confidence_level>50").filter("ioc_type!=domain".parse().unwrap()),
@@ -77,15 +82,6 @@ fn threatfox_says_in_each_row_what_its_value_is() {
         read_with(&Reader::new().kind(Kind::DOMAIN).column("ioc_value"), &feed)
             .gives(&["domain c.example"]);
     }
-}
-
-#[test]
-fn urlhaus_has_no_kind_of_ours() {
-    let feed = format!(
-        "{BANNER}# id,dateadded,url,tags,urlhaus_link\r\n\"1\",\"2026\",\"http://192.0.2.1:81/<x32>\",\"a,b\",\"https://a.example/1\""
-    );
-    assert_eq!(read(&feed).gives(&[]).skipped, [Skip::UrlOrAddress]);
-    read_with(&Reader::new().column("url").kind(Kind::DOMAIN), &feed).fails_with("a URL");
 }
 
 #[test]

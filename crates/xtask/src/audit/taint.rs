@@ -47,7 +47,7 @@ pub(super) fn check(subject: &Path, listing: &Listing) -> Result<Reached> {
     println!("taint: caught 3 canaries");
 
     memcheck.pass(&["shards"], &[1])?;
-    println!("taint: the client's merge of shards, with no report");
+    println!("taint: the client's merge of shards and of rules, with no report");
     check_engines(&memcheck)?;
     check_routed(&memcheck)?;
     Ok(Reached::at(listing, memcheck.blocks.into_inner()?))

@@ -7,7 +7,7 @@ mod purposes;
 mod query;
 #[cfg(unix)]
 mod scan;
-mod traffic;
+pub(crate) mod traffic;
 
 use crate::support::{Desk, Outcome};
 

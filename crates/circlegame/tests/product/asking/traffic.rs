@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::process::Output;
 
 use circlegame::{Builder, Dictionary, Identifier, Kind, Server, Sim};
-use circlegame_protocol::frame::Envelope;
+use circlegame_protocol::frame::{Envelope, FrameType};
 use futures_util::{SinkExt, StreamExt};
 
 use super::archives::zip;
@@ -21,14 +21,28 @@ fn listing(version: u64, entries: &[(Kind, &str)]) -> Dictionary {
     dictionary(Builder::with_seed([1; 32]).version(version).add_all(entries).unwrap())
 }
 
-/// Runs a command through a relay, which swaps in `next` when the first request comes. Returns the
-/// number of queries in each request.
+/// The number of queries in each request.
 async fn watch(
     words: &str,
     input: Vec<u8>,
     first: Dictionary,
-    mut next: Option<Dictionary>,
+    next: Option<Dictionary>,
 ) -> (Output, Vec<u16>) {
+    let (output, frames) = watch_frames(words, input, first, next).await;
+    (
+        output,
+        frames.iter().filter(|frame| frame.2 == FrameType::Queries).map(|frame| frame.0).collect(),
+    )
+}
+
+/// Runs a command through a relay, which swaps in `next` when the first request comes. Returns the
+/// count, the length and the type of each request and reply.
+pub(crate) async fn watch_frames(
+    words: &str,
+    input: Vec<u8>,
+    first: Dictionary,
+    mut next: Option<Dictionary>,
+) -> (Output, Vec<(u16, usize, FrameType)>) {
     let server = Server::builder(first, Sim::new()).bind(ANY_PORT).await.unwrap();
     let (desk, relay) = (Desk::new(), TcpListener::bind(ANY_PORT).unwrap());
     relay.set_nonblocking(true).unwrap();
@@ -40,7 +54,9 @@ async fn watch(
     // Where the input is more than a pipe holds, the command has started to read by now.
     let mut stdin = child.stdin.take().unwrap();
     stdin.write_all(&input).unwrap();
-    assert_eq!(relay.accept().unwrap_err().kind(), ErrorKind::WouldBlock, "it connected early");
+    if !input.is_empty() {
+        assert_eq!(relay.accept().unwrap_err().kind(), ErrorKind::WouldBlock, "it connected early");
+    }
     drop(stdin);
 
     let mut output = tokio::task::spawn_blocking(|| child.wait_with_output().unwrap());
@@ -51,23 +67,27 @@ async fn watch(
     };
     let mut near = tokio_tungstenite::accept_async(stream).await.unwrap();
     let (mut far, _) = tokio_tungstenite::connect_async(server.url()).await.unwrap();
-    let mut counts = Vec::new();
+    let mut frames = Vec::new();
     loop {
         tokio::select! {
             message = near.next() => {
                 let Some(Ok(message)) = message else { break };
                 if let Ok(envelope) = Envelope::peek(&message.clone().into_data()) {
-                    counts.push(envelope.count);
+                    frames.push((envelope.count, message.len(), envelope.kind));
                     if let Some(next) = next.take() {
                         server.replace(next).await.unwrap();
                     }
                 }
                 far.send(message).await.ok();
             }
-            Some(Ok(message)) = far.next() => drop(near.send(message).await),
+            Some(Ok(message)) = far.next() => {
+                let envelope = Envelope::peek(&message.clone().into_data());
+                frames.extend(envelope.map(|envelope| (envelope.count, message.len(), envelope.kind)));
+                near.send(message).await.ok();
+            }
         }
     }
-    (output.await.unwrap(), counts)
+    (output.await.unwrap(), frames)
 }
 
 #[tokio::test]

@@ -4,7 +4,8 @@
 //! `subject stack KERNEL` does the same, and prints how many bytes of stack that took.
 //! `subject fork KERNEL` replays a setup once, and then each of several windows in a fork of it.
 //! `subject library KERNEL` runs the ORAM library on secrets of its own.
-//! `subject shards` runs the client's merge of shards, on items that the byte from standard input picks.
+//! `subject shards` runs the client's merge of shards and of rules, on items that the byte from
+//! standard input picks.
 //! `subject canary NAME` runs a planted leak on the secret byte from standard input.
 
 mod canaries;
@@ -12,6 +13,7 @@ mod fork;
 mod kernels;
 mod library;
 mod memcheck;
+mod rules;
 mod shards;
 mod stack;
 
@@ -58,7 +60,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         [mode, kernel] if mode == "library" => {
             library::run(Kernel::named(kernel).ok_or("that kernel cannot run here")?)?;
         }
-        [mode] if mode == "shards" => shards::run(input[0])?,
+        [mode] if mode == "shards" => {
+            shards::run(input[0])?;
+            rules::run(input[0]);
+        }
         [kernel] => {
             let kernel = Kernel::named(kernel).ok_or("that kernel cannot run here")?;
             let replay = replay(kernel, &postcard::from_bytes(&input)?, Calls::clone)?;
