@@ -44,8 +44,8 @@ fn build_counts_what_it_reads_and_inspect_agrees() {
     let built = desk.pipe(build, &format!("{}\n{}\n", hex(1), "b".repeat(40))).exits(0);
     assert!(built.stderr.contains("a, line 5"), "{built:?}");
     let (kinds, bytes) = (json!({"md5": 1, "sha1": 1, "sha256": 1}), desk.read("d").len());
-    let counts =
-        json!({"entries": 3, "kinds": kinds, "duplicates": 1, "rejected": 1, "bytes": bytes});
+    let counts = json!({"entries": 3, "kinds": kinds, "duplicates": 1, "rejected": 1, "bytes": bytes,
+        "excluded": 0, "exceptions": 0, "queries_per_item": 1});
     assert_eq!(built.json(), [counts]);
 
     let info = &desk.run("inspect d --json").exits(0).json()[0];

@@ -30,6 +30,9 @@ impl Sink<'_> {
             _ if is_one_url(text) => return self.value(line, whole(Form::Url)),
             _ if is_one_email(text) => return self.value(line, whole(Form::Email)),
             _ if range(text).is_some() => return self.value(line, whole(Form::Address)),
+            Label::Value if self.reader.takes_as_phone(text) => {
+                return self.phones(line, text).map(|()| true);
+            }
             // A word alone, or a path, would pass for a host.
             Label::Kind(Kind::URL)
                 if text.contains('.') && !text.contains([' ', '\n']) && !text.starts_with('/') =>

@@ -7,10 +7,10 @@ use super::defang::{is_defanged, refang};
 use super::error::{Cause, Flaw};
 use super::form::Form;
 use super::label::Label;
-use super::network::{is_of_analysis, leading_phone, range};
+use super::network::{is_likely_phone, is_of_analysis, leading_phone, range};
 use super::phrase::Value;
 use super::sink::Sink;
-use super::{Format, Outcome, Skip};
+use super::{Format, Outcome, Reader, Skip};
 
 impl Sink<'_> {
     /// For a value that has the form of a URL, an address or an email address. Says whether it got
@@ -84,5 +84,13 @@ impl Sink<'_> {
             return self.entry(line, Kind::PHONE, text);
         }
         parts.try_for_each(|number| self.entry(line, Kind::PHONE, number))
+    }
+}
+
+impl Reader {
+    /// Whether a field that no label marks as a phone number is one.
+    pub(super) fn takes_as_phone(&self, text: &str) -> bool {
+        let is_marked = text.starts_with('+') || self.region.is_some();
+        is_marked && leading_phone(text).is_some_and(is_likely_phone)
     }
 }

@@ -126,7 +126,7 @@ impl Label {
             Some(Sense::Value) if first == Some(Sense::Type) => Self::Type,
             _ if has(Sense::Harmless) => Self::Harmless,
             _ if first == Some(Sense::Victim)
-                && last == Some(Sense::Domain)
+                && matches!(last, Some(Sense::Domain | Sense::Network | Sense::Victim))
                 && !senses.has_unknown =>
             {
                 Self::Harmless
@@ -145,6 +145,7 @@ impl Label {
             // A sample's ID is often its hash.
             Some(Sense::Token) if first != Some(Sense::File) => Self::Other,
             Some(Sense::Measure) if !matches!(hash, Some(Self::Kind(_))) => Self::Context,
+            Some(Sense::Value) if first == Some(Sense::Measure) && hash.is_none() => Self::Context,
             _ if hash.is_some() && has(Sense::Parent) => Self::Unclear,
             _ if hash.is_some_and(Self::is_hash) && has(Sense::Domain) => Self::Value,
             _ if hash.is_some() => hash.unwrap_or(Self::Hash),

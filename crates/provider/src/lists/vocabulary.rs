@@ -102,7 +102,10 @@ const WORDS: &[(Sense, &str)] = &[
          nameserver registrar registrant email? mail? subject? package? pkg? market? \
          vendor? user? username? agent? process? service? registry? detection? schema? xmlns",
     ),
-    (Sense::Measure, "date? time? timestamp? seen? created? updated? size? count? score? version?"),
+    (
+        Sense::Measure,
+        "date? time? timestamp? seen? created? updated? size? count? total? score? version?",
+    ),
     (
         Sense::Token,
         "mutex mutant key? id? uuid guid serial? token? seed? nonce? commit? wallet? pipe? cookie? session? phpsessid yara? rc4key aeskey xorkey encryptionkey decryptionkey hexstring",

@@ -114,9 +114,12 @@ fn reports_have_titles_and_rows_of_three() {
         read(&format!("Droppers, first wave\n{row}\n\nThe second stage\n{row}")).gives(&thrice);
     }
     read("MD5: <md5>\nSHA-1 = <sha1>\nSHA256,<sha256>").gives(ALL);
-    let rejected = [(2, "a URL"), (3, "a URL")];
-    read("<md5>\nhttp://a[.]example\na.example/x\na.example")
-        .gives_and_rejects(&[ALL[0], "domain a.example"], &rejected);
+    read("<md5>\nhttp://b[.]example\nb.example/x\na.example").gives(&[
+        ALL[0],
+        "url b.example",
+        "url b.example/x",
+        "domain a.example",
+    ]);
 }
 
 #[test]

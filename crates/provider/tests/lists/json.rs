@@ -25,11 +25,11 @@ fn bundle(patterns: &[&str]) -> String {
 
 #[test]
 fn an_event_gives_its_attributes_in_any_wrapping() {
-    let entries = [ALL, &["domain a.example", ALL[0]]].concat();
+    let entries = [ALL, &["domain a.example", "ip 192.0.2.1", ALL[0]]].concat();
     for text in
         [EVENT.into(), format!(r#"{{"response": [{EVENT}]}}"#), format!("\u{feff}[{EVENT}]")]
     {
-        assert_eq!(read(&text).gives(&entries).lines, [2, 3, 9, 10, 10]);
+        assert_eq!(read(&text).gives(&entries).lines, [2, 3, 9, 10, 10, 10]);
     }
     read(&format!("{EVENT}\r\n\u{feff}{EVENT}")).gives(&entries.repeat(2));
     read_with(&Reader::new().kind(Kind::SHA1), EVENT).gives(&[ALL[1]]);
@@ -41,7 +41,7 @@ fn a_warning_list_mixes_in_other_hashes() {
         r#"{{"list": ["<md5>", "{}", "<x64><x64>", "3::", "<sha256>", ".a.example"]}}"#,
         "e".repeat(56)
     );
-    read(&list).gives(&[ALL[0], ALL[2], "domain a.example"]);
+    read(&list).gives(&[ALL[0], ALL[2], "domain a.example", "subdomains a.example"]);
     read(r#"{"list": ["<x32>"], "matching_attributes": ["ja3-fingerprint-md5"]}"#)
         .fails_with("--kind");
 }
@@ -56,7 +56,8 @@ fn a_pattern_gives_file_hashes_and_names() {
         "[x509-certificate:hashes.'SHA-1'='<x40>']",
         "[file:extensions.'windows-pebinary-ext'.sections[*].hashes.MD5='<x32>']",
     ]));
-    let seen = seen.gives(&[ALL, &["domain a.example", "domain b.example"]].concat());
+    let seen =
+        seen.gives(&[ALL, &["domain a.example", "domain b.example", "url x.example"]].concat());
     assert_eq!(seen.skipped, [Skip::OtherType; 3]);
 }
 
@@ -67,12 +68,13 @@ fn a_pattern_that_a_list_cannot_say_is_rejected() {
         "[file:hashes.MD5 NOT IN ('<x32>')]",
         "[domain-name:value='x.example'] AND [process:name='a']",
         "[file:hashes.MD5='<x32>'] FOLLOWEDBY [process:name='a']",
-        "[domain-name:value='x.example/path']",
+        "[domain-name:value='x..example']",
         "[file:hashes.MD5='<x32>",
         "[file:hashes.MD5='<md5>']",
     ]);
     read(&patterns).fails_with("line 4: it matches a hash only together with");
-    let rejected = [(3, "only together"), (4, "only together"), (5, "a URL"), (6, "not valid")];
+    let rejected =
+        [(3, "only together"), (4, "only together"), (5, "not a domain"), (6, "not valid")];
     read_with(&lenient(), &patterns).gives_and_rejects(&[ALL[0]], &rejected);
 }
 

@@ -125,6 +125,11 @@ fn a_report_gives_what_is_defanged_or_headed_and_not_its_sources() {
     ]);
     read("https://blog.example/post\n<md5>\n<sha1>\n")
         .gives_and_rejects(&["md5 <md5>", "sha1 <sha1>"], &[(1, "a link to a source")]);
+    read("http://a.example/x\nb.example\n192.0.2.7\n").gives(&[
+        "url a.example/x",
+        "domain b.example",
+        "ip 192.0.2.7",
+    ]);
     let table = "| Type | Indicator |\n|--|--|\n| URL | hxxp://a[.]example/x |\n| IP address | 192.0.2.7 |\n| Email | bad@b.example |\n";
     read(table).lists(&["url a.example/x", "ip 192.0.2.7", "email bad@b.example"]);
 }

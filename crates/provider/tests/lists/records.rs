@@ -4,7 +4,7 @@ use std::fs;
 
 use circlegame_provider::lists::{Reader, Skip};
 
-use crate::support::{ALL, Expect, fill, read, read_path, read_with};
+use crate::support::{ALL, Expect, Seen, fill, read, read_path, read_with};
 
 const BOTH: &[&str] = &[ALL[0], "domain a.example"];
 
@@ -22,9 +22,9 @@ fn json_may_be_an_array_records_or_lines() {
         r#"{"Event": {"md5": "<md5>", "payload": ["+.a.example"], "nameservers": [{"host": "x.example"}]}}"#,
         r#"{"1": [{"ioc_value": "<md5>", "ioc_type": "md5_hash", "threat_type": "payload", "malware": "win.x", "reference": "https://x.example/<x64>/"}],
             "2": [{"ioc_value": "a.example", "ioc_type": "domain", "threat_type": "botnet_cc", "tags": "x.example"}],
-            "3": [{"ioc_value": "192.0.2.1:443", "ioc_type": "ip:port", "threat_type": "botnet_cc", "last_seen_utc": null}]}"#,
+            "3": [{"ioc_value": "<x64><x32>", "ioc_type": "sha3_384_hash", "threat_type": "botnet_cc", "last_seen_utc": null}]}"#,
     ] {
-        read(list).lists(BOTH);
+        read(list).map(Seen::without_rules).lists(BOTH);
     }
 }
 
@@ -39,7 +39,7 @@ fn a_long_array_is_read_in_parts_and_keeps_its_label() {
 fn yaml_is_read_by_its_keys() {
     let list = "# Made up\n- name: x.example\n  packages: [com.bad.app]\n  certificates:\n  - <x40>\n  samples:\n    - <md5>\n  \
                 c2:\n    ips: [192.0.2.1]\n    domains:\n    - a.example # seen today\n";
-    assert_eq!(read(list).gives(BOTH).lines, [7, 11]);
+    assert_eq!(read(list).gives(&[BOTH[0], "ip 192.0.2.1", BOTH[1]]).lines, [7, 9, 11]);
     read("- md5: 00000000000000000000000000000012\n")
         .gives(&["md5 00000000000000000000000000000012"]);
     // It starts as YAML, and is none.

@@ -16,7 +16,7 @@ fn a_text_report_gives_its_entries_and_not_its_prose() {
          - 192.0.2[.]1 port 443 - a[.]example - GET /x.php\n- 192.0.2.2:80 - b.example\n\
          - hxxps://x[.]example/x\n- me@x[.]example\n\nHTTPS TRAFFIC TO LEGITIMATE DOMAINS:\n\n- port 443 - x.example\n",
     )
-    .lists(EVERY);
+    .lists(&[EVERY, &["ip 192.0.2.1", "ip 192.0.2.2", "url x.example/x", "email me@x.example"]].concat());
 }
 
 #[test]
@@ -63,9 +63,9 @@ fn a_row_that_holds_an_entry_is_read_or_fails_and_any_other_is_a_warning() {
     read("<md5>\nsample_<x32>\n").fails_with("joined");
     read("md5,note\n\x1b[31m<x32>\x1b[0m,a\n").fails_with("joined");
     read_with(&lenient(), list).gives_and_rejects(&ALL[..1], &[(2, "joined")]);
-    let rejected = [(2, "32 hex digits"), (3, "a URL"), (4, "an IP address")];
+    let rejected = [(2, "32 hex digits")];
     read("<md5>\n0a1b2c3d4e5f67890a1b2c3d4e5f678\nhxxp://x[.]example/<x32>\n192.0.2[.]1\n")
-        .gives_and_rejects(&ALL[..1], &rejected);
+        .gives_and_rejects(&[ALL[0], "url x.example/<x32>", "ip 192.0.2.1"], &rejected);
 }
 
 #[test]

@@ -37,7 +37,8 @@ fn separators_line_ends_case_and_titles_change_nothing() {
         let names = (0..ROWS)
             .filter(|_| list.1.contains("example"))
             .map(|n| format!("domain n{n}.example"));
-        let entries: Vec<_> = hashes.chain(names).collect();
+        let address = list.1.contains("192").then(|| "ip 192.0.2.1".to_owned());
+        let entries: Vec<_> = hashes.chain(names).chain(address).collect();
         let entries: Vec<_> = entries.iter().map(String::as_str).collect();
         for (separator, line_end) in
             [(",", "\n"), (";", "\r\n"), ("\t", "\r"), ("|", "\n"), (", ", "\r\n")]

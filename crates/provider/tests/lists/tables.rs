@@ -78,7 +78,7 @@ fn threatfox_says_in_each_row_what_its_value_is() {
             &filtered("confidence_level>50").filter("ioc_type!=domain".parse().unwrap()),
             &feed,
         )
-        .gives(&[ALL[2]]);
+        .gives(&["url b.example/<x64>", "ip 192.0.2.1", ALL[2]]);
         read_with(&Reader::new().kind(Kind::DOMAIN).column("ioc_value"), &feed)
             .gives(&["domain c.example"]);
     }
@@ -231,7 +231,12 @@ fn a_type_column_may_have_any_name() {
         "Indicator_type,Data,Note\n",
         "",
     ] {
-        read(&format!("{header}{rows}")).lists(&[ALL[2], "domain a.example", "domain b.example"]);
+        read(&format!("{header}{rows}")).lists(&[
+            ALL[2],
+            "domain a.example",
+            "domain b.example",
+            "url x.example",
+        ]);
     }
 }
 

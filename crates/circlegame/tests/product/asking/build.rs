@@ -67,7 +67,7 @@ fn a_row_that_would_lose_its_entry_fails_unless_it_may_be_skipped() {
     let (desk, table) = (Desk::new(), format!("sha256,note\n{},a\n,{}\n", hex(1), hex(2)));
     build(&desk, &table, "").fails_with("line 3: it holds an entry");
     assert_eq!(build(&desk, &table, "--skip-bad-rows --json").exits(0).json()[0]["rejected"], 1);
-    build(&desk, "type,value\nurl,https://a.example/\n", "").fails_with("only URLs");
+    build(&desk, "type,value\nmutex,abc\n", "").fails_with("only values of other types");
 }
 
 #[test]
@@ -113,7 +113,8 @@ fn shards_are_counted_together_and_asked_together() {
     let kinds = json!({"sha256": 90});
     assert_eq!(
         built,
-        [json!({"entries": 90, "kinds": kinds, "duplicates": 10, "rejected": 0, "bytes": bytes})]
+        [json!({"entries": 90, "kinds": kinds, "duplicates": 10, "rejected": 0, "bytes": bytes,
+            "excluded": 0, "exceptions": 0, "queries_per_item": 1})]
     );
     assert_eq!(desk.run("inspect d.1-of-2.cgd --json").json()[0]["shard"], 1);
     let asked =

@@ -22,10 +22,11 @@ fn a_feed_is_asked_about_as_it_is_built() {
     let asked = desk.run("query bücher[.]EXAMPLE --file asked --dictionary d --json").exits(1);
     assert_eq!(asked.statuses(), ["listed", "clear", "listed"]);
     assert_eq!(asked.json()[1], json!({"id": "other.example", "status": "clear"}));
-    desk.write("typed", "type,value\nurl,https://a.example/\ndomain,a.example");
+    desk.write("typed", "type,value\nip,192.0.2.1\ndomain,a.example");
     let asked = desk.run("query --file typed --dictionary d").exits(0);
     assert!(asked.stderr.contains("left out 1 title or row of typed"), "{asked:?}");
-    desk.run("query https://bücher.example/ --dictionary d").fails_with("not a domain");
+    desk.run("query https://bücher.example/ --dictionary d").exits(1);
+    desk.run("query bücher --dictionary d").fails_with("not a domain");
 }
 
 #[test]

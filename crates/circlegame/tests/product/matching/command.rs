@@ -174,7 +174,6 @@ fn load_makes_up_items_of_each_kind() {
         desk.write("list", list);
         build(&desk, "list");
         let server = desk.serve("d");
-        desk.run(&format!("load {} --members list --rate 200 --duration 100ms", server.target))
-            .exits(0);
+        desk.run(&format!("load {} --members list --rate 200 --seconds 1", server.target)).exits(0);
     }
 }

@@ -146,6 +146,21 @@ impl Columns {
                     .map(|column| Column { label: Label::Network, ..column }),
             );
         }
+        if entries.is_empty() && !sample.is_empty() {
+            let is_of_phones = |column: &mut Column| {
+                let numbers = sample
+                    .iter()
+                    .filter_map(|row| row.get(column.index))
+                    .filter(|cell| reader.takes_as_phone(cell));
+                is_among(&fold(names[column.index]), "number numbers")
+                    && 2 * numbers.count() > sample.len()
+            };
+            entries.extend(
+                others
+                    .extract_if(.., is_of_phones)
+                    .map(|column| Column { label: Label::Phone, ..column }),
+            );
+        }
         for column in others.iter_mut().filter(|column| column.label.is_contact()) {
             column.label = Label::Context;
         }

@@ -228,7 +228,7 @@ fn fields(text: &str) -> impl Iterator<Item = &str> {
     text.split(is_separator).map(trim).filter(|field| !field.is_empty())
 }
 
-pub(super) fn is_local(name: &str) -> bool {
+pub(in crate::lists::formats) fn is_local(name: &str) -> bool {
     is_among(name, LOCAL_NAMES)
         || strip_prefix_in_any_case(name, "ip6-").is_some() && !name.contains('.')
 }

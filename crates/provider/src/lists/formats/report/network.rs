@@ -1,4 +1,4 @@
-//! Lines that are one URL, email address, range or phone number, and which URLs of a report are entries.
+//! Lines that are one URL, address, range or phone number, and which URLs of a report are entries.
 
 use circlegame_core::Kind;
 
@@ -6,7 +6,8 @@ use super::ReportReader;
 use super::section::Last;
 use crate::lists::defang::is_defanged;
 use crate::lists::error::Cause;
-use crate::lists::form::Form;
+use crate::lists::form::{Form, is_address};
+use crate::lists::formats::rules::is_local;
 use crate::lists::label::Label;
 use crate::lists::lines::Line;
 use crate::lists::network::{
@@ -35,10 +36,10 @@ impl ReportReader {
         let is_host = reader.kind == Some(Kind::URL)
             && Form::of(url).is_domain()
             && !url.starts_with(['*', '.']);
-        let form = if is_one_url(url) || is_host {
-            Some(Form::Url)
-        } else {
-            is_one_email(text).then_some(Form::Email)
+        let form = match url {
+            _ if is_host || is_one_url(url) => Some(Form::Url),
+            _ if is_address(url) && !is_local(url) => Some(Form::Address),
+            _ => is_one_email(url).then_some(Form::Email),
         };
         if let Some(form) = form {
             let mut found = [Value { text: url, form, label: outer, is_in_prose: false }];
@@ -70,7 +71,7 @@ impl ReportReader {
             return;
         }
         let style = &self.style;
-        let is_on_top = !sink.is_understood && style.plain_links < 2 && !style.is_plain_links;
+        let is_on_top = !sink.is_understood && style.has_source_on_top;
         for value in found.iter_mut().filter(|value| matches!(value.form, Form::Url | Form::Email))
         {
             let has_own_label = value.label != outer;

@@ -28,10 +28,11 @@ pub(in crate::lists) struct Style {
     pub(super) is_names: bool,
     /// Whether most lines are URLs, IP addresses or email addresses.
     pub(super) is_network: bool,
-    /// The lines with a URL or an email address that is not defanged, and whether most are such.
-    pub(super) plain_links: usize,
+    /// Whether most lines are URLs or email addresses that are not defanged.
     pub(super) is_plain_links: bool,
-    /// Whether any line is defanged.
+    /// Whether it starts with such a link, set apart as a source is.
+    pub(super) has_source_on_top: bool,
+    /// Whether most of its names, URLs and addresses are defanged.
     pub(super) is_defanged: bool,
     pub(super) is_phones: bool,
     /// A separator that every row has, and how often at least.
@@ -100,9 +101,17 @@ impl Style {
         let is_phones = are_marked && 2 * phones.len() >= rows.len() && !phones.is_empty();
         let values = values + if is_phones { phones.len() } else { 0 };
         let each = || texts.iter().zip(&firsts).filter(|(_, form)| form.is_of_network());
-        let plain_links = each()
-            .filter(|(text, form)| **form != Form::Address && !defang::is_defanged(text))
-            .count();
+        let is_plain_link = |at: usize| {
+            matches!(firsts.get(at), Some(Form::Url | Form::Email))
+                && !defang::is_defanged(texts[at])
+        };
+        let plain_links = (0..rows.len()).filter(|at| is_plain_link(*at)).count();
+        let defanged = number(Form::is_defanged)
+            + each().filter(|(text, _)| defang::is_defanged(text)).count();
+        let stands_apart = rows.get(titles + 1).is_some_and(|next| {
+            next.follows_blank
+                || !is_plain_link(titles + 1) && (titles > 0 || names + each().count() == 1)
+        });
         let words = words.count();
         // If every row is a name and one is surely a domain, then `update.zip` is a domain too.
         let unusual = number(|form| matches!(form, Form::Name { top: Top::OftenFile, .. }));
@@ -112,9 +121,9 @@ impl Style {
             is_report: has_bullets || is_headed && is_defanged,
             is_names: is_told || has_only_names || 2 * names > rows.len(),
             is_network: 2 * each().count() > rows.len(),
-            plain_links,
+            has_source_on_top: is_plain_link(titles) && stands_apart,
             is_plain_links: 2 * plain_links > rows.len(),
-            is_defanged: is_defanged || each().any(|(text, _)| defang::is_defanged(text)),
+            is_defanged: 2 * defanged >= (names + each().count()).max(1),
             is_phones,
             fields: common_separator(rows),
             has_files: NAMES_FOR_A_STRAY * files > names,

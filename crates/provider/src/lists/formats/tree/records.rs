@@ -108,7 +108,10 @@ pub(super) fn read_text(
         label if label.takes_entries() || label.is_contact() => {
             sink.cell(line, text, label).map(drop)
         }
-        Label::Unknown if is_server(Form::of(bare(text))) => {
+        Label::Unknown
+            if is_server(Form::of(bare(text)))
+                || text.starts_with('+') && sink.reader.takes_as_phone(text) =>
+        {
             sink.cell(line, text, Label::Value).map(drop)
         }
         _ => sink.stray(line, text, Label::Unknown).map(drop),
