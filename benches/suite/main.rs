@@ -8,6 +8,7 @@ mod oram;
 mod peers;
 mod rig;
 mod settings;
+mod urls;
 mod workload;
 
 use anyhow::Result;
@@ -53,6 +54,7 @@ fn run(harness: &mut Harness) -> Result<()> {
         }
     }
     peers::xorf(harness)?;
+    urls::run(harness)?;
     oram::run(harness)
 }
 

@@ -23,6 +23,7 @@ pub(super) enum Hazard {
 const SECRET_CODE: &[&str] = &[
     "circlegame_oblivious::",
     "circlegame_client::session::merge::",
+    "circlegame_core::matching::plan::Plan::fold",
     "circlegame_oram::",
     "circlegame_ta::",
     "circlegame_protocol::",

@@ -83,7 +83,7 @@ fn docs() -> Result<()> {
 fn features() -> Result<()> {
     let sh = shell()?;
     // `client` and `sgx-verifier` each include `identities`, and share nothing else.
-    for feature in ["", "client", "provider", "server", "sgx-verifier"] {
+    for feature in ["", "client", "phone", "provider", "server", "sgx-verifier"] {
         cmd!(sh, "cargo clippy -p circlegame --no-default-features --features={feature}")
             .args(["--", "-D", "warnings"])
             .run()?;
