@@ -1,6 +1,6 @@
 //! What users stored with a release, and what its programs send, must work in every later one.
-//! `record.sh` made the files in `v1`, and `Builder::add_for` the one in `purposes`.
-//! They never change.
+//! `record.sh` made the files in `v1`, and `Builder::add_for` the one in `purposes`. The
+//! folder `rules` has its own script, and a feed file. They never change.
 
 mod wire;
 
@@ -105,4 +105,20 @@ fn purposes_keep_their_codes() {
 
     let eicar = Identifier::from_hex("44d88612fea8a8f36de82e1278abb02f").unwrap();
     assert!(Local::new(dictionary).unwrap().query(&eicar).unwrap().is_listed());
+}
+
+#[test]
+fn rules_keep_their_digests() {
+    let listed = "x.y.zone.example x.ok.zone.example www.url.example/folder/a/b url.example/page?x 192.0.2.200/get?id=4 \
+                  http://intranet/page 192.0.2.63 2001:db8:1::1 198.51.100.7 Pat@mail.example +442079460123";
+    let clear = "ok.zone.example url.example/folder/ok/a url.example/ 192.0.2.200/get 192.0.2.64 2001:db9::1 +442079460124";
+    for name in ["../rules/10", "../rules/30"] {
+        let mut local = Local::new(open(name)).unwrap();
+        for (texts, is_listed) in [(listed, true), (clear, false)] {
+            for text in texts.split(' ') {
+                let answer = local.query(&Identifier::recognize(text, None).unwrap()).unwrap();
+                assert_eq!(answer.is_listed(), is_listed, "{name}: {text}");
+            }
+        }
+    }
 }

@@ -92,6 +92,20 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_digests_are_the_documented_hashes() {
+        // Computed with Python's hashlib from the rules in docs/format.md.
+        for (kind, text, hex) in [
+            (Kind::SUBDOMAINS, "a.example", "8e31e52bc039b14d11cef73dc45a1b67"),
+            (Kind::NETWORK, "192.0.2.0/24", "3ae9933b55883aecdb35ecd80f5beaa0"),
+            (Kind::IP, "192.0.2.7", "020c3f4f0a6cb381f58a9016713d1f72"),
+            (Kind::URL, "a.example/x/p?q", "76efe72dbdb25de77e8608dadfec3a82"),
+        ] {
+            let identifier = Identifier::parse(kind, text).unwrap();
+            assert_eq!(base16ct::lower::encode_string(identifier.digest()), hex);
+        }
+    }
+
+    #[test]
     fn a_form_tells_its_kind() {
         for (kind, texts) in [
             (Some(Kind::MD5), &["00112233445566778899001122334455"][..]),

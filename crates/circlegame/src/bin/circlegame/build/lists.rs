@@ -22,7 +22,7 @@ pub(crate) struct Args {
     /// A TOML file that names lists, each with its own settings
     #[arg(long, value_name = "FILE")]
     pub(super) feeds: Option<PathBuf>,
-    /// A list of what must never read as listed, even within a wider rule. It can be repeated
+    /// A list of what must not be listed, even within a wider rule. It can be repeated
     #[arg(long, value_name = "LIST")]
     exclude: Vec<PathBuf>,
     #[command(flatten)]
