@@ -59,6 +59,7 @@ impl Kind {
         };
         // Four numbers with dots are a bad address, and never a phone number.
         let is_dotted_quad = head.split('.').count() == 4
+            && head.split(['.', ':']).take(4).all(|part| part.len() <= 3)
             && head.bytes().all(|byte| byte.is_ascii_digit() || b".:".contains(&byte));
         Some(match text.len() {
             32 if is_hex => Self::MD5,
@@ -149,6 +150,7 @@ mod tests {
                     "(020) 7946-0123",
                     "030/1234567",
                     "01.99.00.12.34",
+                    "0470.12.34.56",
                     "tel:+12025550143",
                 ],
             ),

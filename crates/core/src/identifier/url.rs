@@ -70,7 +70,10 @@ fn host(host: url::Host<&str>) -> Option<Host> {
     {
         return Some(IpAddr::from(address).into());
     }
-    (1..=MAX_NAME_LEN).contains(&tidied.len()).then_some(Host::Name(tidied))
+    // A browser takes `example.org,` too, but such a mark comes from the text around a URL.
+    let has_top =
+        labels.last()?.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    (has_top && tidied.len() <= MAX_NAME_LEN).then_some(Host::Name(tidied))
 }
 
 /// Decodes escapes until none is left, in one pass: a decoded byte may complete an earlier escape.
@@ -166,6 +169,8 @@ mod tests {
             "file:///a.example",
             "data:,a",
             "http://a b/",
+            "\"http://a.example/\"",
+            "http://a.example,",
             "http://a.example:x/",
             &long,
         ] {

@@ -91,11 +91,10 @@ impl Location {
         self.path.as_ref().and_then(|_| self.hash(shape, None)).map(|[digest, _]| digest)
     }
 
-    /// The digest of the entry for the root URL of this part of its host.
-    pub fn root_digest_at(&self, host: HostPart) -> Option<Digest> {
-        let root = Path::new(b"/", None);
-        let shape = Shape { host, path: PathPart::Folders(0) };
-        self.hash(shape, root.folders.first()).map(|[digest, _]| digest)
+    /// The entry for the root URL of its host, or of its zone.
+    pub fn root(&self) -> Self {
+        let shape = Shape { path: PathPart::Folders(0), ..self.shape };
+        Self { host: self.host.clone(), path: Some(Path::new(b"/", None)), shape }
     }
 
     /// Whether this entry lists all that the other one does.

@@ -56,7 +56,7 @@ impl CutRules {
 fn overridden_by(hole: &Location, shapes: &BTreeSet<Shape>) -> Vec<Digest> {
     let digest = |shape: &Shape| match shape.path {
         PathPart::None => digest_at(hole, *shape),
-        _ => hole.root_digest_at(shape.host),
+        _ => digest_at(&hole.root(), *shape),
     };
     shapes.iter().filter(|shape| hole.shape().overrides(**shape)).filter_map(digest).collect()
 }

@@ -15,13 +15,18 @@ const HOSTILE: &str = "sender senders caller callers callerid from src reply mal
 
 const NEUTRAL: &str = "e address addresses addr number numbers no id to company list of used known";
 
-/// [`Label::Email`] or [`Label::Phone`], if the name is for those.
+/// The label, if the name is for email addresses or phone numbers.
 pub(super) fn label(name: &str) -> Option<Label> {
     let words = words(name);
+    // The recipient is the victim.
+    if matches!(&words[..], [word] if is_among(word, "to cc bcc")) {
+        return Some(Label::Context);
+    }
     let is_for = |nouns: &str| {
         words.iter().any(|word| is_among(word, nouns))
-            && words.iter().all(|word| [nouns, HOSTILE, NEUTRAL].iter().any(|known| is_among(word, known)))
-            // The recipient is the victim.
+            && words
+                .iter()
+                .all(|word| [nouns, HOSTILE, NEUTRAL].iter().any(|known| is_among(word, known)))
             && (!words.iter().any(|word| word == "to") || words.iter().any(|word| word == "reply"))
     };
     is_for(PHONE).then_some(Label::Phone).or_else(|| is_for(EMAIL).then_some(Label::Email))

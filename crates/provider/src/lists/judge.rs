@@ -7,7 +7,7 @@ use super::error::{Cause, Flaw};
 use super::exceptions::Reach;
 use super::form::{Form, OFTEN_EXTENSIONS, Top, is_top, name_within};
 use super::label::Label;
-use super::network::{is_one_email, is_one_url, range};
+use super::network::{is_one_email, is_url_cell, range};
 use super::phrase::{Value, values};
 use super::sink::Sink;
 use super::words::{bare, has_extension, has_hex_run, is_hash, is_missing};
@@ -22,16 +22,16 @@ impl Sink<'_> {
         match label {
             _ if is_missing(text) => return Ok(false),
             Label::Phone | Label::Kind(Kind::PHONE) => {
-                return self.phones(line, text).map(|()| true);
+                return self.phones(line, text, label).map(|()| true);
             }
             Label::Email if is_hash(text) => return Ok(false),
             _ if is_hash(text) => return self.value(line, whole(Form::Hash)),
             _ if label.is_hash() || label == Label::File => (),
-            _ if is_one_url(text) => return self.value(line, whole(Form::Url)),
+            _ if is_url_cell(text) => return self.value(line, whole(Form::Url)),
             _ if is_one_email(text) => return self.value(line, whole(Form::Email)),
             _ if range(text).is_some() => return self.value(line, whole(Form::Address)),
             Label::Value if self.reader.takes_as_phone(text) => {
-                return self.phones(line, text).map(|()| true);
+                return self.phones(line, text, label).map(|()| true);
             }
             // A word alone, or a path, would pass for a host.
             Label::Kind(Kind::URL)

@@ -1,42 +1,44 @@
 //! Decides whether a URL, an address, an email address or a phone number is an entry.
 
-use circlegame_core::{Identifier, Kind};
+use circlegame_core::{Identifier, IdentifierError, Kind};
 use ipnet::IpSubnets;
 
 use super::defang::{is_defanged, refang};
 use super::error::{Cause, Flaw};
 use super::form::Form;
 use super::label::Label;
-use super::network::{is_likely_phone, is_of_analysis, leading_phone, range};
+use super::network::{is_likely_phone, is_of_analysis, leading_phone, range, without_wildcards};
 use super::phrase::Value;
 use super::sink::Sink;
+use super::words::is_among;
 use super::{Format, Outcome, Reader, Skip};
+
+/// What hosts files and placeholders leave in a list.
+const OWN_MACHINE: &str = "0.0.0.0 127.0.0.1 :: ::1";
 
 impl Sink<'_> {
     /// For a value that has the form of a URL, an address or an email address. Says whether it got
     /// a row.
     pub(super) fn network_value(&mut self, line: u64, value: Value<'_>) -> Result<bool, Cause> {
         let Value { text, form, label, is_in_prose } = value;
-        let kind = match (form, Kind::of_form(&refang(text))) {
-            (Form::Email, _) => Kind::EMAIL,
-            // With a port, what follows the slash is a path.
-            (Form::Address, Some(Kind::URL)) if !text.ends_with('/') => Kind::URL,
-            (Form::Address, _) if self.reader.kind != Some(Kind::URL) || text.contains('/') => {
-                Kind::IP
-            }
+        let kind = match form {
+            Form::Email => Kind::EMAIL,
+            Form::Address if self.reader.kind != Some(Kind::URL) && !has_path(text) => Kind::IP,
             _ => Kind::URL,
         };
-        let (is_defanged, is_query) = (is_defanged(text), self.reader.is_for_queries());
+        let (is_defanged, takes_all) = (is_defanged(text), self.reader.takes_harmless());
         let outcome = match label {
             _ if is_in_prose && !is_defanged => return Ok(false),
-            Label::Harmless if !self.reader.takes_harmless() => Outcome::Skipped(Skip::Withdrawn),
+            Label::Harmless if !takes_all => Outcome::Skipped(Skip::Withdrawn),
             Label::Other | Label::Context | Label::Lookalike if !is_defanged => return Ok(false),
             // A column for servers may mix sorts, of which the dictionary holds only some.
             Label::Network if !self.reader.may_ask(form) && self.is_in_record => {
                 Outcome::Skipped(Skip::OtherType)
             }
             Label::Unclear if !is_defanged && form != Form::Address => Flaw::MaybeSource.into(),
-            _ if kind == Kind::URL && !is_query && is_of_analysis(text) => {
+            _ if !takes_all
+                && (is_among(text, OWN_MACHINE) || kind == Kind::URL && is_of_analysis(text)) =>
+            {
                 Outcome::Skipped(Skip::OtherType)
             }
             _ if matches!(self.reader.format, Some(Format::Hashes | Format::Domains)) => {
@@ -55,6 +57,9 @@ impl Sink<'_> {
     pub(super) fn entry(&mut self, line: u64, kind: Kind, text: &str) -> Result<(), Cause> {
         match range(text).filter(|_| kind == Kind::IP) {
             Some(networks) => self.networks(line, text, networks),
+            None if kind == Kind::URL && !self.reader.is_for_queries() => {
+                self.put(line, text.as_bytes(), self.reader.marked(kind, without_wildcards(text)))
+            }
             None => self.put(line, text.as_bytes(), self.reader.marked(kind, text)),
         }
     }
@@ -75,16 +80,36 @@ impl Sink<'_> {
     }
 
     /// A field for phone numbers, which may have several.
-    pub(super) fn phones(&mut self, line: u64, text: &str) -> Result<(), Cause> {
-        let mut parts = text
-            .split([',', ';', '|', '\n'])
-            .filter_map(|part| leading_phone(part.trim()))
-            .peekable();
-        if parts.peek().is_none() {
-            return self.entry(line, Kind::PHONE, text);
+    pub(super) fn phones(&mut self, line: u64, text: &str, label: Label) -> Result<(), Cause> {
+        let parts = text.split([',', ';', '|', '\n']).filter_map(|part| leading_phone(part.trim()));
+        let mut numbers: Vec<_> = parts.filter(|number| is_likely_phone(number)).collect();
+        if numbers.is_empty() {
+            numbers.push(text);
         }
-        parts.try_for_each(|number| self.entry(line, Kind::PHONE, number))
+        // A feed of all types has numbers from many countries, so no region would mend it.
+        let is_among_types = label == Label::Kind(Kind::PHONE) && self.reader.kind.is_none();
+        numbers.into_iter().try_for_each(|number| {
+            let outcome = match self.reader.marked(Kind::PHONE, number) {
+                Outcome::Rejected(why) if is_among_types && why == Flaw::NeedsRegion.into() => {
+                    IdentifierError::NeedsRegion.into()
+                }
+                outcome => return self.put(line, number.as_bytes(), outcome),
+            };
+            self.put(line, number.as_bytes(), Outcome::Rejected(outcome))
+        })
     }
+}
+
+/// Whether what follows an address's slash is a path. It is if there is a port, and `192.0.2.7/1`
+/// does not mean half of all addresses.
+fn has_path(text: &str) -> bool {
+    let Some((host, path)) = text.split_once('/').filter(|(_, path)| !path.is_empty()) else {
+        return false;
+    };
+    let is_vast = path.parse::<u8>().is_ok_and(|len| len < 8)
+        && !host.ends_with(".0.0.0")
+        && !host.ends_with("::");
+    is_vast || Kind::of_form(&refang(text)) == Some(Kind::URL)
 }
 
 impl Reader {

@@ -237,6 +237,8 @@ impl Labels {
     /// For a row's type or a list's key, which may instead name a threat, as "password stealer" does.
     pub(super) fn of_type(&mut self, name: &str) -> Label {
         match self.look_up(name) {
+            // MISP's types for victims.
+            _ if name.starts_with("target-") => Label::Other,
             (label, true)
             | (label @ (Label::Kind(_) | Label::Hash | Label::Lookalike | Label::Network), _) => {
                 label

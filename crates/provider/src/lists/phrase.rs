@@ -44,11 +44,13 @@ pub(super) fn values(text: &str, outer: Label) -> Vec<Value<'_>> {
     let mut is_in_prose = false;
     let mut field_start = 0;
     let mut has_entry = false;
+    let is_defanged = text.contains("[.]");
+    let mut has_server = false;
     let mut has_remark = false;
     for token in tokens(text) {
         let (at, word) = match token {
             Token::Word(at, word) => (at, word),
-            Token::Break('#') if has_entry => {
+            Token::Break('#') if has_entry || has_server && !is_defanged => {
                 let start = text.rfind('#').map_or(0, |at| at + 1);
                 (lead, has_remark) = (
                     Some(LeadingWords { range: start..text.len(), words: 1, is_set_apart: true }),
@@ -102,6 +104,7 @@ pub(super) fn values(text: &str, outer: Label) -> Vec<Value<'_>> {
             is_in_prose |= last.form == Form::Hash && !label.takes_names();
         }
         has_entry |= form == Form::Hash || form.is_domain();
+        has_server |= form.is_of_network();
         values.push(Value { text: word, form, label, is_in_prose });
     }
     // A remark may label the value before it, as in `… (imphash)`.

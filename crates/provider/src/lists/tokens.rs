@@ -1,9 +1,15 @@
 //! Splits a line of a report, or a table's cell, into words and what sets them apart.
 
 use std::net::Ipv6Addr;
+use std::ops::Range;
 
 use super::defang::mark;
+use super::form::Form;
+use super::network::has_scheme;
 use super::words::{hex_len, is_hash, is_space, starts_with_hash};
+
+/// How far ahead a bracket in a URL must close.
+const MAX_BRACKET_LEN: usize = 128;
 
 pub(super) enum Token<'a> {
     /// A word without the punctuation around it, and where it starts.
@@ -14,12 +20,18 @@ pub(super) enum Token<'a> {
 
 pub(super) fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
     let mut at = 0;
+    // The marks that have set fields apart so far.
+    let mut separators = String::new();
     std::iter::from_fn(move || {
         loop {
             let start = at;
             let rest = &text[at..];
             let first = rest.chars().next()?;
             let len = word_len(rest);
+            let len = len + url_tail(text, at..at + len, &separators);
+            if len == 0 && ",;|".contains(first) && !separators.contains(first) {
+                separators.push(first);
+            }
             at += len.max(first.len_utf8());
             let (skipped, word) = trim(&rest[..len]);
             if word.contains(|c: char| c.is_alphanumeric()) {
@@ -114,8 +126,59 @@ fn word_len(text: &str) -> usize {
         if ends {
             break;
         }
+        has_path |= c == '?' && has_dot && after.starts_with(char::is_alphanumeric);
         has_dot |= c == '.';
         has_path |= c == '\\' || c == '/' && (has_dot || word.ends_with(':'));
+        len += c.len_utf8();
+    }
+    len
+}
+
+/// How far a URL goes on beyond a mark that would end any other word.
+fn url_tail(text: &str, word: Range<usize>, separators: &str) -> usize {
+    let (before, url, rest) = (&text[..word.start], &text[word.clone()], &text[word.end..]);
+    if !rest.starts_with(|c| ",;|()[]'".contains(c))
+        || !url.contains('/')
+        || Form::of(url) != Form::Url
+    {
+        return 0;
+    }
+    // The quote before a line's first field has been taken off.
+    let closing =
+        || rest.find('"').filter(|end| !rest[..*end].ends_with([',', ';', '|', '\t', ' ']));
+    if before.ends_with('"') {
+        return rest.find('"').unwrap_or(rest.len());
+    } else if let Some(end) = before.is_empty().then(closing).flatten() {
+        return end;
+    }
+    let mut len = 0;
+    let mut open = 0_usize;
+    while let Some(c) = rest[len..].chars().next() {
+        let after = &rest[len + c.len_utf8()..];
+        let goes_on = match c {
+            '(' | '[' => {
+                after
+                    .chars()
+                    .take(MAX_BRACKET_LEN)
+                    .take_while(|c| !is_space(*c))
+                    .any(|c| matches!(c, ')' | ']'))
+                    && !has_scheme(after)
+            }
+            ')' | ']' => open > 0,
+            // Where spaces set values apart, a comma with no space after it does not.
+            ',' | ';' | '\'' => {
+                before.ends_with([' ', '`'])
+                    && !separators.contains(c)
+                    && after.starts_with(char::is_alphanumeric)
+                    && !has_scheme(after)
+                    && !starts_with_entry(after)
+            }
+            _ => !is_space(c) && !"|\"`<>“”".contains(c),
+        };
+        if !goes_on {
+            break;
+        }
+        open = (open + usize::from(matches!(c, '(' | '['))) - usize::from(matches!(c, ')' | ']'));
         len += c.len_utf8();
     }
     len

@@ -73,7 +73,7 @@ const WORDS: &[(Sense, &str)] = &[
     ),
     (
         Sense::Network,
-        "url uri ip ipv4 ipv6 address addr cidr port c2 cnc commandandcontrol commandcontrol server \
+        "sourceip sourceaddress sourceaddr url uri ip ipv4 ipv6 address addr cidr port c2 cnc commandandcontrol commandcontrol server \
          website site dns network infrastructure distribution delivery hosting traffic callback gate redirector landingpage urlpath downloadlink onion",
     ),
     (
@@ -90,14 +90,14 @@ const WORDS: &[(Sense, &str)] = &[
          notmalicious revoked withdrawn retracted allow? allowed? exception? exclude? \
          excluded? exclusion? ignore? clean? whois? trusted? safe? fuzzylist",
     ),
-    (Sense::Victim, "victim"),
+    (Sense::Victim, "victim recipient"),
     (
         Sense::Malicious,
         "malicious compromised trojanized trojanised backdoored infected fake phishing spoofed",
     ),
     (
         Sense::Context,
-        "reference ref see thanks readmore hostingprovider credit blog author reporter homepage acknowledgement permalink screenshot logo avatar link? \
+        "reference ref see thanks readmore hostingprovider credit blog author reporter homepage acknowledgement sensor honeypot permalink screenshot logo avatar link? \
          source? report? research? contact? via? from? more? target? targeted? impersonated \
          nameserver registrar registrant email? mail? subject? package? pkg? market? \
          vendor? user? username? agent? process? service? registry? detection? schema? xmlns",

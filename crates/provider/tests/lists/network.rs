@@ -289,3 +289,124 @@ fn a_rule_may_be_for_a_top_level_domain_or_an_address() {
     read_with(&Reader::new().subdomains(), "0.0.0.0 a.example\n")
         .gives(&["domain a.example", "subdomains a.example"]);
 }
+
+#[test]
+fn a_url_keeps_its_marks_wherever_it_stands() {
+    for (list, url) in [
+        ("\"http://a.example/x\",\"phish\"\n", "a.example/x"),
+        ("\"http://a.example/x,y\",,\r\n", "a.example/x,y"),
+        ("2026-01-02,\"http://a.example/x,y\",phish\n", "a.example/x,y"),
+        ("2026-01-02;\"http://a.example/x;y\"\n", "a.example/x;y"),
+        ("- hxxps://a[.]example/(1).zip\n", "a.example/(1).zip"),
+        (
+            "- hxxps://a[.]example/a,b.zip, and more (hxxps://a[.]example/a,b.zip).\n",
+            "a.example/a,b.zip",
+        ),
+        ("http://a.example/p(1),2.zip # b.example\n", "a.example/p(1),2.zip"),
+        ("id,url\n1,https://a.example/New Folder/\n", "a.example/New%20Folder/"),
+        ("id,url\n1,https://a.example/ Invoice 2026\n", "a.example/%20Invoice%202026"),
+        ("id,url\n1,https://a.example/x (offline)\n", "a.example/x"),
+        ("id,url\n1,192.0.2.7/1\n", "http://192.0.2.7/1"),
+        ("a.example?x=1\n", "a.example/?x=1"),
+        ("*.a.example/x/*\n", "a.example/x/"),
+    ] {
+        let seen = read(list).unwrap();
+        let wanted = circlegame_core::Identifier::parse(Kind::URL, url).unwrap();
+        assert!(
+            seen.accepted[0].digest() == wanted.digest()
+                && seen.accepted.iter().all(|entry| entry.kind() == Kind::URL),
+            "{list}"
+        );
+    }
+}
+
+#[test]
+fn a_separator_that_may_be_part_of_a_url_loses_no_member() {
+    read("http://a.example/x,phish\nhttp://b.example/y,phish,kit\nhttp://c.example/z\n").lists(&[
+        "url a.example/x",
+        "url b.example/y",
+        "url b.example/y,phish",
+        "url c.example/z",
+    ]);
+    read("http://a.example/x,phish\n").lists(&["url a.example/x", "url a.example/x,phish"]);
+    read("http://a.example/?q=1,2\nhttp://b.example/x;id=3,4=5\n")
+        .gives(&["url a.example/?q=1,2", "url b.example/x;id=3,4=5"]);
+    read("http://a.example/x,<md5>\nhttp://b.example/y,<sha1>\n").gives(&[
+        "url a.example/x",
+        "md5 <md5>",
+        "url b.example/y",
+        "sha1 <sha1>",
+    ]);
+}
+
+#[test]
+fn two_fields_may_be_a_block() {
+    for list in [
+        "192.0.2.0\t192.0.2.255\t24\t9\tNET\n192.0.2.0\t192.0.2.255\t24\t8\tNET\n",
+        "\"192.0.2.0\",\"192.0.2.255\",\"ZZ\"\n",
+        "192.0.2.0 255.255.255.0\n",
+        "192.0.2.*\n",
+        "min_ip,max_ip\n192.0.2.0,192.0.2.255\n",
+        "network,prefix\n192.0.2.0,24\n",
+    ] {
+        read(list).lists(&["network 192.0.2.0/24"]);
+    }
+    read("192.0.2.1,192.0.2.200\n").gives(&["ip 192.0.2.1", "ip 192.0.2.200"]);
+}
+
+#[test]
+fn an_address_before_a_name_is_an_entry_unless_it_is_a_sink() {
+    read("192.0.2.1\ta.example\n192.0.2.2 # b.example\n").gives(&[
+        "ip 192.0.2.1",
+        "domain a.example",
+        "ip 192.0.2.2",
+    ]);
+    read("127.0.1.1 box\n192.168.1.5 nas\n127.0.0.1\n192.0.2.1 a.example\n192.0.2.1 b.example\n0.0.0.0 c.example\n0.0.0.0 d.example\n0.0.0.0 e.example\n")
+        .lists(&["domain a.example", "domain b.example", "domain c.example", "domain d.example", "domain e.example"]);
+    read("source_ip,sensor_ip\n192.0.2.1,198.51.100.1\n").gives(&["ip 192.0.2.1"]);
+}
+
+#[test]
+fn victims_and_manuals_are_no_entries() {
+    read("EMAIL HEADERS:\n\n- From: bad[@]a[.]example\n- To: us@b.example\n- Recipient: we@b.example\n").lists(&["email bad@a.example"]);
+    read("category,type,value\nTargeting data,target-machine,10.0.0.1\nNetwork activity,ip-dst,192.0.2.1\n").gives(&["ip 192.0.2.1"]);
+    read("a.example,Domain used by a bot,2026-01-02 03:04,http://feed.example/manual/bot.txt\n")
+        .gives(&["domain a.example"]);
+}
+
+#[test]
+fn a_remark_adds_no_digit_to_a_phone_number() {
+    let american = Reader::new().region("US".parse().unwrap());
+    for list in [
+        "+12025550143 (3 reports)\n",
+        "+12025550143 5\n",
+        "+1 202 555 0143 (5)\n",
+        "phone,name\n2025550143.0,A\n",
+        "1.202.555.0143\n",
+    ] {
+        read_with(&american, list).gives(&["phone +12025550143"]);
+    }
+    read("+1 202 555 0143, +1 202 555 0144\n").gives(&["phone +12025550143", "phone +12025550144"]);
+    read("type,value\nmd5,<md5>\nphone-number,020 7946 0123\n")
+        .gives_and_rejects(&["md5 <md5>"], &[(3, "needs a region")]);
+}
+
+#[test]
+fn a_condition_reaches_into_a_group_of_fields() {
+    let entry =
+        |url, online| format!(r#"{{"url": "http://{url}/", "status": {{"online": "{online}"}}}}"#);
+    read_with(
+        &filtered("online=yes"),
+        &format!("[{},{}]", entry("a.example", "no"), entry("b.example", "yes")),
+    )
+    .gives(&["url b.example/"]);
+}
+
+#[test]
+fn exclusions_and_queries_doubt_nothing() {
+    read_with(&Reader::new().exclusions(), "https://urlhaus.abuse.ch/x\n\nA@b.example\n0.0.0.0\n")
+        .gives(&["url urlhaus.abuse.ch/x", "email a@b.example", "ip 0.0.0.0"]);
+    let queries = Reader::new().queries_for([Kind::EMAIL, Kind::IP]);
+    read_with(&queries, "email,ip\nx@a.example,192.0.2.1\n")
+        .gives(&["email x@a.example", "ip 192.0.2.1"]);
+}

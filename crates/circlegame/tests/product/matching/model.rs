@@ -103,13 +103,7 @@ impl Entry {
 
     /// Whether this exclusion keeps the entry from listing the item, which both cover.
     fn clears(&self, entry: &Self) -> bool {
-        match (self, entry) {
-            _ if !entry.is_below_root() => true,
-            (Self::Exact(_), _) => false,
-            // A zone takes the URLs that lie wholly inside it.
-            (Self::Zone(zone), Self::Url(Host::Name(name), _)) => is_within(name, zone),
-            _ => true,
-        }
+        !(matches!(self, Self::Exact(_)) && entry.is_below_root())
     }
 
     fn identifier(&self) -> Identifier {

@@ -235,6 +235,7 @@ impl Column {
             _ if self.label == Label::Hash => self.label,
             None | Some(Label::Unknown | Label::Type | Label::Name) => self.label,
             Some(Label::Note) => Label::Other,
+            Some(Label::Phone) => Label::Kind(Kind::PHONE),
             Some(sort) => sort,
         }
     }

@@ -8,7 +8,7 @@ use super::state::withdraws;
 use super::{ALL_ASIDES, Column, Columns};
 use crate::lists::form::{Form, Top, is_address};
 use crate::lists::label::{Label, Labels};
-use crate::lists::network::{is_likely_phone, leading_phone};
+use crate::lists::network::{between, is_likely_phone, leading_phone};
 use crate::lists::phrase::values;
 use crate::lists::vocabulary::words;
 use crate::lists::words::{fold, has_hex_run, is_among, is_missing};
@@ -132,6 +132,8 @@ impl Columns {
             column.label.is_contact()
                 && (!has_others
                     || reader.kind == Some(kind)
+                    || reader.holds(kind)
+                    || reader.is_for_exclusions
                     || contact::is_hostile(names[column.index]))
         };
         entries.extend(others.extract_if(.., is_of_contacts));
@@ -219,14 +221,25 @@ pub(in crate::lists) fn are_domains<'a>(cells: impl Iterator<Item = &'a str>) ->
     !has_files && 3 * domains >= 2 * forms.len() && domains > 0
 }
 
-/// Columns such as `start_ip` and `end_ip`.
+/// Columns such as `start_ip` and `end_ip`, or `network` and `prefix`.
 fn range_columns(names: &[&str], sample: &[Vec<&str>]) -> Option<(usize, usize)> {
     let first_row = sample.first()?;
-    let find = |wanted: &str| {
+    let find = |wanted: &str, fits: &dyn Fn(&str) -> bool| {
         let is_named = |name: &str| words(name).iter().any(|word| is_among(word, wanted));
-        names.iter().zip(first_row).position(|(name, cell)| is_address(cell) && is_named(name))
+        names.iter().zip(first_row).position(|(name, cell)| fits(cell) && is_named(name))
     };
-    find("start first from begin startip").zip(find("end last to endip"))
+    let ends = || {
+        find("start first from begin min low lower startip", &is_address)
+            .zip(find("end last to max high upper endip", &is_address))
+    };
+    ends().or_else(|| {
+        let first = find("network net subnet ip address", &is_address)?;
+        let is_len = |cell: &str| between(first_row[first], cell).is_some();
+        Some((
+            first,
+            find("prefix prefixlen mask netmask cidr bits", &is_len).filter(|len| *len != first)?,
+        ))
+    })
 }
 
 /// Where no column is named for a kind, one of any name can give the type, so its cells must show that it does.

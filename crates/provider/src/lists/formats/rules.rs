@@ -21,8 +21,8 @@ const WHOLE_OPTIONS: &str = "important all doc document dnsrewrite reason badfil
 const OPEN_ZONES: &str = "transparent typetransparent always_transparent inform nodefault noview";
 
 pub(super) enum Rule<'a> {
-    /// The names after an address.
-    Hosts(&'a str),
+    /// An address, and the names after it.
+    Hosts(&'a str, &'a str),
     /// Names with a slash between them, which are blocked with all below them.
     Zones(&'a str),
     Name(&'a str),
@@ -60,7 +60,7 @@ impl<'a> Rule<'a> {
     pub(super) fn read(self, line: Line<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
         let number = line.number;
         match self {
-            Self::Hosts(names) => fields(names)
+            Self::Hosts(_, names) => fields(names)
                 .filter(|name| !is_local(name))
                 .try_for_each(|name| sink.name(number, name)),
             Self::Zones(names) => names.split('/').try_for_each(|name| {
@@ -95,7 +95,7 @@ impl<'a> Rule<'a> {
         let has_names = are_names
             .next()
             .is_some_and(|is_name| is_sink || is_name && are_names.all(|is_name| is_name));
-        has_names.then_some(Self::Hosts(names))
+        has_names.then_some(Self::Hosts(address, names))
     }
 
     fn of_filter(text: &'a str) -> Option<Self> {
@@ -228,7 +228,7 @@ fn fields(text: &str) -> impl Iterator<Item = &str> {
     text.split(is_separator).map(trim).filter(|field| !field.is_empty())
 }
 
-pub(in crate::lists::formats) fn is_local(name: &str) -> bool {
+pub(super) fn is_local(name: &str) -> bool {
     is_among(name, LOCAL_NAMES)
         || strip_prefix_in_any_case(name, "ip6-").is_some() && !name.contains('.')
 }

@@ -1,5 +1,6 @@
 //! Lines that stand by themselves, from a plain list to a report with headings and prose.
 
+mod links;
 mod network;
 mod prose;
 mod section;
@@ -67,6 +68,7 @@ impl ReportReader {
             self.section.end_block();
         }
         if let Some(rule) = Rule::of(text).filter(|_| !has_scheme(text)) {
+            self.address_of_hosts(line, &rule, sink)?;
             return rule.read(line, sink);
         } else if self.style.has_settings && text.contains([':', '=', '{']) {
             return sink.skip(line, Skip::OtherType);

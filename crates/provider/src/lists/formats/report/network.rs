@@ -7,14 +7,15 @@ use super::section::Last;
 use crate::lists::defang::is_defanged;
 use crate::lists::error::Cause;
 use crate::lists::form::{Form, is_address};
-use crate::lists::formats::rules::is_local;
+use crate::lists::formats::rules::Rule;
 use crate::lists::label::Label;
 use crate::lists::lines::Line;
 use crate::lists::network::{
-    is_likely_phone, is_one_email, is_one_url, leading_phone, range_on_line,
+    is_likely_phone, is_one_email, is_one_url, is_private, leading_phone, range_on_line,
 };
-use crate::lists::phrase::Value;
+use crate::lists::phrase::{Value, values};
 use crate::lists::sink::Sink;
+use crate::lists::words::bare;
 use crate::lists::{Format, Skip};
 
 impl ReportReader {
@@ -32,31 +33,53 @@ impl ReportReader {
         let outer = self.section.outer(&self.style);
         let is_withdrawn = outer == Label::Harmless && !reader.takes_harmless();
         let is_mentioned = matches!(outer, Label::Other | Label::Context | Label::Lookalike);
-        let url = self.style.first_field(text);
+        let (url, other) = self.style.links.readings(text);
         let is_host = reader.kind == Some(Kind::URL)
             && Form::of(url).is_domain()
             && !url.starts_with(['*', '.']);
-        let form = match url {
-            _ if is_host || is_one_url(url) => Some(Form::Url),
-            _ if is_address(url) && !is_local(url) => Some(Form::Address),
-            _ => is_one_email(url).then_some(Form::Email),
+        // Further fields may be entries too.
+        let has_more = || {
+            values(&text[other.unwrap_or(url).len()..], Label::Value)
+                .iter()
+                .any(|value| value.form.is_indicator())
         };
-        if let Some(form) = form {
-            let mut found = [Value { text: url, form, label: outer, is_in_prose: false }];
+        let is_url =
+            (is_host || is_one_url(url)) && (text[url.len()..].starts_with(" #") || !has_more());
+        let whole = |text, form| Value { text, form, label: outer, is_in_prose: false };
+        let mut found = if is_url {
+            let readings = [Some(url), other.filter(|_| !reader.is_for_queries())];
+            readings.into_iter().flatten().map(|url| whole(url, Form::Url)).collect()
+        } else if is_address(text) {
+            vec![whole(text, Form::Address)]
+        } else {
+            Vec::from_iter(is_one_email(text).then(|| whole(text, Form::Email)))
+        };
+        if !found.is_empty() {
             self.doubt_sources(&mut found, outer, sink);
             if !sink.values(line.number, &found)? {
                 sink.skip(line, Skip::OtherType)?;
             }
+        } else if self.style.is_names
+            && text.split_once([' ', '\t']).is_some_and(|(address, _)| is_private(address))
+        {
+            // A hosts file names the machines of its own network too.
+            sink.skip(line, Skip::OtherType)?;
         } else if let Some(networks) = range_on_line(text).filter(|_| !is_mentioned) {
             match is_withdrawn {
                 true => sink.skip(line, Skip::Withdrawn)?,
                 false => sink.networks(line.number, text, networks)?,
             }
         } else if let Some(number) = self.phone(text, sink).filter(|_| !is_mentioned) {
-            match is_withdrawn {
-                true => sink.skip(line, Skip::Withdrawn)?,
-                false => sink.entry(line.number, Kind::PHONE, number)?,
+            if is_withdrawn {
+                return sink.skip(line, Skip::Withdrawn).map(|()| true);
             }
+            let others = text
+                .split([',', ';', '|', '\t'])
+                .skip(1)
+                .map(bare)
+                .filter(|field| field.starts_with('+'));
+            let mut numbers = [number].into_iter().chain(others.filter_map(leading_phone));
+            numbers.try_for_each(|number| sink.entry(line.number, Kind::PHONE, number))?;
         } else {
             return Ok(false);
         }
@@ -64,14 +87,51 @@ impl ReportReader {
         Ok(true)
     }
 
+    /// A list of addresses with their names looks like a hosts file, whose address is no entry.
+    pub(super) fn address_of_hosts(
+        &self,
+        line: Line<'_>,
+        rule: &Rule<'_>,
+        sink: &mut Sink<'_>,
+    ) -> Result<(), Cause> {
+        let (Rule::Hosts(address, _), reader) = (rule, sink.reader) else { return Ok(()) };
+        let is_wanted = match reader.kind {
+            _ if reader.format == Some(Format::Domains)
+                || is_private(address)
+                || *address == "0" =>
+            {
+                false
+            }
+            Some(kind) => kind == Kind::IP,
+            None if reader.is_for_queries() => reader.holds(Kind::IP),
+            None => self.style.links.has_varied_addresses,
+        };
+        if is_wanted {
+            sink.value(line.number, Value::alone(address, self.section.label)).map(drop)
+        } else {
+            Ok(())
+        }
+    }
+
     /// Reports link to their sources and name their authors. So a URL or an email address that is
     /// not defanged is an entry only in a list, or under a label for such values.
     pub(super) fn doubt_sources(&self, found: &mut [Value<'_>], outer: Label, sink: &Sink<'_>) {
-        if sink.reader.is_for_queries() || sink.reader.kind.is_some() {
+        if sink.reader.takes_harmless() || sink.reader.kind.is_some() {
             return;
         }
         let style = &self.style;
-        let is_on_top = !sink.is_understood && style.has_source_on_top;
+        let is_on_top = !sink.is_understood && style.links.has_source_on_top;
+        if let [first, later @ ..] = found
+            && style.links.has_source_column
+            && first.form != Form::Hash
+        {
+            let is_source = |value: &&mut Value<'_>| {
+                value.form == Form::Url
+                    && first.form != Form::Url
+                    && !value.text.contains(first.text)
+            };
+            later.iter_mut().filter(is_source).for_each(|value| value.label = Label::Context);
+        }
         for value in found.iter_mut().filter(|value| matches!(value.form, Form::Url | Form::Email))
         {
             let has_own_label = value.label != outer;
@@ -79,10 +139,15 @@ impl ReportReader {
                 Label::Other | Label::Context | Label::Lookalike | Label::Harmless => continue,
                 _ if is_defanged(value.text) => continue,
                 Label::Network if has_own_label => !is_on_top,
-                Label::Email if has_own_label => !is_on_top && !style.is_defanged,
+                Label::Email if has_own_label => !is_on_top && !style.links.are_defanged,
                 Label::Network | Label::Email => true,
-                Label::DOMAIN | Label::Value => !style.is_defanged && (style.is_list || !is_on_top),
-                _ => style.is_list && !style.is_defanged && !is_on_top || style.is_plain_links,
+                Label::DOMAIN | Label::Value => {
+                    !style.links.are_defanged && (style.is_list || !is_on_top)
+                }
+                _ => {
+                    style.is_list && !style.links.are_defanged && !is_on_top
+                        || style.links.are_plain
+                }
             };
             if !is_entry {
                 value.label = Label::Unclear;

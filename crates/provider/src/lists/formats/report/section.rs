@@ -107,7 +107,7 @@ impl Section {
             {
                 Label::DOMAIN
             }
-            (Label::Unknown | Label::Value, _) if style.is_network => Label::Network,
+            (Label::Unknown | Label::Value, _) if style.links.are_most => Label::Network,
             (Label::Unknown | Label::Value | Label::File | Label::Hash, Some(Last::Domain)) => {
                 Label::Network
             }

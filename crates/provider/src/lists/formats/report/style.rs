@@ -2,6 +2,7 @@
 
 use circlegame_core::Kind;
 
+use super::links::Links;
 use crate::lists::form::{Form, Top};
 use crate::lists::formats::rules;
 use crate::lists::label::Label;
@@ -10,7 +11,7 @@ use crate::lists::network::{is_likely_phone, leading_phone};
 use crate::lists::phrase::values;
 use crate::lists::tokens::{Token, tokens};
 use crate::lists::words::{bare, has_hex_run, is_hash};
-use crate::lists::{Format, Reader, defang};
+use crate::lists::{Format, Reader};
 
 /// A list with this many names for each file's name has those only by mistake.
 const NAMES_FOR_A_STRAY: usize = 50;
@@ -26,17 +27,8 @@ pub(in crate::lists) struct Style {
     pub(super) is_report: bool,
     /// Whether most lines are domains, so that an unusual name is one too.
     pub(super) is_names: bool,
-    /// Whether most lines are URLs, IP addresses or email addresses.
-    pub(super) is_network: bool,
-    /// Whether most lines are URLs or email addresses that are not defanged.
-    pub(super) is_plain_links: bool,
-    /// Whether it starts with such a link, set apart as a source is.
-    pub(super) has_source_on_top: bool,
-    /// Whether most of its names, URLs and addresses are defanged.
-    pub(super) is_defanged: bool,
+    pub(super) links: Links,
     pub(super) is_phones: bool,
-    /// A separator that every row has, and how often at least.
-    fields: Option<(char, usize)>,
     /// Whether it has enough file names to expect more.
     pub(super) has_files: bool,
     /// Whether it configures a DNS server, so that a name in a setting is no entry.
@@ -100,18 +92,6 @@ impl Style {
             || phones.iter().any(|number| number.contains(|c: char| !c.is_ascii_digit()));
         let is_phones = are_marked && 2 * phones.len() >= rows.len() && !phones.is_empty();
         let values = values + if is_phones { phones.len() } else { 0 };
-        let each = || texts.iter().zip(&firsts).filter(|(_, form)| form.is_of_network());
-        let is_plain_link = |at: usize| {
-            matches!(firsts.get(at), Some(Form::Url | Form::Email))
-                && !defang::is_defanged(texts[at])
-        };
-        let plain_links = (0..rows.len()).filter(|at| is_plain_link(*at)).count();
-        let defanged = number(Form::is_defanged)
-            + each().filter(|(text, _)| defang::is_defanged(text)).count();
-        let stands_apart = rows.get(titles + 1).is_some_and(|next| {
-            next.follows_blank
-                || !is_plain_link(titles + 1) && (titles > 0 || names + each().count() == 1)
-        });
         let words = words.count();
         // If every row is a name and one is surely a domain, then `update.zip` is a domain too.
         let unusual = number(|form| matches!(form, Form::Name { top: Top::OftenFile, .. }));
@@ -120,12 +100,8 @@ impl Style {
             is_list: 2 * (values + words) > rows.len() && !has_bullets,
             is_report: has_bullets || is_headed && is_defanged,
             is_names: is_told || has_only_names || 2 * names > rows.len(),
-            is_network: 2 * each().count() > rows.len(),
-            has_source_on_top: is_plain_link(titles) && stands_apart,
-            is_plain_links: 2 * plain_links > rows.len(),
-            is_defanged: 2 * defanged >= (names + each().count()).max(1),
+            links: Links::of(rows, &texts, &firsts),
             is_phones,
-            fields: common_separator(rows),
             has_files: NAMES_FOR_A_STRAY * files > names,
             has_settings: texts.iter().any(|text| rules::is_of_resolver(text))
                 && !has_bullets
@@ -142,28 +118,10 @@ impl Style {
         }
     }
 
-    /// A line without the further fields that a table with no header, or a spreadsheet, gives it.
-    pub(super) fn first_field<'a>(&self, text: &'a str) -> &'a str {
-        match self.fields {
-            Some((separator, count)) => {
-                text.rsplitn(count + 1, separator).last().unwrap_or(text).trim_end()
-            }
-            None => text,
-        }
-    }
-
     /// Markdown always has prose.
     pub(in crate::lists::formats) fn of_markdown(self) -> Self {
         Self { is_list: false, is_report: true, ..self }
     }
-}
-
-/// A few URLs have commas. If all of them do, those set fields apart.
-fn common_separator(rows: &[Line<'_>]) -> Option<(char, usize)> {
-    [b'\t', b',', b';', b'|'].into_iter().find_map(|mark| {
-        let counts = rows.iter().map(|row| memchr::memchr_iter(mark, row.bytes).count());
-        counts.min().filter(|least| *least > 0 && rows.len() > 1).map(|least| (mark.into(), least))
-    })
 }
 
 fn has_hash_and_name(text: &str) -> bool {

@@ -1,6 +1,6 @@
 //! `--where` in nested records. Each condition goes by the nearest record that has its field.
 
-use super::Map;
+use super::{Map, Node};
 use crate::lists::sink::Sink;
 use crate::lists::words::fold;
 
@@ -12,14 +12,29 @@ pub(super) fn start(sink: &Sink<'_>) -> Vec<Option<bool>> {
 /// Lets the fields of this record overrule those of the records around it.
 pub(super) fn enter(map: &Map, sink: &mut Sink<'_>) {
     for (filter, passes) in sink.reader.filters.iter().zip(&mut sink.passes) {
-        let mut fields = map.fields.iter().filter(|(key, _)| names(&filter.column, key));
-        if let Some((_, node)) =
-            fields.next().filter(|(_, node)| !matches!(node, super::Node::Map(_)))
+        if let Some(node) =
+            field(map, &filter.column).or_else(|| grouped_field(map, &filter.column))
         {
             *passes = filter.passes_list(node.texts());
             sink.collection.missing_fields.remove(&filter.column);
         }
     }
+}
+
+fn field<'a>(map: &'a Map, wanted: &str) -> Option<&'a Node> {
+    let mut fields = map.fields.iter().filter(|(_, node)| !matches!(node, Node::Map(_)));
+    fields.find(|(key, _)| names(wanted, key)).map(|(_, node)| node)
+}
+
+/// A field that the record keeps in a group, as PhishTank's `status` holds `online`. Several maps
+/// that have it are records of their own.
+fn grouped_field<'a>(map: &'a Map, wanted: &str) -> Option<&'a Node> {
+    let mut found = map.fields.iter().filter_map(|(_, node)| match node {
+        Node::Map(group) => field(group, wanted),
+        _ => None,
+    });
+    let has_values = map.fields.iter().any(|(_, node)| node.text().is_some());
+    found.next().filter(|_| has_values && found.next().is_none())
 }
 
 pub(super) fn is_filtered_on(key: &str, sink: &Sink<'_>) -> bool {
