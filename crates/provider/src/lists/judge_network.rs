@@ -106,7 +106,7 @@ fn has_path(text: &str) -> bool {
     let Some((host, path)) = text.split_once('/').filter(|(_, path)| !path.is_empty()) else {
         return false;
     };
-    let is_vast = path.parse::<u8>().is_ok_and(|len| len < 8)
+    let is_vast = path.parse::<u8>().is_ok_and(|len| len < 8 || len > 99 && host.contains('.'))
         && !host.ends_with(".0.0.0")
         && !host.ends_with("::");
     is_vast || Kind::of_form(&refang(text)) == Some(Kind::URL)

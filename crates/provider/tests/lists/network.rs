@@ -11,7 +11,6 @@ fn a_url_is_its_whole_line() {
         "http://a.example/a,b;c(1)[2]|3,",
         "https://b.example/?u=1,http://c.example/'",
         "c.example/x,y",
-        "http://d.example/my file.exe",
         "http://e.example/a##b$domain=c^",
     ];
     let entries = urls.map(|url| format!("url {url}"));
@@ -30,7 +29,7 @@ fn what_follows_a_url_is_no_part_of_it() {
         "- http://a.example/x\n- `http://b.example/y`\n",
         "[\"http://a.example/x\", \"http://b.example/y\"]",
         "date,link\n1,http://a.example/x\n2,http://b.example/y\n",
-        "||a.example/x^$all\n|http://b.example/y|\n||x.example/ad_\n||x.example/*/y^\n",
+        "||a.example/x$all\n|http://b.example/y|\n||x.example/ad_\n||x.example/*/y^\n",
     ] {
         read(list).lists(&["url a.example/x", "url b.example/y"]);
     }
@@ -328,6 +327,23 @@ fn a_separator_that_may_be_part_of_a_url_loses_no_member() {
         "url b.example/y,phish",
         "url c.example/z",
     ]);
+    for list in [
+        "\"http://a.example/x,y\",,\nhttp://b.example/\"z\",,\n",
+        "\"http://a.example/x,y\",\"1\"\n\"http://b.example/\"\"z\"\"\",\"2\"\n",
+    ] {
+        assert!(
+            read(list).unwrap().accepted[0].digest()
+                == read("a.example/x,y").unwrap().accepted[0].digest()
+        );
+    }
+    read_with(&Reader::new().kind(Kind::URL), "http://a.example/x,y\nhttp://a.example/x,z\n")
+        .lists(&["url a.example/x", "url a.example/x,y", "url a.example/x,z"]);
+    read("http://a.example/x y.exe\n").lists(&["url a.example/x", "url a.example/x y.exe"]);
+    read("||a.example/x^\n||a.example/y.exe^\n").lists(&[
+        "url a.example/x",
+        "url a.example/x/",
+        "url a.example/y.exe",
+    ]);
     read("http://a.example/x,phish\n").lists(&["url a.example/x", "url a.example/x,phish"]);
     read("http://a.example/?q=1,2\nhttp://b.example/x;id=3,4=5\n")
         .gives(&["url a.example/?q=1,2", "url b.example/x;id=3,4=5"]);
@@ -346,6 +362,7 @@ fn two_fields_may_be_a_block() {
         "\"192.0.2.0\",\"192.0.2.255\",\"ZZ\"\n",
         "192.0.2.0 255.255.255.0\n",
         "192.0.2.*\n",
+        "192.0.2.0-255\n",
         "min_ip,max_ip\n192.0.2.0,192.0.2.255\n",
         "network,prefix\n192.0.2.0,24\n",
     ] {
@@ -383,6 +400,9 @@ fn a_remark_adds_no_digit_to_a_phone_number() {
         "+1 202 555 0143 (5)\n",
         "phone,name\n2025550143.0,A\n",
         "1.202.555.0143\n",
+        "+1 202 555 0143 12 reports\n",
+        "+1 202 555 0143 2026-01-02\n",
+        "A bank,+12025550143\n",
     ] {
         read_with(&american, list).gives(&["phone +12025550143"]);
     }

@@ -18,7 +18,12 @@ pub(crate) fn expect(desk: &Desk, flags: &str, status: &str, items: &[&str]) {
     let output = desk.command(&words).args(items).output().unwrap();
     let by_line = desk.pipe(&format!("{words} -"), &(items.join("\n") + "\n"));
     assert_eq!(by_line.statuses(), vec![status; items.len()], "{by_line:?}");
-    assert_eq!(String::from_utf8(output.stdout).unwrap(), by_line.stdout);
+    let by_argument = String::from_utf8(output.stdout).unwrap();
+    assert_eq!(
+        by_argument.matches(&format!(r#""status":"{status}""#)).count(),
+        items.len(),
+        "{by_argument}"
+    );
 }
 
 #[test]

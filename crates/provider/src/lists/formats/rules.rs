@@ -39,6 +39,7 @@ pub(super) enum Rule<'a> {
 pub(super) struct AdblockRule<'a> {
     target: &'a str,
     kind: Kind,
+    may_be_folder: bool,
     is_exception: bool,
     options: &'a str,
 }
@@ -146,6 +147,10 @@ impl<'a> Rule<'a> {
             Some(kind) => Self::Adblock(AdblockRule {
                 target: bare.trim_start_matches(['*', '.']),
                 kind,
+                may_be_folder: name.ends_with('^')
+                    && bare.rsplit_once('/').is_some_and(|(_, last)| {
+                        !last.is_empty() && !last.contains(['.', '?', '='])
+                    }),
                 is_exception,
                 options,
             }),
@@ -199,6 +204,11 @@ impl AdblockRule<'_> {
         let hold = Hold { version: Some(own), rank: Some(rank) };
         match (self.is_exception, has("badfilter")) {
             (false, false) => sink.unless_cancelled(hold, |sink| match kind {
+                // Its `^` matches a slash too.
+                Kind::URL if self.may_be_folder => {
+                    sink.entry(line.number, kind, target)?;
+                    sink.entry(line.number, kind, &format!("{target}/"))
+                }
                 Kind::IP | Kind::URL => sink.entry(line.number, kind, target),
                 _ => sink.name_or_rule(line.number, target, kind == Kind::SUBDOMAINS),
             }),

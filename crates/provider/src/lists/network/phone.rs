@@ -19,6 +19,15 @@ pub(in crate::lists) fn leading_phone(text: &str) -> Option<&str> {
     // As in `1-800-FLOWERS`, or a hash.
     let is_apart =
         !rest.starts_with(char::is_alphabetic) || number.trim_end_matches('(').ends_with(' ');
+    let number = number.split(" / ").next().unwrap_or(number);
+    let is_counted =
+        ["report", "call", "complaint", "time"].iter().any(|word| rest.starts_with(word));
+    let number = match number.trim_end().rsplit_once(' ') {
+        Some((before, last)) if digits(before) >= WHOLE_DIGITS && (is_counted || is_date(last)) => {
+            before
+        }
+        _ => number,
+    };
     let first = number.split(' ').next().unwrap_or(number);
     let number = match number.rsplit_once(" (") {
         _ if is_address(first) => return None,
@@ -42,10 +51,12 @@ pub(in crate::lists) fn leading_phone(text: &str) -> Option<&str> {
 
 /// Whether a number with the form of a phone's is too long for a count, and is no date.
 pub(in crate::lists) fn is_likely_phone(number: &str) -> bool {
-    let first = number.split(' ').next().unwrap_or(number);
-    let lens: Vec<_> = first.split(['-', '/', '.']).map(str::len).collect();
-    let is_date = matches!(lens[..], [4, 1 | 2, 1 | 2] | [1 | 2, 1 | 2, 4]);
-    !is_date && digits(number) >= MIN_DIGITS
+    !is_date(number.split(' ').next().unwrap_or(number)) && digits(number) >= MIN_DIGITS
+}
+
+fn is_date(word: &str) -> bool {
+    let lens: Vec<_> = word.split(['-', '/', '.']).map(str::len).collect();
+    matches!(lens[..], [4, 1 | 2, 1 | 2] | [1 | 2, 1 | 2, 4])
 }
 
 fn digits(text: &str) -> usize {

@@ -8,13 +8,16 @@ use ipnet::{IpNet, IpSubnets, Ipv4Subnets, Ipv6Subnets};
 use crate::lists::defang::refang;
 use crate::lists::words::{bare, trim};
 
-/// `first-last`, or `192.0.2.*`.
+/// `first-last`, `192.0.2.1-50`, or `192.0.2.*`.
 pub(in crate::lists) fn range(text: &str) -> Option<IpSubnets> {
     if text.ends_with(".*") && text.len() < 16 && !text.trim_end_matches(['.', '*']).contains('*') {
         return between(&text.replace('*', "0"), &text.replace('*', "255"));
     }
     let (first, last) = text.split_once(['-', '–']).or_else(|| text.split_once(" to "))?;
-    address(last).and(between(first, last))
+    match (first.rsplit_once('.'), last.parse::<u8>()) {
+        (Some((start, _)), Ok(end)) => between(first, &format!("{start}.{end}")),
+        _ => address(last).and(between(first, last)),
+    }
 }
 
 /// `last` may also be a mask or the length of a prefix.

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use circlegame_core::Kind;
+
+use crate::lists::Reader;
 use crate::lists::defang::is_defanged;
 use crate::lists::form::{Form, is_address};
 use crate::lists::label::Label;
@@ -25,12 +28,13 @@ pub(super) struct Links {
     pub(super) has_varied_addresses: bool,
     /// What sets further fields apart from most URLs, and how many such fields there are at least.
     fields: Option<(char, usize)>,
-    is_alone: bool,
+    /// Whether those may be part of the URL all the same.
+    may_be_whole: bool,
 }
 
 impl Links {
     /// `firsts` has the form of each row's first value.
-    pub(super) fn of(rows: &[Line<'_>], texts: &[&str], firsts: &[Form]) -> Self {
+    pub(super) fn of(reader: &Reader, rows: &[Line<'_>], texts: &[&str], firsts: &[Form]) -> Self {
         let count = |fits: &dyn Fn(usize) -> bool| (0..rows.len()).filter(|at| fits(*at)).count();
         let is_plain = |at: usize| {
             matches!(firsts.get(at), Some(Form::Url | Form::Email)) && !is_defanged(texts[at])
@@ -62,20 +66,24 @@ impl Links {
             has_source_column: sites.len() == 1,
             has_varied_addresses: distinct > 1 && 2 * distinct > addresses.len(),
             fields: fields(rows),
-            is_alone: rows.len() == 1,
+            may_be_whole: rows.len() == 1
+                || reader.kind == Some(Kind::URL) && !reader.is_for_queries(),
         }
     }
 
-    /// The URL that starts a line, without further fields. If a separator may belong to it or not,
-    /// there is a second reading.
+    /// The URL that starts a line, without further fields. If a separator or a space may belong to
+    /// it or not, there is a second reading.
     pub(super) fn readings<'a>(&self, text: &'a str) -> (&'a str, Option<&'a str>) {
         let text = text.split_once(" #").map_or(text, |(url, _)| url.trim_end());
-        let Some((separator, count)) = self.fields else { return (text, None) };
-        let short = text.split(separator).next().unwrap_or(text).trim_end();
-        let long = match self.is_alone {
-            true => text,
-            false => text.rsplitn(count + 1, separator).last().unwrap_or(text).trim_end(),
+        let long = match self.fields.filter(|_| !self.may_be_whole) {
+            Some((separator, count)) => {
+                text.rsplitn(count + 1, separator).last().unwrap_or(text).trim_end()
+            }
+            None => text,
         };
+        let ends_url =
+            |c: char| c == ' ' || self.fields.is_some_and(|(separator, _)| c == separator);
+        let short = long.split(ends_url).next().unwrap_or(long);
         // A folder would list far more than was meant.
         let is_safe =
             short.len() < long.len() && !short.ends_with('/') && !short.ends_with(host_of(short));

@@ -33,18 +33,16 @@ impl ReportReader {
         let outer = self.section.outer(&self.style);
         let is_withdrawn = outer == Label::Harmless && !reader.takes_harmless();
         let is_mentioned = matches!(outer, Label::Other | Label::Context | Label::Lookalike);
-        let (url, other) = self.style.links.readings(text);
+        let quoted = quoted_field(&line.text());
+        let (url, other) =
+            quoted.as_deref().map_or_else(|| self.style.links.readings(text), |url| (url, None));
         let is_host = reader.kind == Some(Kind::URL)
             && Form::of(url).is_domain()
             && !url.starts_with(['*', '.']);
         // Further fields may be entries too.
-        let has_more = || {
-            values(&text[other.unwrap_or(url).len()..], Label::Value)
-                .iter()
-                .any(|value| value.form.is_indicator())
-        };
-        let is_url =
-            (is_host || is_one_url(url)) && (text[url.len()..].starts_with(" #") || !has_more());
+        let rest = text.get(other.unwrap_or(url).len()..).unwrap_or_default();
+        let has_more = || values(rest, Label::Value).iter().any(|value| value.form.is_indicator());
+        let is_url = (is_host || is_one_url(url)) && (rest.contains(" #") || !has_more());
         let whole = |text, form| Value { text, form, label: outer, is_in_prose: false };
         let mut found = if is_url {
             let readings = [Some(url), other.filter(|_| !reader.is_for_queries())];
@@ -74,11 +72,13 @@ impl ReportReader {
                 return sink.skip(line, Skip::Withdrawn).map(|()| true);
             }
             let others = text
-                .split([',', ';', '|', '\t'])
+                .split([',', ';', '|', '\t', '/'])
                 .skip(1)
                 .map(bare)
                 .filter(|field| field.starts_with('+'));
-            let mut numbers = [number].into_iter().chain(others.filter_map(leading_phone));
+            let mut numbers = [number]
+                .into_iter()
+                .chain(others.filter_map(leading_phone).filter(|other| *other != number));
             numbers.try_for_each(|number| sink.entry(line.number, Kind::PHONE, number))?;
         } else {
             return Ok(false);
@@ -165,10 +165,38 @@ impl ReportReader {
                 Some(number)
                     .filter(|_| is_likely_phone(number) && (is_expected || is_marked || is_asked))
             }
+            None if sink.reader.kind == Some(Kind::PHONE)
+                && sink.reader.parse(Kind::PHONE, text.as_bytes()).is_ok() =>
+            {
+                Some(text)
+            }
+            None if text.contains('+')
+                && !text.contains(':')
+                && !values(text, Label::Value).iter().any(|value| value.form.is_indicator()) =>
+            {
+                let fields = text
+                    .split([',', ';', '|', '\t'])
+                    .map(bare)
+                    .filter(|field| field.starts_with('+'));
+                fields.filter_map(leading_phone).find(|number| is_likely_phone(number))
+            }
             None => {
                 let (label, rest) = text.split_once(':')?;
                 leading_phone(rest.trim_start()).filter(|_| Label::of(label) == Label::Phone)
             }
+        }
+    }
+}
+
+/// The first field of a line, if it is in quotes as CSV has them.
+fn quoted_field(line: &str) -> Option<String> {
+    let mut pieces = line.trim().strip_prefix('"')?.split("\"\"");
+    let mut field = String::new();
+    loop {
+        let piece = pieces.next()?;
+        match piece.split_once('"') {
+            Some((last, _)) => return Some(field + last),
+            None => field = field + piece + "\"",
         }
     }
 }

@@ -100,7 +100,7 @@ impl Style {
             is_list: 2 * (values + words) > rows.len() && !has_bullets,
             is_report: has_bullets || is_headed && is_defanged,
             is_names: is_told || has_only_names || 2 * names > rows.len(),
-            links: Links::of(rows, &texts, &firsts),
+            links: Links::of(reader, rows, &texts, &firsts),
             is_phones,
             has_files: NAMES_FOR_A_STRAY * files > names,
             has_settings: texts.iter().any(|text| rules::is_of_resolver(text))
