@@ -49,6 +49,10 @@ pub(in crate::lists) fn between(first: &str, last: &str) -> Option<IpSubnets> {
 /// The range on a line that has one: `first - last`, PeerGuardian's `name:first-last`, or two
 /// fields that are the ends of a block, as DShield has them.
 pub(in crate::lists) fn range_on_line(text: &str) -> Option<IpSubnets> {
+    // The usual line is a name or a hash, and must cost little.
+    if !text.contains([' ', '\t', ',', ';', '|', '-', '–', '*']) {
+        return None;
+    }
     let block = || {
         let mut fields =
             text.split([' ', '\t', ',', ';', '|']).map(bare).filter(|field| !field.is_empty());

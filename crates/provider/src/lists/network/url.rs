@@ -36,6 +36,9 @@ pub(in crate::lists) fn is_one_url(text: &str) -> bool {
 /// The same for a cell, where what follows a space goes on with the URL, unless it is a remark or
 /// another value.
 pub(in crate::lists) fn is_url_cell(text: &str) -> bool {
+    if !text.contains(['/', '?']) {
+        return false;
+    }
     let (first, rest) = text.split_once(' ').unwrap_or((text, ""));
     let host = host_of(first);
     let starts_url = has_scheme(first)
