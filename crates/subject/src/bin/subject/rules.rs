@@ -21,6 +21,7 @@ pub(crate) fn run(seed: u8) {
 
         let (is_name, is_v4) = (family & 1, family >> 1 & 1);
         let is_cut = is_name & bit(3) & bit(4);
-        assert_eq!(listed[0], (bit(0) | (is_name | is_v4) & bit(1) & bit(2)) & !is_cut);
+        // The name's own entry lies inside the hole, and so stands.
+        assert_eq!(listed[0], bit(0) | ((is_name | is_v4) & bit(1) & bit(2) & !is_cut));
     }
 }
