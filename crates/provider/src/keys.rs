@@ -110,7 +110,7 @@ impl Keys {
         }
         self.waiting.entry(group).or_default().push(key);
         self.room -= 1;
-        self.added += u64::from(matches!(group, Group::Entries(_)));
+        self.added += u64::from(group.is_entries());
         Ok(())
     }
 

@@ -85,12 +85,7 @@ impl Kind {
 
     /// The label without its version, and without `circlegame/` before it.
     pub fn name(self) -> &'static str {
-        Self::name_in(self.0)
-    }
-
-    /// The [name](Self::name) in a label, such as one of a dictionary's.
-    pub fn name_in(label: &str) -> &str {
-        let name = label.rsplit_once('/').map_or(label, |(name, _)| name);
+        let name = self.0.rsplit_once('/').map_or(self.0, |(name, _)| name);
         name.strip_prefix("circlegame/").unwrap_or(name)
     }
 

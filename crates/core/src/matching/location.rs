@@ -85,10 +85,15 @@ impl Location {
         self.hash(shape, path)
     }
 
+    /// The same without the twin.
+    pub fn digest_at(&self, shape: Shape) -> Option<Digest> {
+        self.digests_at(shape).map(|[digest, _]| digest)
+    }
+
     /// For a URL, the digest of its host as a domain or an address.
     pub(crate) fn host_digest(&self) -> Option<Digest> {
         let shape = Shape { host: self.host.whole(), path: PathPart::None };
-        self.path.as_ref().and_then(|_| self.hash(shape, None)).map(|[digest, _]| digest)
+        self.path.as_ref().and_then(|_| self.digest_at(shape))
     }
 
     /// The entry for the root URL of its host, or of its zone.
@@ -99,8 +104,7 @@ impl Location {
 
     /// Whether this entry lists all that the other one does.
     pub fn contains(&self, other: &Self) -> bool {
-        self.shape.join(other.shape) == Some(self.shape)
-            && other.digests_at(self.shape) == Some(self.digests())
+        self.shape.contains(other.shape) && other.digests_at(self.shape) == Some(self.digests())
     }
 
     /// Whether it is a rule, and the other is a narrower host or rule inside it.

@@ -19,6 +19,8 @@ const FILLER: Kind = Kind::custom("circlegame/filler/1");
 pub struct Plan {
     families: [Probes; HostPart::WHOLE.len()],
     queries_per_item: usize,
+    /// The hashes that the costliest family needs.
+    hashes_per_item: u16,
 }
 
 /// Which family of hosts an item belongs to, as one bit. It is zero for an item that has no host.
@@ -59,7 +61,8 @@ impl Plan {
     /// The plan for rules alone.
     pub fn for_rules(rules: &Rules) -> Self {
         let families = HostPart::WHOLE.map(|host| Probes::new(rules, host));
-        Self { families, queries_per_item: rules.queries_per_item() }
+        let hashes_per_item = families.iter().map(Probes::hashes).fold(0, usize::max) as u16;
+        Self { families, queries_per_item: rules.queries_per_item(), hashes_per_item }
     }
 
     /// The queries that every item costs.
@@ -91,8 +94,7 @@ impl Plan {
             }
             family = 1 << index;
         }
-        let most = self.families.iter().map(Probes::hashes).fold(0, usize::max);
-        (hashes..most as u16).for_each(|number| _ = black_box(filler(number)));
+        (hashes..self.hashes_per_item).for_each(|number| _ = black_box(filler(number)));
         Secret::new(family)
     }
 

@@ -52,8 +52,7 @@ impl Rules {
         fpr_bits: u8,
     ) -> (Self, u8) {
         let mut entries = Layer::new(entries.into_iter().filter(|shape| !shape.is_exact()));
-        let most = (0..HostPart::WHOLE.len()).map(|family| entries.of_family(family).count()).max();
-        let chances = 1 + most.unwrap_or(0);
+        let chances = 1 + entries.most_shapes();
         let needed = fpr_bits.saturating_add(chances.next_power_of_two().ilog2() as u8);
         entries.copies = if needed > MAX_FPR_BITS { 2 } else { 1 };
         let table_bits = needed.min(MAX_FPR_BITS);
@@ -95,10 +94,8 @@ impl Rules {
 
     /// The chance that an item which is not listed reads as listed, from that of one query.
     pub fn false_positive_rate(&self, per_query: f64) -> f64 {
-        let shapes =
-            (0..HostPart::WHOLE.len()).map(|family| self.entries.of_family(family).count());
         let per_shape = per_query.powi(self.entries.copies.into());
-        per_query + shapes.max().unwrap_or(0) as f64 * per_shape
+        per_query + self.entries.most_shapes() as f64 * per_shape
     }
 }
 
@@ -120,6 +117,11 @@ impl Layer {
 
     pub(super) fn of_family(&self, family: usize) -> impl Iterator<Item = Shape> {
         self.shapes().filter(move |shape| shape.host.family() == family)
+    }
+
+    /// The most that one item can meet.
+    fn most_shapes(&self) -> usize {
+        (0..HostPart::WHOLE.len()).map(|family| self.of_family(family).count()).fold(0, usize::max)
     }
 
     fn queries(&self, family: usize) -> usize {

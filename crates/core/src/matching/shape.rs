@@ -50,12 +50,17 @@ impl Shape {
             .then(|| Self { host: self.host.min(other.host), path: self.path.min(other.path) })
     }
 
+    /// Whether it fixes no more than the other does.
+    pub fn contains(self, other: Self) -> bool {
+        self.join(other) == Some(self)
+    }
+
     /// Whether a hole of this shape clears an item that an entry of the shape `hit` lists.
     ///
     /// An entry that lies inside the hole is the more specific, and wins. So does a URL below the
     /// root against a hole that names only a host: a good site can hold a bad file.
     pub fn overrides(self, hit: Self) -> bool {
-        let is_inside = self != hit && self.join(hit) == Some(self);
+        let is_inside = self != hit && self.contains(hit);
         let is_below_host = self.path == PathPart::None && hit.path > PathPart::Folders(0);
         self.host.family() == hit.host.family() && !is_inside && !is_below_host
     }

@@ -43,7 +43,7 @@ impl CutRules {
         let judge = |hole| {
             let overridden = overridden_by(hole, shapes);
             let around: Vec<_> =
-                hole_shapes.iter().filter_map(|shape| digest_at(hole, *shape)).collect();
+                hole_shapes.iter().filter_map(|shape| Location::digest_at(hole, *shape)).collect();
             let rules = overridden.iter().filter_map(|digest| self.rules.get(digest));
             let mut each = rules.flat_map(|rule| &rule.holes);
             each.all(|holes| around.iter().any(|digest| holes.contains(digest)))
@@ -55,12 +55,8 @@ impl CutRules {
 
 fn overridden_by(hole: &Location, shapes: &BTreeSet<Shape>) -> Vec<Digest> {
     let digest = |shape: &Shape| match shape.path {
-        PathPart::None => digest_at(hole, *shape),
-        _ => digest_at(&hole.root(), *shape),
+        PathPart::None => hole.digest_at(*shape),
+        _ => hole.root().digest_at(*shape),
     };
     shapes.iter().filter(|shape| hole.shape().overrides(**shape)).filter_map(digest).collect()
-}
-
-fn digest_at(location: &Location, shape: Shape) -> Option<Digest> {
-    location.digests_at(shape).map(|[digest, _]| digest)
 }

@@ -38,8 +38,7 @@ impl Exclusions {
         for (&shape, same) in &mut self.by_shape {
             // A list of popular sites must not clear the bad files that those sites hold.
             let is_below_host = shape.is_exact() && own.path > PathPart::Folders(0);
-            if shape.join(own) == Some(shape) && !is_below_host && same.find(entry, shape).is_some()
-            {
+            if shape.contains(own) && !is_below_host && same.find(entry, shape).is_some() {
                 return false;
             }
         }
@@ -62,7 +61,7 @@ impl Exclusions {
                     cut_to.iter().filter(|(_, all)| all.values().any(|is| *is)).collect();
                 locations.iter().filter(move |location| {
                     used.iter().any(|(shape, all)| {
-                        location.digests_at(**shape).is_some_and(|[digest, _]| all[&digest])
+                        location.digest_at(**shape).is_some_and(|digest| all[&digest])
                     })
                 })
             },
@@ -90,10 +89,10 @@ fn note_overlaps(by_shape: &mut BTreeMap<Shape, SameShape>, entry: &Location) {
 
 impl SameShape {
     fn find(&mut self, entry: &Location, shape: Shape) -> Option<&mut bool> {
-        let [digest, _] = entry.digests_at(shape)?;
+        let digest = entry.digest_at(shape)?;
         let all = self.cut_to.entry(shape).or_insert_with(|| {
-            let digests = self.locations.iter().filter_map(|location| location.digests_at(shape));
-            digests.map(|[digest, _]| (digest, false)).collect()
+            let digests = self.locations.iter().filter_map(|location| location.digest_at(shape));
+            digests.map(|digest| (digest, false)).collect()
         });
         all.get_mut(&digest)
     }

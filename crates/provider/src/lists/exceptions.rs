@@ -8,9 +8,8 @@ use circlegame_core::{Digest, Identifier};
 use serde::{Deserialize, Serialize};
 
 /// An exception applies to the entries of its own rank and below.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) enum Rank {
-    #[default]
     Plain,
     /// An ad blocker's `$important`.
     Important,
@@ -56,8 +55,8 @@ impl Exceptions {
             return Verdict::Stands(entry);
         };
         let own = location.shape();
-        let around = self.shapes.iter().filter(|shape| shape.join(own) == Some(**shape));
-        let mut around = around.filter_map(|shape| self.all.get(&location.digests_at(*shape)?[0]));
+        let around = self.shapes.iter().filter(|shape| shape.contains(own));
+        let mut around = around.filter_map(|shape| self.all.get(&location.digest_at(*shape)?));
         let cancels = |(exception, reach): &(Identifier, Reach)| match reach {
             Reach::Cancels(most) => rank <= *most,
             // The name of a wildcard, which the list lets through by itself.
@@ -69,8 +68,7 @@ impl Exceptions {
         let inside = self.inside.entry(own).or_insert_with(|| {
             let mut inside = HashMap::<_, Vec<_>>::new();
             for (digest, (exception, _)) in &self.all {
-                if let Some([rule, _]) = exception.location().and_then(|hole| hole.digests_at(own))
-                {
+                if let Some(rule) = exception.location().and_then(|hole| hole.digest_at(own)) {
                     inside.entry(rule).or_default().push(*digest);
                 }
             }

@@ -73,8 +73,7 @@ impl Reader {
             return Ok(Identifier::new(kind, value)?);
         }
         let Ok(text) = str::from_utf8(value).map(trim) else {
-            let error =
-                Identifier::new(kind, b"\xff").err().filter(|_| !Label::Kind(kind).is_hash());
+            let error = Identifier::new(kind, value).err().filter(|_| !Label::Kind(kind).is_hash());
             return Err(error.unwrap_or(IdentifierError::NotHex).into());
         };
         let identifier = match kind {

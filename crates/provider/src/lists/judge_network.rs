@@ -7,7 +7,7 @@ use super::defang::{is_defanged, refang};
 use super::error::{Cause, Flaw};
 use super::form::Form;
 use super::label::Label;
-use super::network::{is_likely_phone, is_of_analysis, leading_phone, range, without_wildcards};
+use super::network::{is_of_analysis, likely_phone, range, without_wildcards};
 use super::phrase::Value;
 use super::sink::Sink;
 use super::words::is_among;
@@ -55,12 +55,13 @@ impl Sink<'_> {
 
     /// A whole value whose kind the list states. An address may also be a network or a range.
     pub(super) fn entry(&mut self, line: u64, kind: Kind, text: &str) -> Result<(), Cause> {
-        match range(text).filter(|_| kind == Kind::IP) {
+        let value = match kind {
+            Kind::URL if !self.reader.is_for_queries() => without_wildcards(text),
+            _ => text,
+        };
+        match (kind == Kind::IP).then(|| range(text)).flatten() {
             Some(networks) => self.networks(line, text, networks),
-            None if kind == Kind::URL && !self.reader.is_for_queries() => {
-                self.put(line, text.as_bytes(), self.reader.marked(kind, without_wildcards(text)))
-            }
-            None => self.put(line, text.as_bytes(), self.reader.marked(kind, text)),
+            None => self.put(line, text.as_bytes(), self.reader.marked(kind, value)),
         }
     }
 
@@ -81,8 +82,8 @@ impl Sink<'_> {
 
     /// A field for phone numbers, which may have several.
     pub(super) fn phones(&mut self, line: u64, text: &str, label: Label) -> Result<(), Cause> {
-        let parts = text.split([',', ';', '|', '\n']).filter_map(|part| leading_phone(part.trim()));
-        let mut numbers: Vec<_> = parts.filter(|number| is_likely_phone(number)).collect();
+        let parts = text.split([',', ';', '|', '\n']).filter_map(|part| likely_phone(part.trim()));
+        let mut numbers: Vec<_> = parts.collect();
         if numbers.is_empty() {
             numbers.push(text);
         }
@@ -91,11 +92,11 @@ impl Sink<'_> {
         numbers.into_iter().try_for_each(|number| {
             let outcome = match self.reader.marked(Kind::PHONE, number) {
                 Outcome::Rejected(why) if is_among_types && why == Flaw::NeedsRegion.into() => {
-                    IdentifierError::NeedsRegion.into()
+                    Outcome::Rejected(IdentifierError::NeedsRegion.into())
                 }
-                outcome => return self.put(line, number.as_bytes(), outcome),
+                outcome => outcome,
             };
-            self.put(line, number.as_bytes(), Outcome::Rejected(outcome))
+            self.put(line, number.as_bytes(), outcome)
         })
     }
 }
@@ -116,6 +117,6 @@ impl Reader {
     /// Whether a field that no label marks as a phone number is one.
     pub(super) fn takes_as_phone(&self, text: &str) -> bool {
         let is_marked = text.starts_with('+') || self.region.is_some();
-        is_marked && leading_phone(text).is_some_and(is_likely_phone)
+        is_marked && likely_phone(text).is_some()
     }
 }

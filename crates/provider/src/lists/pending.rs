@@ -33,7 +33,7 @@ impl Revision {
 }
 
 /// What may still happen to an entry.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Hold {
     pub(super) version: Option<Revision>,
     /// `None` if its list's exceptions do not bear on it.

@@ -9,7 +9,7 @@ use super::defang::is_defanged;
 use super::error::Cause;
 use super::form::Form;
 use super::label::{Label, Labels};
-use super::network::{between, is_likely_phone, leading_phone};
+use super::network::{between, likely_phone};
 use super::sink::Sink;
 use super::words::is_missing;
 use super::{Outcome, Skip};
@@ -123,12 +123,9 @@ impl Columns {
         let mut phones = self.entries.iter().filter(|column| {
             column.is_typed || matches!(column.label, Label::Phone | Label::Kind(Kind::PHONE))
         });
-        if phones.any(|column| {
-            cells
-                .get(column.index)
-                .and_then(|cell| leading_phone(cell))
-                .is_some_and(is_likely_phone)
-        }) {
+        if phones
+            .any(|column| cells.get(column.index).and_then(|cell| likely_phone(cell)).is_some())
+        {
             return true;
         }
         let mut cells = self

@@ -8,7 +8,7 @@ use super::state::withdraws;
 use super::{ALL_ASIDES, Column, Columns};
 use crate::lists::form::{Form, Top, is_address};
 use crate::lists::label::{Label, Labels};
-use crate::lists::network::{between, is_likely_phone, leading_phone};
+use crate::lists::network::{between, likely_phone};
 use crate::lists::phrase::values;
 use crate::lists::vocabulary::words;
 use crate::lists::words::{fold, has_hex_run, is_among, is_missing};
@@ -198,9 +198,9 @@ impl Columns {
 
 impl Column {
     fn picked(self, reader: &Reader, sample: &[Vec<&str>]) -> Self {
-        let has_phones = sample.iter().any(|row| {
-            row.get(self.index).and_then(|cell| leading_phone(cell)).is_some_and(is_likely_phone)
-        });
+        let has_phones = sample
+            .iter()
+            .any(|row| row.get(self.index).and_then(|cell| likely_phone(cell)).is_some());
         let label = match reader.kind {
             Some(kind) if !self.is_typed => Label::Kind(kind),
             _ if self.label.takes_entries() && self.label != Label::Network => self.label,

@@ -8,7 +8,7 @@ mod url;
 use std::net::IpAddr;
 
 use circlegame_core::{Identifier, Kind, parse_address};
-pub(super) use phone::{is_likely_phone, leading_phone};
+pub(super) use phone::{is_likely_phone, leading_phone, likely_phone};
 pub(super) use range::{between, range, range_on_line};
 pub(super) use url::{
     has_scheme, host_of, is_of_analysis, is_one_url, is_url_cell, without_wildcards,

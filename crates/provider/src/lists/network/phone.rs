@@ -49,7 +49,11 @@ pub(in crate::lists) fn leading_phone(text: &str) -> Option<&str> {
     (is_apart && Kind::of_form(number) == Some(Kind::PHONE)).then_some(number)
 }
 
-/// Whether a number with the form of a phone's is too long for a count, and is no date.
+/// The same, if it is too long for a count, and is no date.
+pub(in crate::lists) fn likely_phone(text: &str) -> Option<&str> {
+    leading_phone(text).filter(|number| is_likely_phone(number))
+}
+
 pub(in crate::lists) fn is_likely_phone(number: &str) -> bool {
     !is_date(number.split(' ').next().unwrap_or(number)) && digits(number) >= MIN_DIGITS
 }

@@ -11,7 +11,8 @@ use crate::lists::formats::rules::Rule;
 use crate::lists::label::Label;
 use crate::lists::lines::Line;
 use crate::lists::network::{
-    is_likely_phone, is_one_email, is_one_url, is_private, leading_phone, range_on_line,
+    is_likely_phone, is_one_email, is_one_url, is_private, leading_phone, likely_phone,
+    range_on_line,
 };
 use crate::lists::phrase::{Value, values};
 use crate::lists::sink::Sink;
@@ -174,11 +175,10 @@ impl ReportReader {
                 && !text.contains(':')
                 && !values(text, Label::Value).iter().any(|value| value.form.is_indicator()) =>
             {
-                let fields = text
-                    .split([',', ';', '|', '\t'])
+                text.split([',', ';', '|', '\t'])
                     .map(bare)
-                    .filter(|field| field.starts_with('+'));
-                fields.filter_map(leading_phone).find(|number| is_likely_phone(number))
+                    .filter(|field| field.starts_with('+'))
+                    .find_map(likely_phone)
             }
             None => {
                 let (label, rest) = text.split_once(':')?;

@@ -7,7 +7,7 @@ use crate::lists::form::{Form, Top};
 use crate::lists::formats::rules;
 use crate::lists::label::Label;
 use crate::lists::lines::Line;
-use crate::lists::network::{is_likely_phone, leading_phone};
+use crate::lists::network::likely_phone;
 use crate::lists::phrase::values;
 use crate::lists::tokens::{Token, tokens};
 use crate::lists::words::{bare, has_hex_run, is_hash};
@@ -82,11 +82,7 @@ impl Style {
         let titles = firsts.iter().take_while(|form| !form.is_indicator()).count();
         let mut top = rows.iter().take(titles).zip(rows.iter().skip(1));
         let is_told = reader.kind == Some(Kind::DOMAIN) || reader.format == Some(Format::Domains);
-        let phones: Vec<_> = texts
-            .iter()
-            .filter_map(|text| leading_phone(text))
-            .filter(|number| is_likely_phone(number))
-            .collect();
+        let phones: Vec<_> = texts.iter().filter_map(|text| likely_phone(text)).collect();
         // Bare digits are passwords too.
         let are_marked = reader.region.is_some()
             || phones.iter().any(|number| number.contains(|c: char| !c.is_ascii_digit()));

@@ -9,7 +9,7 @@ use crate::lists::columns::Columns;
 use crate::lists::error::Cause;
 use crate::lists::label::{Label, Labels};
 use crate::lists::lines::Line;
-use crate::lists::network::{is_likely_phone, leading_phone};
+use crate::lists::network::likely_phone;
 use crate::lists::phrase::values;
 use crate::lists::sink::Sink;
 use crate::lists::words::{fold, has_hex_run, is_among, is_comment, is_hash};
@@ -260,7 +260,7 @@ pub(super) fn may_be_header(record: &Record) -> bool {
             || values(name, Label::Unknown).iter().any(|value| value.form.is_indicator_or_file());
         // As `file.name`, which is also a domain.
         name.split_whitespace().count() <= MAX_NAME_WORDS
-            && !leading_phone(name).is_some_and(is_likely_phone)
+            && likely_phone(name).is_none()
             && (!has_value() || !has_hex_run(name) && Label::of_plain(name).is_some())
     })
 }

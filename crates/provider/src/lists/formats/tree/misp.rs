@@ -139,7 +139,6 @@ fn attribute(map: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), Cause> 
         None if sort == "malware-sample" && value.contains('|') => (Label::Kind(Kind::MD5), last),
         None => (sink.labels.of(sort), value),
     };
-    let network_kind = network_kind(sort);
     let relation = map.text("object_relation");
     let is_other = match sink.labels.of(relation) {
         Label::Harmless | Label::Lookalike => true,
@@ -155,23 +154,20 @@ fn attribute(map: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), Cause> 
     }
     // A report's own address is filed there, and is not marked for detection.
     let is_source = map.text("category") == "External analysis" && !is_true(map.text("to_ids"));
-    let skip = match label {
+    match (label, network_kind(sort)) {
         _ if sort.is_empty() || value.is_empty() && matches!(label, Label::Kind(_)) => {
-            return sink.put(line, b"", Flaw::NoString);
+            sink.put(line, b"", Flaw::NoString)
         }
-        Label::Kind(_) | Label::Hash if !is_other => {
+        (Label::Kind(_) | Label::Hash, _) if !is_other => {
             sink.cell(line, value, label)?;
             let has_address = sort == "domain|ip" && last != first && !is_source;
-            return if has_address { sink.entry(line, Kind::IP, last) } else { Ok(()) };
+            if has_address { sink.entry(line, Kind::IP, last) } else { Ok(()) }
         }
-        _ if !is_other && !is_source && network_kind.is_some() => {
-            return network_kind
-                .iter()
-                .try_for_each(|kind| sink.cell(line, value, Label::Kind(*kind)).map(drop));
+        (_, Some(kind)) if !is_other && !is_source => {
+            sink.cell(line, value, Label::Kind(kind)).map(drop)
         }
-        _ => Skip::OtherType,
-    };
-    sink.put(line, value.as_bytes(), Outcome::Skipped(skip))
+        _ => sink.put(line, value.as_bytes(), Outcome::Skipped(Skip::OtherType)),
+    }
 }
 
 /// `link` is a reference, `email-dst` a victim, and `uri` often only a path.
