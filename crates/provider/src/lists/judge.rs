@@ -135,9 +135,11 @@ impl Sink<'_> {
         has_subdomains: bool,
     ) -> Result<(), Cause> {
         let reader = self.reader;
+        // Only the list itself can ask for a top-level domain. In a hosts file, `dev` is a machine.
+        let is_for_top = has_subdomains && !reader.is_for_queries() && is_top(name);
         let has_subdomains = (has_subdomains || reader.has_subdomains) && !reader.is_for_queries();
         let outcome = match reader.marked(Kind::DOMAIN, name) {
-            Outcome::Rejected(_) if has_subdomains && is_top(name) => {
+            Outcome::Rejected(_) if is_for_top => {
                 Identifier::subdomains(name).map_err(Into::into).into()
             }
             Outcome::Rejected(_) if name.contains('\u{fffd}') => Flaw::NotUtf8.into(),

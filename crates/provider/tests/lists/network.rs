@@ -430,3 +430,9 @@ fn exclusions_and_queries_doubt_nothing() {
     read_with(&queries, "email,ip\nx@a.example,192.0.2.1\n")
         .gives(&["email x@a.example", "ip 192.0.2.1"]);
 }
+
+#[test]
+fn a_machines_name_never_becomes_a_top_level_domain() {
+    read_with(&Reader::new().subdomains(), "127.0.0.1 dev\n0.0.0.0 a.example\n")
+        .lists(&["domain a.example", "subdomains a.example"]);
+}
