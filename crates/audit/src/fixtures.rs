@@ -1,6 +1,5 @@
 //! Made-up keys, items and dictionaries.
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,11 +8,12 @@ use std::sync::OnceLock;
 use circlegame_client::Policy;
 use circlegame_core::encoding::{Encoding, Grid};
 use circlegame_core::header::{Header, sha256};
-use circlegame_core::layout::Layout;
 use circlegame_core::secret::ChunkKey;
-use circlegame_core::{Engine, Identifier, Representation, UnixTime};
+use circlegame_core::{
+    DictionaryKeys, Engine, Identifier, Patch, Representation, UnixTime, Values,
+};
 pub use circlegame_host::Dictionary;
-use circlegame_provider::{Builder, SecretKey, Signer};
+use circlegame_provider::{Builder, PatchBuilder, SecretKey, Signer};
 
 /// The entries in each of the [`versions`]. That makes three full chunks and a short one in each
 /// region.
@@ -70,6 +70,39 @@ pub fn listed(numbers: Range<u64>, representation: Representation, fpr_bits: u8)
     Dictionary::from_bytes(&build(numbers, 1, representation, fpr_bits)).unwrap()
 }
 
+/// The same, where each item has `width` bytes of a hash of its number as its value.
+pub fn valued(
+    numbers: Range<u64>,
+    version: u64,
+    (representation, fpr_bits): (Representation, u8),
+    width: u8,
+) -> Dictionary {
+    let builder = Builder::with_seed([version as u8; 32]).version(version).fpr_bits(fpr_bits);
+    let mut builder = builder.representation(representation).values(Values::bytes(width));
+    for number in numbers {
+        let value = sha256(&number.to_le_bytes());
+        builder.add_with(&item(number), None, &value[..width.into()]).unwrap();
+    }
+    Dictionary::from_bytes(&builder.into_bytes(&key()).unwrap()).unwrap()
+}
+
+/// The next version of a dictionary, under a patch that adds and removes the items with these numbers.
+/// Any values are the patch's own.
+pub fn patched(dictionary: &Dictionary, added: Range<u64>, removed: Range<u64>) -> Dictionary {
+    let mut builder = PatchBuilder::new([dictionary.base().clone()]).unwrap();
+    if dictionary.base().is_secret() {
+        builder = builder.secret(keys(dictionary));
+    }
+    for number in added {
+        let (value, values) = (sha256(&number.to_be_bytes()), dictionary.base().values());
+        let value = values.map(|values| &value[..values.width().into()]);
+        builder.add_with(&item(number), None, value).unwrap();
+    }
+    removed.for_each(|number| builder.exclude(&item(number)).unwrap());
+    let bytes = builder.into_bytes(dictionary.patch().cloned().as_slice(), &key()).unwrap();
+    dictionary.clone().with_patch(Patch::from_bytes(&bytes[0]).unwrap()).unwrap()
+}
+
 /// The default representation if the engine serves it, or else the engine's fastest.
 pub fn representation_for(engine: Engine) -> Representation {
     let served = engine.info().unwrap().representations;
@@ -96,7 +129,7 @@ pub fn versions_for(engine: Engine) -> &'static [Dictionary; 3] {
 pub fn secret(plain: &Dictionary) -> Dictionary {
     let (mut header, key) = (plain.info().header().fields().clone(), chunk_key(plain));
     let mut body = bytemuck::cast_slice(plain.body()).to_vec();
-    apply(&key, header.layout, &mut body);
+    key.apply_to_body(header.layout, &mut body);
     header.commitment = sha256(&body);
     header.extensions.push(key.to_extension());
     signed(&header, &body)
@@ -105,42 +138,35 @@ pub fn secret(plain: &Dictionary) -> Dictionary {
 /// The key of a [`secret`] dictionary. It comes from the header, so that no test need carry it.
 pub fn chunk_key(dictionary: &Dictionary) -> ChunkKey {
     let mut key = ChunkKey::default();
-    *key.bytes_mut() = sha256(&dictionary.info().header().fields().build_id);
+    *key.bytes_mut() = sha256(&dictionary.base().header().fields().build_id);
     key
 }
 
-fn apply(key: &ChunkKey, layout: Layout, body: &mut [u8]) {
-    for index in 0..layout.chunks() {
-        let place = layout.chunk(index);
-        key.apply(index, &mut body[place.start as usize..place.end as usize]);
-    }
+/// That key, as its provider keeps it.
+pub fn keys(dictionary: &Dictionary) -> DictionaryKeys {
+    DictionaryKeys::single(*dictionary.base().header().digest(), chunk_key(dictionary))
 }
 
 /// A body under any header, signed by the provider.
 pub fn signed(header: &Header, body: &[u8]) -> Dictionary {
-    let unsigned = header.to_unsigned(key().public_key().ed25519()).unwrap();
-    Dictionary::from_bytes(&[&unsigned, &key().sign(&unsigned).unwrap()[..], body].concat())
-        .unwrap()
+    Dictionary::from_bytes(&signed_by(&key(), header, body).unwrap()).unwrap()
+}
+
+/// The bytes of such a file. `None` if the header is too long.
+pub fn signed_by(signer: &SecretKey, header: &Header, body: &[u8]) -> Option<Vec<u8>> {
+    let unsigned = header.to_unsigned(signer.public_key().ed25519())?;
+    Some([&unsigned, &signer.sign(&unsigned).unwrap()[..], body].concat())
 }
 
 /// A dictionary's encoding.
 pub fn encoding(dictionary: &Dictionary) -> Encoding {
-    Encoding::from_header(dictionary.info().header().fields()).unwrap()
+    Encoding::from_header(dictionary.base().header().fields()).unwrap()
 }
 
 /// Where the slots of a cuckoo table or a Bloom filter are.
 pub fn grid(dictionary: &Dictionary) -> Grid {
     let Encoding::Probed(table) = encoding(dictionary) else { panic!("it has no grid") };
     *table.grid()
-}
-
-/// The right answers, by the plain look-up.
-pub fn contains(dictionary: &Dictionary, identifiers: &[Identifier]) -> Vec<bool> {
-    let (encoding, mut body) = (encoding(dictionary), Cow::from(dictionary.body()));
-    if dictionary.info().is_secret() {
-        apply(&chunk_key(dictionary), encoding.layout(), bytemuck::cast_slice_mut(body.to_mut()));
-    }
-    encoding.vartime_contains(&body, identifiers.iter().map(Identifier::digest))
 }
 
 /// A moment at which the collateral of [`sgx_sample`] was current.

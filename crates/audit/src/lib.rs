@@ -5,4 +5,5 @@ pub mod fuzz;
 pub mod hostile;
 pub mod manual;
 pub mod recorder;
+pub mod reference;
 pub mod script;

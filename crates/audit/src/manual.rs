@@ -1,12 +1,13 @@
 //! A host that makes any call it likes, and honest clients that check whatever they receive.
 
+mod patch;
 mod release;
 mod store;
 
 use std::collections::HashMap;
 
 use circlegame_client::session::{Connecting, RequestId, Session};
-use circlegame_client::{Error, Policy};
+use circlegame_client::{Answer, Error, Policy};
 use circlegame_core::{Engine, Identifier, UnixTime};
 use circlegame_host::{Backend, Dictionary, HostError, Link, Pump};
 use circlegame_protocol::message::VERSIONS;
@@ -16,7 +17,7 @@ use circlegame_ta::boundary::{
     deliveries, split_load_reply,
 };
 
-use crate::fixtures::contains;
+use crate::reference::look_up;
 pub use release::SealedKey;
 pub use store::{Bucket, Chunk, RecordingStore};
 
@@ -66,6 +67,8 @@ pub struct ManualHost {
     pub store: RecordingStore,
     /// That of the engine that is being loaded.
     pub staged_store: RecordingStore,
+    /// Whether a dictionary is being loaded, and not only a patch.
+    has_new_base: bool,
     /// What that load last said it needs.
     load_next: Option<LoadNext>,
     /// All that the host could observe, but for ciphertext and random leaves.
@@ -89,6 +92,7 @@ impl ManualHost {
             placement: Placement::default(),
             store: RecordingStore::default(),
             staged_store: RecordingStore::default(),
+            has_new_base: false,
             load_next: None,
             log: Vec::new(),
         }
@@ -109,21 +113,32 @@ impl ManualHost {
 
     /// Keeps track of the load and the storage, after a call that succeeded.
     fn follow<'a>(&mut self, call: Call, mut reply: &'a [u8]) -> &'a [u8] {
-        if let Call::Load(..) | Call::Release(_) | Call::Tag(_) | Call::Fill(_) = call {
+        if let Call::Load(..)
+        | Call::Release(_)
+        | Call::Tag(_)
+        | Call::Fill(_)
+        | Call::Patch
+        | Call::Append(_) = call
+        {
             let next;
             (next, reply) = split_load_reply(reply).unwrap();
             self.log.push(format!("{next:?}"));
             self.load_next = Some(next);
         }
         match call {
-            Call::Load(..) => self.staged_store = RecordingStore::default(),
+            Call::Load(..) => {
+                (self.staged_store, self.has_new_base) = (RecordingStore::default(), true)
+            }
             Call::Fill(count) => return self.staged_store.execute(count, reply),
             Call::Switch => {
-                self.store = std::mem::take(&mut self.staged_store);
+                if std::mem::take(&mut self.has_new_base) {
+                    self.store = std::mem::take(&mut self.staged_store);
+                }
                 self.placement = decode_head(reply.first_chunk().unwrap()).unwrap();
                 self.log.push(format!("{:?}", self.placement));
                 return &[];
             }
+            Call::Abandon => self.has_new_base = false,
             Call::Turn(count) => return self.store.execute(count, reply),
             Call::Walk => return self.store.execute(0, reply),
             _ => {}
@@ -137,15 +152,23 @@ impl ManualHost {
         Ok(deliveries(&reply).map(|(session, message)| (session, message.to_vec())).collect())
     }
 
-    /// Starts a load, and returns the dictionary's chunks with no tags yet.
+    /// Starts a load, with the dictionary's patch if it has one, and returns the dictionary's chunks
+    /// with no tags yet.
     pub fn begin(&mut self, dictionary: &Dictionary) -> Result<Vec<Chunk>, Fault> {
-        let header = dictionary.info().header();
+        let header = dictionary.base().header();
         self.call(Call::Load(self.engine, self.residence), [header.bytes(), &[]])?;
-        if self.known.iter().all(|known| known.info().header().digest() != header.digest()) {
-            self.known.push(dictionary.clone());
-        }
+        self.know(dictionary);
+        dictionary.patch().map(|patch| self.begin_patch(patch)).transpose()?;
         let chunk = |i| Chunk { tag: Vec::new(), bytes: dictionary.chunks(i, 1).to_vec() };
         Ok((0..header.fields().layout.chunks()).map(chunk).collect())
+    }
+
+    /// Lets clients take answers for this version, which are then checked against it.
+    pub fn know(&mut self, dictionary: &Dictionary) {
+        let digest = dictionary.info().header().digest();
+        if self.known.iter().all(|known| known.info().header().digest() != digest) {
+            self.known.push(dictionary.clone());
+        }
     }
 
     /// Has chunks tagged, one in each call.
@@ -191,6 +214,7 @@ impl ManualHost {
         }
         self.tag(&mut chunks)?;
         self.fill(&chunks)?;
+        dictionary.patch().map(|patch| self.append(patch, patch.body())).transpose()?;
         self.switch().map(|()| chunks)
     }
 
@@ -303,8 +327,12 @@ impl ManualHost {
                 let questions = client.asked.remove(&request).expect("answered twice");
                 let version = answers[0].dictionary_version();
                 let source = self.known.iter().rfind(|known| known.info().version() == version);
-                let right = contains(source.unwrap(), &questions);
-                assert!(answers.iter().map(|answer| answer.is_listed()).eq(right), "wrong answer");
+                let found = |answer: &Answer| {
+                    let value = answer.value().map_or(Vec::new(), |value| value.as_bytes().into());
+                    answer.is_listed().then_some(value)
+                };
+                let right = look_up(source.unwrap(), &questions);
+                assert!(answers.iter().map(found).eq(right), "wrong answer");
                 assert!(version >= client.session.dictionary().version(), "a client stepped back");
                 Received::Answers(version)
             }

@@ -46,18 +46,19 @@ pub use circlegame_client::QuoteError;
 pub use circlegame_client::{
     Answer, Assurance, ChannelKey, DictionaryInfo, DictionaryKeys, DictionaryKeysError, Engine,
     Error, Evidence, EvidenceType, FileHasher, Identifier, IdentifierError, Item, KeyError, Kind,
-    Policy, ProtocolError, ProviderKey, Reason, Region, Rejection, ShardError, Unavailable,
-    UnixTime, Untrusted, Verifier, session,
+    PatchInfo, Policy, ProtocolError, ProviderKey, Reason, Region, Rejection, ShardError,
+    Unavailable, UnixTime, Untrusted, Value, ValueType, Values, Verifier, session,
 };
 #[cfg(feature = "identities")]
 pub use circlegame_client::{Board, Identities, IdentitiesError, PinError, TrustZonePin};
 #[cfg(feature = "client")]
 pub use circlegame_client::{Client, ClientBuilder, blocking};
 pub use circlegame_core::header::DictionaryError;
-pub use circlegame_core::{Purpose, Representation, Shard};
+pub use circlegame_core::{Patch, Purpose, Representation, Shard};
 #[cfg(feature = "provider")]
 pub use circlegame_provider::{
-    BuildError, Builder, Guards, KeyFileError, Progress, Report, SecretKey, Signer, lists,
+    BuildError, Builder, Guards, KeyFileError, PatchBuilder, PatchError, PatchReport, Progress,
+    RawValue, Report, SecretKey, Signer, lists,
 };
 #[cfg(feature = "sgx")]
 pub use circlegame_sgx::{Collateral, Sgx};

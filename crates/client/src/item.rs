@@ -188,13 +188,15 @@ impl Expansion {
             (answers, None) => answers?,
         };
         let is_one_version = |item: &[Answer]| {
-            item.iter().all(|answer| answer.dictionary_version == item[0].dictionary_version)
+            item.iter().all(|answer| answer.dictionary_version() == item[0].dictionary_version())
         };
         let items = answers.chunks(self.per_item);
         if answers.len() != self.queries.len() || !items.clone().all(is_one_version) {
             return Err(Error::Usage("one version must answer all of an item's queries"));
         }
-        let listed = |item: &[Answer]| item.iter().fold(false, |any, answer| any | answer.listed);
-        Ok(items.map(|item| Answer { listed: listed(item), ..item[0] }).collect())
+        let answer = |(answers, forms): (_, &[Identifier])| {
+            Answer::for_item(answers, forms.iter().map(Identifier::kind))
+        };
+        Ok(items.zip(self.queries.chunks(self.per_item)).map(answer).collect())
     }
 }

@@ -20,7 +20,7 @@ pub use answer::Answer;
 pub use circlegame_core::key::{KeyError, ProviderKey};
 pub use circlegame_core::{
     DictionaryInfo, DictionaryKeys, DictionaryKeysError, Engine, Identifier, IdentifierError, Kind,
-    Purpose, Region, UnixTime,
+    PatchInfo, Purpose, Region, UnixTime, Value, ValueType, Values,
 };
 pub use circlegame_protocol::message::Reason;
 pub use circlegame_protocol::{ChannelKey, Evidence, EvidenceType, ProtocolError};

@@ -24,6 +24,8 @@ pub struct EngineInfo {
     pub representations: &'static [Representation],
     /// Whether it hides the queries and the dictionary from a host that sees every address.
     pub is_oblivious: bool,
+    /// Whether it serves dictionaries with values.
+    pub gives_values: bool,
     /// Whether it keeps its own copy of the dictionary in the host's storage.
     pub uses_storage: bool,
     /// Its own limit on the queries in one frame, if it needs one.
@@ -54,6 +56,7 @@ engines! {
         summary: "Leaks nothing",
         representations: &[Paired, Cuckoo, Bloom],
         is_oblivious: true,
+        gives_values: true,
         uses_storage: false,
         max_frame_queries: None,
         enough_in_flight: None,
@@ -67,6 +70,7 @@ engines! {
         // It scans each region of a paired table twice.
         representations: &[Cuckoo, Paired, Bloom, Differences],
         is_oblivious: false,
+        gives_values: false,
         uses_storage: false,
         max_frame_queries: None,
         // Its cycle grows in step with the batch.
@@ -80,6 +84,7 @@ engines! {
         summary: "Path ORAM, with our best settings. Leaks nothing",
         representations: &[Paired, Cuckoo],
         is_oblivious: true,
+        gives_values: true,
         uses_storage: true,
         max_frame_queries: None,
         // It looks queries up one after another.
@@ -92,6 +97,7 @@ engines! {
         summary: "Path ORAM, with the paper's 4 KiB blocks. Leaks nothing",
         representations: &[Paired, Cuckoo],
         is_oblivious: true,
+        gives_values: true,
         uses_storage: true,
         // Other clients wait for a whole frame, and a full one would take seconds.
         max_frame_queries: Some(256),
@@ -105,6 +111,7 @@ engines! {
         summary: "An ORAM for small batches, and routed for large ones. Leaks nothing",
         representations: &[Paired, Cuckoo, Bloom],
         is_oblivious: true,
+        gives_values: true,
         uses_storage: false,
         max_frame_queries: None,
         enough_in_flight: None,

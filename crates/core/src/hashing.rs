@@ -60,6 +60,13 @@ impl QueryKey {
         scale(self.high, segments)
     }
 
+    /// Another key for each number, whose hashes are unrelated to this one's.
+    #[inline(always)]
+    pub(crate) fn displaced(self, by: Secret<u32>) -> Self {
+        // An odd factor spreads a small number over the whole word.
+        Self { high: self.high ^ by.as_u64().wrapping_mul(0x9e37_79b9_7f4a_7c15), ..self }
+    }
+
     /// Maps keys evenly and in order onto `0..range`.
     #[inline(always)]
     pub(crate) fn rank(self, range: u64) -> Secret<u64> {

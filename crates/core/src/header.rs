@@ -48,7 +48,7 @@ pub struct Header {
     pub kinds: Vec<(String, u64)>,
     /// The false-positive rate is at most two to the minus this.
     pub fpr_bits: u8,
-    /// The bytes that a hit carries. This release writes and serves only zero.
+    /// The bytes that come with each answer.
     pub value_len: u8,
     /// An open code for how the body encodes the entries.
     pub representation: u16,
@@ -111,9 +111,21 @@ pub enum DictionaryError {
     /// The body is encoded as only a later release can read.
     #[error("the dictionary has representation {0}, which this release does not know")]
     UnknownRepresentation(u16),
-    /// Hits carry values, which only a later release can serve.
-    #[error("the dictionary's entries carry values, which this release cannot serve")]
+    /// The values are too wide, or lie in a representation that has none in this release.
+    #[error("the dictionary's entries carry values of a sort that this release cannot serve")]
     HasValues,
+    /// A patch was given in place of a dictionary.
+    #[error("it is a patch, which is of use only beside its dictionary")]
+    IsAPatch,
+    /// A dictionary was given in place of a patch.
+    #[error("it is a whole dictionary, and no patch")]
+    NotAPatch,
+    /// The patch names another base.
+    #[error("the patch was made for another build of the dictionary")]
+    OtherBase,
+    /// The patch and its base have different signing keys.
+    #[error("the patch is not signed by the key that signed its dictionary")]
+    OtherSigner,
 }
 
 impl Header {

@@ -1,7 +1,7 @@
 //! What users can learn about a dictionary.
 
 use crate::header::SignedHeader;
-use crate::{Kind, Purpose, Representation, Shard, UnixTime};
+use crate::{Kind, PatchInfo, Purpose, Representation, Shard, UnixTime, Values};
 
 /// What a dictionary's signed header says.
 #[derive(Clone, Debug)]
@@ -75,7 +75,8 @@ impl DictionaryInfo {
         kinds.filter_map(|((label, _), code)| Some((label, Purpose::from_code(*code)?)))
     }
 
-    /// The number of distinct entries.
+    /// The number of distinct entries. With a patch it is an upper bound: the base's entries, and
+    /// all that the patch adds.
     pub fn entries(&self) -> u64 {
         self.kinds().map(|(_, entries)| entries).sum()
     }
@@ -88,7 +89,18 @@ impl DictionaryInfo {
 
     /// How it encodes its entries, unless only a later release knows that.
     pub fn representation(&self) -> Option<Representation> {
-        Representation::from_code(self.0.fields().representation)
+        let of_base = self.patch().map(|patch| patch.base_representation);
+        Representation::from_code(of_base.unwrap_or(self.0.fields().representation))
+    }
+
+    /// What comes with each hit, if anything does.
+    pub fn values(&self) -> Option<Values> {
+        Values::from_header(self.0.fields())
+    }
+
+    /// What its patch changes, if it has one. The version and the dates are then the patch's.
+    pub fn patch(&self) -> Option<PatchInfo> {
+        PatchInfo::from_header(self.0.fields())
     }
 
     /// Its place in its set, if it holds only part of a list.
@@ -101,7 +113,7 @@ impl DictionaryInfo {
         self.0.fields().is_secret()
     }
 
-    /// The size of the dictionary's file in bytes.
+    /// The size in bytes of the file that this header starts: the dictionary's, or its patch's.
     pub fn file_len(&self) -> u64 {
         self.0.bytes().len() as u64 + self.0.fields().layout.body_len()
     }

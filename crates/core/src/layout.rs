@@ -46,7 +46,14 @@ impl Layout {
         start..(start + u64::from(self.chunk_len)).min((region + 1) * self.region_len)
     }
 
-    fn chunks_per_region(self) -> u64 {
+    /// Where `count` chunks, from number `first` on, lie in the body.
+    pub fn run(self, first: u64, count: u8) -> Range<u64> {
+        self.chunk(first).start..self.chunk(first + u64::from(count) - 1).end
+    }
+
+    /// The chunks in each region.
+    #[inline(never)]
+    pub fn chunks_per_region(self) -> u64 {
         self.region_len.div_ceil(self.chunk_len.into())
     }
 }

@@ -19,21 +19,29 @@ pub mod key;
 pub mod layout;
 #[cfg(feature = "std")]
 pub mod matching;
+pub mod patch;
 mod purpose;
+#[cfg(feature = "std")]
+mod regular_file;
 mod representation;
 pub mod secret;
 mod shard;
 #[cfg(feature = "std")]
 pub mod text_file;
 mod time;
+mod value;
 
 pub use engine::{Engine, EngineInfo};
 pub use identifier::{DIGEST_LEN, Digest, Identifier, IdentifierError, Kind};
 #[cfg(feature = "std")]
 pub use identifier::{Region, parse_address};
 pub use info::DictionaryInfo;
+pub use patch::{Patch, PatchInfo};
 pub use purpose::Purpose;
+#[cfg(feature = "std")]
+pub use regular_file::open_regular;
 pub use representation::Representation;
 pub use secret::{DictionaryKeys, DictionaryKeysError};
 pub use shard::Shard;
 pub use time::UnixTime;
+pub use value::{Value, ValueType, Values};

@@ -35,6 +35,11 @@ impl Representation {
         }
     }
 
+    /// Whether it has a slot for each entry, beside which a value can lie.
+    pub const fn holds_values(self) -> bool {
+        matches!(self, Self::Cuckoo | Self::Paired)
+    }
+
     /// Its line in `--help`.
     #[doc(hidden)]
     pub const fn summary(self) -> &'static str {

@@ -9,10 +9,12 @@ use core::str::FromStr;
 use circlegame_oblivious::wipe;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use ring::digest::{Context, SHA256};
+use ring::hmac;
 
-use crate::UnixTime;
 use crate::header::{Extension, Hash, SignedHeader};
 use crate::key::{KeyError, parse_key_file};
+use crate::layout::Layout;
+use crate::{PatchInfo, UnixTime};
 
 /// The first word of each line in a file of dictionary keys.
 pub const DICTIONARY_TAG: &str = "circlegame-dictionary-key";
@@ -55,6 +57,25 @@ impl ChunkKey {
     /// Whether the header commits to this key.
     pub fn fits(&self, header: &SignedHeader) -> bool {
         header.fields().extension(Self::EXTENSION) == Some(&self.to_extension().data)
+    }
+
+    /// The key of a patch on the dictionary that has this one. Each patch has a random build id, so
+    /// no two share a key, and whoever holds the base's needs no other.
+    pub fn for_patch(&self, build_id: &[u8; 16]) -> Self {
+        let mut mac = hmac::Context::with_key(&hmac::Key::new(hmac::HMAC_SHA256, self.bytes()));
+        mac.update(b"circlegame patch key 1");
+        mac.update(build_id);
+        let mut key = Self::default();
+        key.bytes_mut().copy_from_slice(mac.sign().as_ref());
+        key
+    }
+
+    /// [`Self::apply`], to every chunk of a body.
+    pub fn apply_to_body(&self, layout: Layout, body: &mut [u8]) {
+        for index in 0..layout.chunks() {
+            let place = layout.chunk(index);
+            self.apply(index, &mut body[place.start as usize..place.end as usize]);
+        }
     }
 
     /// Encrypts a chunk, or decrypts it: this is counter mode. It runs in constant time.
@@ -169,12 +190,17 @@ impl DictionaryKeys {
         Self { entries: alloc::vec![entry], only_newest: None }
     }
 
-    /// The key for this very header. Anyone can sign another that commits to the same key.
+    /// The key for this very header, or for the base of a patch. Anyone can sign another header
+    /// that commits to the same key.
     #[doc(hidden)]
     pub fn find(&self, header: &SignedHeader) -> Option<&ChunkKey> {
-        let entry = self.entries.iter().find(|entry| entry.digest == *header.digest())?;
-        let (name, version) = (&header.fields().name, header.fields().version);
-        let newest = self.only_newest.and_then(|now| self.newest_version(name, now));
+        let (digest, version) = match PatchInfo::from_header(header.fields()) {
+            Some(patch) => (patch.base, patch.base_version),
+            None => (*header.digest(), header.fields().version),
+        };
+        let entry = self.entries.iter().find(|entry| entry.digest == digest)?;
+        let newest =
+            self.only_newest.and_then(|now| self.newest_version(&header.fields().name, now));
         // One above the newest has given way, unless its line has no version to be counted by.
         let is_retired = |newest| version < newest || (version > newest && entry.build.is_some());
         (!newest.is_some_and(is_retired)).then_some(&entry.key)
@@ -233,25 +259,20 @@ impl fmt::Debug for DictionaryKeys {
 #[cfg(feature = "std")]
 pub mod file {
     use alloc::string::String;
-    use std::fs::{self, File};
     use std::io::{self, ErrorKind};
     use std::path::Path;
 
     use zeroize::Zeroizing;
 
     use super::DictionaryKeys;
-    use crate::text_file;
+    use crate::{open_regular, text_file};
 
     /// Room for over 250,000 keys. The bound keeps a wrong path from filling the memory.
     pub const MAX_LEN: usize = 64 << 20;
 
     /// A file's keys, and its text.
     pub fn read(path: &Path) -> io::Result<(DictionaryKeys, Zeroizing<String>)> {
-        // Before opening, which waits for ever on a pipe with no writer.
-        if !fs::metadata(path)?.is_file() {
-            return Err(io::Error::new(ErrorKind::InvalidData, "it is not a regular file"));
-        }
-        let text = text_file::read(File::open(path)?, MAX_LEN >> 20)?;
+        let text = text_file::read(open_regular(path)?, MAX_LEN >> 20)?;
         Ok((text.parse().map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?, text))
     }
 }

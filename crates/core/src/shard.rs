@@ -32,9 +32,17 @@ impl Shard {
         self.count
     }
 
-    /// A random id that the shards of one build share.
+    /// A random id that the shards of one build, or of one patch on it, share.
     pub fn set(&self) -> &[u8; 16] {
         &self.set
+    }
+
+    /// The same place in the set that one run of patches makes. Every item keeps its home, and a
+    /// client does not join it to a shard from another run.
+    #[doc(hidden)]
+    pub fn with_run(mut self, run: [u8; 8]) -> Self {
+        self.set[8..].copy_from_slice(&run);
+        self
     }
 
     /// The index of the shard that would hold an item, in constant time. It is as secret as the

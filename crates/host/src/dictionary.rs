@@ -1,22 +1,22 @@
 //! A dictionary in the host's memory.
 
-use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{cmp, fmt};
 
-use circlegame_core::DictionaryInfo;
 use circlegame_core::header::{DictionaryError, MAX_HEADER_LEN, SignedHeader, sha256};
+use circlegame_core::{DictionaryInfo, Patch, open_regular, patch};
 use circlegame_oblivious::Line;
 use memmap2::MmapMut;
 
-/// A whole dictionary, checked against its signed header. Clones share one copy.
+/// A whole dictionary and its patch, if it has one, checked against their signed headers. Clones share one copy.
 ///
 /// It is a copy of the file, so that nothing done to the file later can hurt a server.
 #[derive(Clone)]
 pub struct Dictionary {
-    info: DictionaryInfo,
+    base: DictionaryInfo,
+    pub(crate) patch: Option<Arc<Patch>>,
     /// Anonymous pages, which go back to the system when they are dropped. An allocator would keep
     /// them, and a server would grow with each reload.
     body: Arc<MmapMut>,
@@ -32,13 +32,24 @@ pub enum OpenError {
     /// The contents are damaged or unsupported.
     #[error(transparent)]
     Invalid(#[from] DictionaryError),
+    /// The patch beside it is unreadable or damaged, or was made for a later build.
+    #[error("cannot use the patch {}", .0.display())]
+    Patch(PathBuf, #[source] io::Error),
 }
 
 impl Dictionary {
-    /// Reads a dictionary's file.
+    /// Reads a dictionary's file, and `FILE.patch` if that lies beside it. A patch that is left over
+    /// from an earlier build is passed over.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
         let file = open_regular(path.as_ref())?;
-        Self::read(&file, file.metadata()?.len())
+        let dictionary = Self::read(&file, file.metadata()?.len())?;
+        Ok(Self { patch: read_patch(path.as_ref(), &dictionary.base)?, ..dictionary })
+    }
+
+    /// The same base under this patch, in place of any other.
+    pub fn with_patch(self, patch: Patch) -> Result<Self, DictionaryError> {
+        patch::table_on(self.base.header(), patch.info().header())?;
+        Ok(Self { patch: Some(patch.into()), ..self })
     }
 
     /// Reads the bytes of a dictionary's file.
@@ -48,6 +59,9 @@ impl Dictionary {
 
     pub(crate) fn read(mut reader: impl Read, len: u64) -> Result<Self, OpenError> {
         let (info, start) = read_header(&mut reader)?;
+        if info.patch().is_some() {
+            return Err(DictionaryError::IsAPatch.into());
+        }
         // Anyone can sign a header, so only the file's real length may size the allocation.
         match len.cmp(&info.file_len()) {
             cmp::Ordering::Less => return Err(DictionaryError::Cut.into()),
@@ -65,12 +79,22 @@ impl Dictionary {
         if sha256(bytes) != header.fields().commitment {
             return Err(DictionaryError::Altered.into());
         }
-        Ok(Self { info, body: Arc::new(body) })
+        Ok(Self { base: info, patch: None, body: Arc::new(body) })
     }
 
-    /// What its signed header says.
+    /// What clients are told: the signed header of its patch if it has one, and otherwise its own.
     pub fn info(&self) -> &DictionaryInfo {
-        &self.info
+        self.patch.as_deref().map_or(&self.base, Patch::info)
+    }
+
+    /// What its own signed header says, whatever the patch.
+    pub fn base(&self) -> &DictionaryInfo {
+        &self.base
+    }
+
+    /// Its patch, if it has one.
+    pub fn patch(&self) -> Option<&Patch> {
+        self.patch.as_deref()
     }
 
     #[doc(hidden)]
@@ -81,25 +105,24 @@ impl Dictionary {
     /// The body as the file has it, without padding.
     #[doc(hidden)]
     pub fn body_bytes(&self) -> &[u8] {
-        &self.body[..self.info.header().fields().layout.body_len() as usize]
+        &self.body[..self.base.header().fields().layout.body_len() as usize]
     }
 
     /// The bytes of `count` chunks, from number `first` on.
     #[doc(hidden)]
     pub fn chunks(&self, first: u64, count: u8) -> &[u8] {
-        let layout = self.info.header().fields().layout;
-        let (start, end) =
-            (layout.chunk(first).start, layout.chunk(first + u64::from(count) - 1).end);
-        &self.body[start as usize..end as usize]
+        let bytes = self.base.header().fields().layout.run(first, count);
+        &self.body[bytes.start as usize..bytes.end as usize]
     }
 }
 
-pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
-    // Before opening, which waits for ever on a pipe with no writer.
-    if !fs::metadata(path)?.is_file() {
-        return Err(io::Error::other("not a regular file"));
-    }
-    File::open(path)
+/// The patch beside a dictionary's file, which has the header `base`.
+pub(crate) fn read_patch(
+    dictionary: &Path,
+    base: &DictionaryInfo,
+) -> Result<Option<Arc<Patch>>, OpenError> {
+    let path = patch::file::beside(dictionary);
+    Ok(patch::file::read(&path, base).map_err(|error| OpenError::Patch(path, error))?.map(Arc::new))
 }
 
 /// Also returns all the bytes that it took, which run past the header.
@@ -111,6 +134,6 @@ pub(crate) fn read_header(reader: impl Read) -> Result<(DictionaryInfo, Vec<u8>)
 
 impl fmt::Debug for Dictionary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Dictionary").field("info", &self.info).finish_non_exhaustive()
+        f.debug_struct("Dictionary").field("info", self.info()).finish_non_exhaustive()
     }
 }

@@ -3,9 +3,10 @@
 mod store;
 mod supply;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use circlegame_core::Engine;
+use circlegame_core::{Engine, Patch};
 use circlegame_protocol::ProtocolError;
 use circlegame_protocol::message::{Greeting, Hello, Message, Offer, Version};
 use circlegame_ta::Fault;
@@ -15,7 +16,7 @@ use circlegame_ta::boundary::{
 };
 use circlegame_ta::storage::StorageRequests;
 use store::MemoryStore;
-use supply::Supply;
+use supply::{Supply, patch_chunks};
 
 use crate::{Backend, Dictionary, HostError, Link};
 
@@ -33,9 +34,11 @@ pub struct Pump {
     staged: Option<StagedLoad>,
 }
 
-/// A dictionary that is being loaded beside the one in service.
+/// A dictionary, a patch or both, which are being loaded beside the version in service.
 struct StagedLoad {
-    supply: Supply,
+    /// `None` if the patch is for the dictionary in service.
+    supply: Option<Supply>,
+    patch: Option<Arc<Patch>>,
     next: LoadNext,
 }
 
@@ -80,10 +83,25 @@ impl Pump {
     pub fn stage(&mut self, dictionary: Dictionary, engine: Engine) -> Result<(), HostError> {
         self.staged = None;
         let call = Call::Load(engine, Residence::IfItFits);
-        let reply = self.link.call(call, [dictionary.info().header().bytes(), &[]])?;
+        let reply = self.link.call(call, [dictionary.base().header().bytes(), &[]])?;
         let (next, _) = split_load_reply(reply).ok_or(HostError::BadReply)?;
+        let patch = dictionary.patch.clone();
         let supply = Supply::new(dictionary, Box::new(MemoryStore::default()));
-        self.staged = Some(StagedLoad { supply, next });
+        self.stage_with(StagedLoad { supply: Some(supply), patch, next })
+    }
+
+    /// Like [`Self::stage`], for a patch on the dictionary in service, which stays where it is.
+    pub fn stage_patch(&mut self, patch: Arc<Patch>) -> Result<(), HostError> {
+        self.abandon()?;
+        self.stage_with(StagedLoad { supply: None, patch: Some(patch), next: LoadNext::Switch })
+    }
+
+    fn stage_with(&mut self, mut staged: StagedLoad) -> Result<(), HostError> {
+        if let Some(patch) = &staged.patch {
+            let reply = self.link.call(Call::Patch, [patch.info().header().bytes(), &[]])?;
+            note_next(&mut staged.next, reply)?;
+        }
+        self.staged = Some(staged);
         Ok(())
     }
 
@@ -110,7 +128,8 @@ impl Pump {
     /// Passes on the frame that has the key, and returns the receipt.
     pub fn release(&mut self, channel: SessionId, frame: &[u8]) -> Result<&[u8], HostError> {
         let staged = self.staged.as_mut().ok_or(Fault::OutOfOrder)?;
-        let reply = staged.note_next(self.link.call(Call::Release(channel), [frame, &[]])?)?;
+        let reply = self.link.call(Call::Release(channel), [frame, &[]])?;
+        let reply = note_next(&mut staged.next, reply)?;
         Ok(deliveries(reply).next().ok_or(HostError::BadReply)?.1)
     }
 
@@ -129,7 +148,7 @@ impl Pump {
     pub fn switch(&mut self) -> Result<(), HostError> {
         let reply = self.link.call(Call::Switch, [&[], &[]])?;
         self.placement = decode_head(reply.first_chunk().ok_or(HostError::BadReply)?)?;
-        let supply = self.staged.take().map(|staged| staged.supply);
+        let supply = self.staged.take().and_then(|staged| staged.supply).or(self.serving.take());
         self.serving = supply.filter(|_| !self.placement.is_resident);
         Ok(())
     }
@@ -215,33 +234,44 @@ impl Pump {
 
 impl StagedLoad {
     fn load_some(&mut self, link: &mut Link) -> Result<(), HostError> {
-        if let LoadNext::Tag(run) = self.next {
-            let (count, chunks) = self.supply.chunks(run)?;
-            let reply = link.call(Call::Tag(count), [chunks, &[]])?;
-            let tags = self.note_next(reply)?;
-            return self.supply.keep_tags(count, tags);
-        }
-        let start = Instant::now();
-        while let LoadNext::Fill(need) = self.next
-            && !self.supply.store.prepare_some()
-        {
-            let (count, payload) = self.supply.payload(need)?;
-            let before = Instant::now();
-            let reply = link.call(Call::Fill(count), payload)?;
-            self.supply.timing = (before.elapsed().as_nanos() as u64).to_le_bytes();
-            let requests = self.note_next(reply)?;
-            self.supply.finish_step(need, requests)?;
-            if start.elapsed() >= FILL_TIME {
-                break;
+        let Self { supply, patch, next } = self;
+        match (*next, supply, patch) {
+            (LoadNext::Tag(run), Some(supply), _) => {
+                let (count, chunks) = supply.chunks(run)?;
+                let tags = note_next(next, link.call(Call::Tag(count), [chunks, &[]])?)?;
+                supply.keep_tags(count, tags)
             }
+            (LoadNext::Fill(_), Some(supply), _) => fill_some(supply, next, link),
+            (LoadNext::Append(run), _, Some(patch)) => {
+                let (count, chunks) = patch_chunks(patch, run)?;
+                note_next(next, link.call(Call::Append(count), [chunks, &[]])?).map(drop)
+            }
+            (LoadNext::Switch, ..) => Ok(()),
+            _ => Err(HostError::BadReply),
         }
-        Ok(())
     }
+}
 
-    /// Notes what a reply says that the load needs next, and returns the rest of it.
-    fn note_next<'a>(&mut self, reply: &'a [u8]) -> Result<&'a [u8], HostError> {
-        let rest;
-        (self.next, rest) = split_load_reply(reply).ok_or(HostError::BadReply)?;
-        Ok(rest)
+fn fill_some(supply: &mut Supply, next: &mut LoadNext, link: &mut Link) -> Result<(), HostError> {
+    let start = Instant::now();
+    while let LoadNext::Fill(need) = *next
+        && !supply.store.prepare_some()
+    {
+        let (count, payload) = supply.payload(need)?;
+        let before = Instant::now();
+        let reply = link.call(Call::Fill(count), payload)?;
+        supply.timing = (before.elapsed().as_nanos() as u64).to_le_bytes();
+        supply.finish_step(need, note_next(next, reply)?)?;
+        if start.elapsed() >= FILL_TIME {
+            break;
+        }
     }
+    Ok(())
+}
+
+/// Notes what a reply says that the load needs next, and returns the rest of it.
+fn note_next<'a>(next: &mut LoadNext, reply: &'a [u8]) -> Result<&'a [u8], HostError> {
+    let rest;
+    (*next, rest) = split_load_reply(reply).ok_or(HostError::BadReply)?;
+    Ok(rest)
 }

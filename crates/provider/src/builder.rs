@@ -2,7 +2,7 @@
 
 mod compile;
 mod entries;
-mod exceptions;
+pub(crate) mod exceptions;
 mod exclusions;
 #[cfg(test)]
 mod tests;
@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use circlegame_core::hashing::Spreader;
 use circlegame_core::matching::MAX_QUERIES_PER_ITEM;
-use circlegame_core::{DictionaryInfo, Identifier, Purpose, Representation, UnixTime};
+use circlegame_core::{DictionaryInfo, Identifier, Purpose, Representation, UnixTime, Values};
 use circlegame_oblivious::Table;
 use ring::rand::{SystemRandom, generate};
 
@@ -22,13 +22,14 @@ use self::entries::Entries;
 use crate::keys::{Keys, RUN_KEYS};
 use crate::output::{OutputFiles, shard_path};
 use crate::scratch::Scratch;
-use crate::{BuildError, Guards, Signer};
+use crate::value::ValueFitter;
+use crate::{BuildError, Guards, RawValue, Signer};
 
 /// Compiles a list into a dictionary, on all cores.
 ///
 /// However long the list, it needs about 300 MB of memory, and up to 100 MB more for each core. The
 /// rest goes to [scratch space](Self::scratch_folder): 16 bytes for each identifier added (32 for
-/// a URL or a rule), and a copy of the dictionary.
+/// a URL or a rule), as many values, and a copy of the dictionary.
 pub struct Builder {
     name: Option<String>,
     version: Option<u64>,
@@ -40,6 +41,9 @@ pub struct Builder {
     /// More distinct entries cannot fit in the output.
     max_entries: u64,
     fpr_bits: u8,
+    fitter: ValueFitter,
+    /// The values were set after the first identifier.
+    has_late_values: bool,
     seed: [u8; 32],
     scratch_folder: PathBuf,
     key_file: Option<PathBuf>,
@@ -75,6 +79,8 @@ pub struct Report {
     pub duplicates: u64,
     /// The identifiers that an [exclusion](Builder::exclude) kept out, in the whole list.
     pub excluded: u64,
+    /// The texts that were too long for a value and were cut, in the whole list and with repeats.
+    pub values_cut: u64,
 }
 
 impl Builder {
@@ -109,6 +115,8 @@ impl Builder {
             expiry: Expiry::Default,
             guards: None,
             fpr_bits: Self::DEFAULT_FPR_BITS,
+            fitter: ValueFitter::default(),
+            has_late_values: false,
             seed,
             representation: None,
             max_slots: Table::MAX_SLOTS,
@@ -173,6 +181,18 @@ impl Builder {
         self
     }
 
+    /// Gives every entry a value, which comes with each hit. Set it before you add to the list, and
+    /// add with [`Self::add_with`].
+    ///
+    /// A value takes whole slots of the fingerprint's width, so by default each 4 bytes or part of
+    /// them take as much room and time as the dictionary without values. Whoever can guess an item
+    /// can read its value, in a [secret](Self::secret) dictionary too.
+    pub fn values(mut self, values: Values) -> Self {
+        self.has_late_values |= self.entries.is_some();
+        self.fitter.values = Some(values);
+        self
+    }
+
     /// Encrypts the dictionary under a fresh key, so that a host never holds the list. Each shard
     /// gets its own. A trusted application serves it only once the key has been released to it.
     ///
@@ -210,10 +230,22 @@ impl Builder {
         identifier: &Identifier,
         purpose: Option<Purpose>,
     ) -> Result<(), BuildError> {
+        self.add_with(identifier, purpose, RawValue::None)
+    }
+
+    /// Like [`Self::add_for`], with a value of the type that was [set](Self::values). An identifier
+    /// that is added twice keeps its greatest count, and of any other values the first.
+    pub fn add_with<'a>(
+        &mut self,
+        identifier: &Identifier,
+        purpose: Option<Purpose>,
+        value: impl Into<RawValue<'a>>,
+    ) -> Result<(), BuildError> {
+        let value = self.fitter.fit(value.into())?;
         let (max_entries, fpr_bits) = (self.max_entries, self.fpr_bits);
-        let entries = self.entries();
+        let entries = self.entries()?;
         entries.keys.check_limit(max_entries)?;
-        entries.add(identifier, purpose, fpr_bits)
+        entries.add(identifier, purpose, &value, fpr_bits)
     }
 
     /// Keeps an identifier from being listed. Exclude all that you will before you add any.
@@ -221,14 +253,16 @@ impl Builder {
     /// An entry that lies inside an exclusion is left out, and a wider one gets a hole. The
     /// exclusion of a bare name or address leaves the URLs below its root listed.
     pub fn exclude(&mut self, identifier: &Identifier) -> Result<(), BuildError> {
-        self.entries().exclude(identifier)
+        self.entries()?.exclude(identifier)
     }
 
-    fn entries(&mut self) -> &mut Entries {
-        self.entries.get_or_insert_with(|| {
-            let keys = Keys::new(Scratch::new(&self.scratch_folder, 1), RUN_KEYS);
+    fn entries(&mut self) -> Result<&mut Entries, BuildError> {
+        self.fitter.check()?;
+        Ok(self.entries.get_or_insert_with(|| {
+            let scratch = Scratch::new(&self.scratch_folder, 1);
+            let keys = Keys::new(scratch, RUN_KEYS, self.fitter.choice());
             Entries::new(keys, Spreader::new(&self.seed))
-        })
+        }))
     }
 
     /// Adds many identifiers.
@@ -253,7 +287,7 @@ impl Builder {
         signer: &dyn Signer,
     ) -> Result<(), BuildError> {
         let shards = if shards == 1 { 1 } else { check_set(shards)? };
-        self.check_early(OutputFiles { path: path.as_ref(), shards }, signer)?;
+        self.check_early(OutputFiles::set(path.as_ref(), shards), signer)?;
         self.max_entries = self.capacity() * u64::from(shards);
         Ok(())
     }
@@ -261,7 +295,7 @@ impl Builder {
     /// Builds the dictionary into a file. The file is replaced in one step, or not at all. Builds
     /// to one path take turns at that.
     pub fn write(self, path: impl AsRef<Path>, signer: &dyn Signer) -> Result<Report, BuildError> {
-        Ok(self.compile_to_files(OutputFiles { path: path.as_ref(), shards: 1 }, signer)?.remove(0))
+        Ok(self.compile_to_files(OutputFiles::set(path.as_ref(), 1), signer)?.remove(0))
     }
 
     /// Builds the dictionary in memory, as the bytes of its file.
@@ -281,10 +315,7 @@ impl Builder {
         path: impl AsRef<Path>,
         signer: &dyn Signer,
     ) -> Result<Vec<Report>, BuildError> {
-        self.compile_to_files(
-            OutputFiles { path: path.as_ref(), shards: check_set(count)? },
-            signer,
-        )
+        self.compile_to_files(OutputFiles::set(path.as_ref(), check_set(count)?), signer)
     }
 
     /// Splits the list into `count` dictionaries in memory.
@@ -312,6 +343,6 @@ fn check_set(count: u16) -> Result<u16, BuildError> {
     }
 }
 
-fn random<const N: usize>() -> Result<[u8; N], BuildError> {
+pub(crate) fn random<const N: usize>() -> Result<[u8; N], BuildError> {
     Ok(generate(&SystemRandom::new()).map_err(|_| BuildError::Random)?.expose())
 }

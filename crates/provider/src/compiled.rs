@@ -1,10 +1,11 @@
-//! A dictionary that is signed, and has yet to be put somewhere.
+//! A dictionary or a patch that is signed, and has yet to be put somewhere.
 
 use circlegame_core::DictionaryInfo;
+use circlegame_core::header::{Header, SignedHeader};
 use circlegame_core::secret::ChunkKey;
 
-use crate::BuildError;
 use crate::scratch::Scratch;
+use crate::{BuildError, Signer};
 
 pub(crate) struct Compiled {
     pub(crate) info: DictionaryInfo,
@@ -31,4 +32,11 @@ impl Compiled {
         take(header.bytes())?;
         self.body.stream(header.fields().layout.body_len(), take)
     }
+}
+
+pub(crate) fn sign(header: &Header, signer: &dyn Signer) -> Result<DictionaryInfo, BuildError> {
+    let mut bytes =
+        header.to_unsigned(signer.public_key().ed25519()).ok_or(BuildError::TooManyKinds)?;
+    bytes.extend(signer.sign(&bytes).map_err(BuildError::Signer)?);
+    SignedHeader::parse(&bytes).map(DictionaryInfo::new).map_err(|_| BuildError::BadSignature)
 }

@@ -40,6 +40,21 @@ pub enum BuildError {
     /// The false-positive promise is out of range.
     #[error("the false-positive bits must be from 1 to 30, not {0}")]
     FprBits(u8),
+    /// The values' width is out of range.
+    #[error("a value has from 1 to 32 bytes and a count up to 8, not {0}")]
+    ValueWidth(u8),
+    /// See [`Values::MAX_NAME_LEN`](circlegame_core::Values::MAX_NAME_LEN).
+    #[error("the name of the values is longer than 256 bytes")]
+    ValueName,
+    /// An entry's value has another type than the dictionary's values, or has too many bytes.
+    #[error("a value does not suit the type and the width of the dictionary's values")]
+    ValueMismatch,
+    /// The entries before it have none.
+    #[error("the values must be set before the first entry or exclusion")]
+    LateValues,
+    /// The representation has no slot for each entry.
+    #[error("a {0} dictionary holds no values, but a paired or a cuckoo one does")]
+    NoValues(Representation),
     /// The number of shards is out of range.
     #[error("a set has from 2 to 256 shards, not {0}")]
     Shards(u16),

@@ -1,5 +1,7 @@
 //! A list's keys in bounded memory: sorted runs in scratch space, read back a bucket at a time.
 
+mod valued;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -9,8 +11,10 @@ use circlegame_core::header::MAX_LIST_LEN;
 use circlegame_core::{Kind, Purpose, Shard};
 use rayon::prelude::*;
 
+pub(crate) use self::valued::ValuedKeys;
 use crate::BuildError;
 use crate::scratch::Scratch;
+use crate::value::ValueChoice;
 
 /// Keys fall evenly, and in order, into this many buckets. A segment is a run of them.
 pub(crate) const BUCKETS: usize = 4096;
@@ -22,13 +26,14 @@ pub(crate) struct Keys {
     /// Each kind, with the purpose that all of its keys have had.
     kinds: BTreeMap<Kind, Option<Purpose>>,
     /// The keys that are not yet in a run.
-    waiting: BTreeMap<Group, Vec<Key>>,
+    waiting: BTreeMap<Group, ValuedKeys>,
+    choice: ValueChoice,
     /// The keys that may still wait before the next runs are written.
     room: usize,
     run_keys: usize,
     runs: Vec<SortedRun>,
     scratch: Scratch,
-    /// The keys in the scratch space.
+    /// The bytes in the scratch space.
     written: u64,
     added: u64,
     /// When `added` reaches this, the distinct keys may be estimated again.
@@ -46,10 +51,10 @@ pub(crate) enum Group {
     Excluded,
 }
 
-/// Distinct keys of one group, in order.
+/// Distinct keys of one group, in order, and then their values.
 struct SortedRun {
     group: Group,
-    /// The number of its first key in the scratch space.
+    /// Where it starts in the scratch space.
     start: u64,
     /// Where each bucket starts in the run, and where the last ends.
     bounds: Vec<u32>,
@@ -64,8 +69,11 @@ pub(crate) struct KeyCounts {
 }
 
 impl Keys {
-    pub(crate) fn new(scratch: Scratch, run_keys: usize) -> Self {
+    pub(crate) fn new(scratch: Scratch, run_keys: usize, choice: ValueChoice) -> Self {
+        // Values take room too, and so does sorting them.
+        let run_keys = if choice.width > 0 { run_keys / (3 + choice.width / 8) } else { run_keys };
         Self {
+            choice,
             kinds: BTreeMap::new(),
             waiting: BTreeMap::new(),
             room: run_keys,
@@ -104,11 +112,12 @@ impl Keys {
         Ok(())
     }
 
-    pub(crate) fn add(&mut self, group: Group, key: Key) -> Result<(), BuildError> {
+    /// Of `value`, only the dictionary's width counts.
+    pub(crate) fn add(&mut self, group: Group, key: Key, value: &[u8]) -> Result<(), BuildError> {
         if self.room == 0 {
             self.flush()?;
         }
-        self.waiting.entry(group).or_default().push(key);
+        self.waiting.entry(group).or_default().push(key, &value[..self.choice.width]);
         self.room -= 1;
         self.added += u64::from(group.is_entries());
         Ok(())
@@ -119,7 +128,7 @@ impl Keys {
         self.runs.retain(|run| run.group != group);
     }
 
-    /// Those of these keys that have been added as entries.
+    /// Those of these keys that have been added as entries or twins.
     pub(crate) fn find(
         &mut self,
         keys: impl Iterator<Item = Key>,
@@ -129,7 +138,8 @@ impl Keys {
         wanted.sort_unstable();
         for same in wanted.chunk_by(|one, other| bucket_of(*one) == bucket_of(*other)) {
             let is_wanted = |key: &Key| same.binary_search(key).is_ok();
-            found.extend(self.read(bucket_of(same[0]), Group::is_entries, is_wanted)?);
+            let is_listed = |group: Group| group.is_entries() || group == Group::Twins;
+            found.extend(self.read(bucket_of(same[0]), is_listed, is_wanted)?);
         }
         Ok(found)
     }
@@ -165,15 +175,16 @@ impl Keys {
 
     /// Turns the waiting keys into runs. If that fails, they still wait.
     pub(crate) fn flush(&mut self) -> Result<(), BuildError> {
-        for (&group, keys) in self.waiting.iter_mut().filter(|(_, keys)| !keys.is_empty()) {
-            keys.par_sort_unstable();
-            keys.dedup();
-            let start = self.written;
-            self.scratch.write(start * size_of::<Key>() as u64, bytemuck::cast_slice(keys))?;
+        for (&group, waiting) in self.waiting.iter_mut().filter(|(_, it)| !it.keys.is_empty()) {
+            waiting.sort_run(self.choice);
+            let (ValuedKeys { keys, values }, start) = (&*waiting, self.written);
+            let middle = start + size_of_val(&keys[..]) as u64;
+            self.scratch.write(start, bytemuck::cast_slice(keys))?;
+            self.scratch.write(middle, values)?;
             let bound = |bucket| keys.partition_point(|key| bucket_of(*key) < bucket) as u32;
             self.runs.push(SortedRun { group, start, bounds: (0..=BUCKETS).map(bound).collect() });
-            self.written += keys.len() as u64;
-            *keys = Vec::new();
+            self.written = middle + values.len() as u64;
+            *waiting = ValuedKeys::default();
         }
         self.room = self.run_keys;
         Ok(())
@@ -206,19 +217,25 @@ impl Keys {
         Ok(all)
     }
 
-    /// The distinct flushed keys of some buckets that belong in a shard, in order.
+    /// The distinct flushed keys of some buckets that belong in a shard, in order and with their values.
     pub(crate) fn sorted(
         &self,
         buckets: Range<usize>,
         shard: Option<Shard>,
-    ) -> Result<Vec<Key>, BuildError> {
+    ) -> Result<ValuedKeys, BuildError> {
         let belongs = |key: &Key| shard.is_none_or(|shard| home(shard, *key) == shard.index());
         // One bucket at a time, so that repeats never pile up, and the sort stays in the cache.
-        let mut keys = Vec::new();
+        let (mut all, is_stored) = (ValuedKeys::default(), |group| group != Group::Excluded);
         for bucket in buckets {
-            keys.extend(self.read(bucket, |group| group != Group::Excluded, belongs)?);
+            let keys = self.read(bucket, is_stored, belongs)?;
+            if self.choice.width > 0 {
+                let mut each = self.read_runs(bucket, is_stored, self.choice.width)?;
+                each.sort_run(self.choice);
+                all.values.extend(each.values_of(&keys, self.choice.width).flatten());
+            }
+            all.keys.extend(keys);
         }
-        Ok(keys)
+        Ok(all)
     }
 
     /// The distinct keys of a bucket, but for the excluded ones.
@@ -244,21 +261,36 @@ impl Keys {
         wants_group: impl Fn(Group) -> bool,
         wants_key: impl Fn(&Key) -> bool,
     ) -> Result<Vec<Key>, BuildError> {
-        let mut keys = Vec::new();
-        for run in self.runs.iter().filter(|run| wants_group(run.group)) {
-            let from = run.bounds[bucket];
-            let to = run.bounds[bucket + 1];
-            let len = keys.len();
-            if from < to {
-                keys.resize(len + (to - from) as usize, Key::zeroed());
-                let offset = (run.start + u64::from(from)) * size_of::<Key>() as u64;
-                self.scratch.read(offset, bytemuck::cast_slice_mut(&mut keys[len..]))?;
-            }
-        }
+        let mut keys = self.read_runs(bucket, wants_group, 0)?.keys;
         keys.retain(wants_key);
         let mut keys = sort_bucket(&keys);
         keys.dedup();
         Ok(keys)
+    }
+
+    /// A bucket of each run, oldest first. `width` is that of the values, or zero to leave them out.
+    fn read_runs(
+        &self,
+        bucket: usize,
+        wants_group: impl Fn(Group) -> bool,
+        width: usize,
+    ) -> Result<ValuedKeys, BuildError> {
+        let (mut keys, mut values) = (Vec::new(), Vec::new());
+        for SortedRun { start, bounds, .. } in self.runs.iter().filter(|run| wants_group(run.group))
+        {
+            let (from, to, len) = (bounds[bucket], bounds[bucket + 1], keys.len());
+            let after_keys = |count: u32| start + u64::from(count) * size_of::<Key>() as u64;
+            keys.resize(len + (to - from) as usize, Key::zeroed());
+            values.resize(keys.len() * width, 0);
+            if from < to {
+                self.scratch.read(after_keys(from), bytemuck::cast_slice_mut(&mut keys[len..]))?;
+            }
+            if from < to && width > 0 {
+                let offset = after_keys(bounds[BUCKETS]) + u64::from(from) * width as u64;
+                self.scratch.read(offset, &mut values[len * width..])?;
+            }
+        }
+        Ok(ValuedKeys { keys, values })
     }
 }
 
@@ -316,28 +348,37 @@ fn home(shards: Shard, key: Key) -> u16 {
 
 #[cfg(test)]
 mod tests {
-    use circlegame_core::Identifier;
     use circlegame_core::hashing::Spreader;
+    use circlegame_core::{Identifier, Values};
 
     use super::*;
+    use crate::value::ValueFitter;
 
     #[test]
-    fn many_runs_on_disk_read_back_as_one_sorted_set() {
+    fn many_runs_on_disk_read_back_as_one_sorted_set_with_the_first_values() {
         let folder = tempfile::tempdir().unwrap();
-        let mut keys = Keys::new(Scratch::spooling(100, folder.path()), 700);
+        let choice = ValueFitter { values: Some(Values::bytes(2)), cut: 0 }.choice();
+        let mut keys = Keys::new(Scratch::spooling(100, folder.path()), 2100, choice);
         let key = |n: u64| {
             Spreader::new(&[7; 32]).key(Identifier::sha256(&bytemuck::cast([n, 0, 0, 0])).digest())
         };
         // Every run repeats keys of the runs before it.
-        let numbers = (0..10_000u64).map(|i| i * i % 4001);
+        let number = |row: u16| u64::from(row).pow(2) % 4001;
+        let numbers = (0..10_000).map(number);
         let kind = |n| if n % 3 == 0 { Kind::MD5 } else { Kind::SHA256 };
-        numbers.clone().for_each(|n| keys.add(Group::Entries(kind(n)), key(n)).unwrap());
+        for (n, row) in numbers.clone().zip(0u16..) {
+            keys.add(Group::Entries(kind(n)), key(n), &row.to_le_bytes()).unwrap();
+        }
         keys.flush().unwrap();
 
-        let distinct: std::collections::BTreeSet<_> = numbers.collect();
-        let mut expected: Vec<_> = distinct.iter().copied().map(key).collect();
-        expected.sort();
-        assert!(keys.runs.len() > 20 && keys.sorted(0..BUCKETS, None).unwrap() == expected);
+        let distinct: BTreeSet<_> = numbers.collect();
+        let first_rows: BTreeMap<_, _> =
+            (0..10_000u16).rev().map(|row| (key(number(row)), row)).collect();
+        let sorted = keys.sorted(0..BUCKETS, None).unwrap();
+        assert!(keys.runs.len() > 20 && sorted.keys.iter().eq(first_rows.keys()));
+        assert!(
+            sorted.values.into_iter().eq(first_rows.values().flat_map(|row| row.to_le_bytes()))
+        );
         let md5 = distinct.iter().filter(|n| *n % 3 == 0).count() as u64;
         let key_counts = &keys.key_counts(None).unwrap()[0];
         assert_eq!(

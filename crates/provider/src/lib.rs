@@ -1,5 +1,5 @@
 //! The provider's side of circlegame: keys, list readers, and the builder that compiles a list
-//! into a signed dictionary.
+//! into a signed dictionary, or into a patch on one.
 //!
 //! A list is public to its provider, so nothing here runs in constant time but the signing.
 
@@ -13,8 +13,10 @@ mod key;
 mod keys;
 pub mod lists;
 mod output;
+mod patch;
 mod scratch;
 mod secret;
+mod value;
 mod version;
 pub mod zip;
 
@@ -23,3 +25,5 @@ pub use error::{BuildError, KeyFileError};
 pub use guards::Guards;
 pub use key::{SecretKey, Signer};
 pub use output::read_header;
+pub use patch::{PatchBuilder, PatchError, PatchReport};
+pub use value::RawValue;

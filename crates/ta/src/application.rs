@@ -13,12 +13,13 @@ use circlegame_protocol::message::{Greeting, Hello, KeyHello, Message, Welcome};
 use zeroize::Zeroizing;
 
 use crate::boundary::{
-    Attestation, Call, HEAD_LEN, MAX_REPLY_LEN, Next, Residence, SessionId, Status, decode_head,
-    encode_head, label_delivery,
+    Attestation, Call, HEAD_LEN, LoadNext, MAX_REPLY_LEN, Next, Residence, SessionId, Status,
+    decode_head, encode_head, label_delivery,
 };
 use crate::budget::MemoryBudget;
 use crate::exchange::CallBuffers;
 use crate::load::{Filling, PendingLoad, Tagging};
+use crate::patch::PatchLoader;
 use crate::pending::PendingFrame;
 use crate::service::Service;
 use crate::sessions::Sessions;
@@ -57,6 +58,8 @@ struct TaState {
     responder: Responder,
     sessions: Sessions,
     load: Option<PendingLoad>,
+    /// For that load, if there is one, and otherwise for the dictionary in service.
+    patch: Option<Box<PatchLoader>>,
     service: Option<Box<Service>>,
     /// The private copy of a payload or a chunk.
     scratch: SecretVec<Line>,
@@ -79,6 +82,7 @@ impl TaState {
             responder: Responder::new(secret),
             sessions: Sessions::new(budget.sessions)?,
             load: None,
+            patch: None,
             service: None,
             scratch,
             reply: Vec::with_capacity(MAX_REPLY_LEN),
@@ -117,12 +121,20 @@ impl TaState {
             Call::Release(channel) => self.advance_load(|ta| ta.release(channel, input)),
             Call::Tag(count) => self.advance_load(|ta| ta.tag(count, input, tee)),
             Call::Fill(count) => self.advance_load(|ta| ta.fill(count, input)),
+            Call::Patch => self.advance_load(|ta| ta.start_patch(input)),
+            Call::Append(count) => {
+                self.advance_load(|ta| ta.append(count, input)).inspect_err(|_| self.abandon())
+            }
             Call::Switch => self.switch(),
             Call::Abandon => {
-                self.load = None;
+                self.abandon();
                 Ok(())
             }
         }
+    }
+
+    fn abandon(&mut self) {
+        (self.load, self.patch) = (None, None);
     }
 
     fn status(&self) -> Status {
@@ -197,8 +209,13 @@ impl TaState {
         call: impl FnOnce(&mut Self) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         self.reply.resize(2 * HEAD_LEN, 0);
-        call(self)?;
-        let next = self.load.as_ref().ok_or(Fault::OutOfOrder)?.next();
+        let had_load = self.load.is_some();
+        // A patch does not outlive the load that it was for.
+        call(self).inspect_err(|_| _ = self.patch.take_if(|_| had_load && self.load.is_none()))?;
+        let next = match (self.load.as_ref().map(PendingLoad::next), &self.patch) {
+            (None | Some(LoadNext::Switch), Some(patch)) => patch.next(),
+            (next, _) => next.ok_or(Fault::OutOfOrder)?,
+        };
         self.reply[HEAD_LEN..2 * HEAD_LEN].copy_from_slice(&encode_head(&next));
         Ok(())
     }
@@ -210,7 +227,7 @@ impl TaState {
         input: &mut dyn Input,
         tee: &mut dyn Tee,
     ) -> Result<(), Fault> {
-        self.load = None;
+        self.abandon();
         let header = copy_payload(input, &mut self.scratch)?;
         self.load = Some(PendingLoad::Tagging(Tagging::start(header, engine, residence, tee)?));
         Ok(())
@@ -222,7 +239,8 @@ impl TaState {
         input: &mut dyn Input,
         tee: &mut dyn Tee,
     ) -> Result<(), Fault> {
-        let (description, channels) = tagging(&mut self.load)?.awaiting_key()?;
+        let patch = self.patch.as_deref().map(PatchLoader::header);
+        let (description, channels) = tagging(&mut self.load)?.awaiting_key(patch)?;
         let (hello, greeting) = split_hello(copy_payload(input, &mut self.scratch)?, hello_len)?;
         KeyHello::decode(hello)?;
         let (channel, welcome) =
@@ -232,8 +250,9 @@ impl TaState {
     }
 
     fn release(&mut self, channel: SessionId, input: &mut dyn Input) -> Result<(), Fault> {
-        let load = tagging(&mut self.load)?;
-        load.unlock(channel, copy_payload(input, &mut self.scratch)?, &mut self.reply)
+        let (load, patch) =
+            (tagging(&mut self.load)?, self.patch.as_deref().map(PatchLoader::header));
+        load.unlock(channel, copy_payload(input, &mut self.scratch)?, patch, &mut self.reply)
     }
 
     fn tag(&mut self, count: u8, input: &mut dyn Input, tee: &mut dyn Tee) -> Result<(), Fault> {
@@ -265,18 +284,48 @@ impl TaState {
         Ok(())
     }
 
+    fn start_patch(&mut self, input: &mut dyn Input) -> Result<(), Fault> {
+        self.patch = None;
+        let base = match &self.load {
+            Some(load) => load.header(),
+            None => serving(&mut self.service)?.dictionary().header(),
+        };
+        let header = copy_payload(input, &mut self.scratch)?;
+        self.patch = Some(PatchLoader::start(header, base, self.kernel, self.budget.patch)?);
+        Ok(())
+    }
+
+    fn append(&mut self, count: u8, input: &mut dyn Input) -> Result<(), Fault> {
+        let base = match &self.load {
+            Some(PendingLoad::Filling(load)) => &load.dictionary,
+            Some(PendingLoad::Tagging(_)) => return Err(Fault::OutOfOrder),
+            None => serving(&mut self.service)?.dictionary(),
+        };
+        self.patch.as_mut().ok_or(Fault::OutOfOrder)?.append(count, input, base)
+    }
+
     #[inline(never)]
     fn switch(&mut self) -> Result<(), Fault> {
         if self.status().next != Next::Idle {
             return Err(Fault::OutOfOrder);
         }
-        let load = self.load.take().ok_or(Fault::OutOfOrder)?;
-        let Filling { dictionary, engine, loader } = *load.into_ready()?;
-        // The old engine goes first, since the budget has room for only one batch.
-        self.service = None;
-        let service = Service::new(dictionary, engine, loader, self.budget.frames)?;
+        let (load, patch) = (self.load.take(), self.patch.take());
+        let load = load.map(PendingLoad::into_ready).transpose()?;
+        let base = match &load {
+            Some(load) => &load.dictionary,
+            None if patch.is_some() => serving(&mut self.service)?.dictionary(),
+            None => return Err(Fault::OutOfOrder),
+        };
+        let patch = patch.map(|patch| patch.finish(base)).transpose()?;
+        if let Some(load) = load {
+            let Filling { dictionary, engine, loader } = *load;
+            // The old engine goes first, since the budget has room for only one batch.
+            self.service = None;
+            self.service = Some(Service::new(dictionary, engine, loader, self.budget.frames)?);
+        }
+        let service = serving(&mut self.service)?;
+        service.set_patch(patch);
         self.reply.extend(encode_head(&service.placement()));
-        self.service = Some(service);
         Ok(())
     }
 }

@@ -13,6 +13,7 @@ use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use circlegame_core::header::DictionaryError;
+use circlegame_core::layout::Layout;
 use circlegame_core::{Engine, Representation};
 use circlegame_oblivious::OutOfMemory;
 use circlegame_protocol::{ChannelKey, Evidence, ProtocolError};
@@ -23,7 +24,7 @@ use crate::TeeError;
 
 /// A host and an enclave can come from different releases, so raise it with any change to a call or
 /// a reply.
-const VERSION: u8 = 3;
+const VERSION: u8 = 4;
 
 /// The length of a head.
 pub const HEAD_LEN: usize = 24;
@@ -78,7 +79,12 @@ pub enum Call {
     /// chunks, or as for [`Self::Walk`] with none. Reply: a [`LoadNext`], then storage requests.
     /// Any error ends the load.
     Fill(u8),
-    /// Serves the dictionary that was loaded. No query may be in flight. Reply: a head with its
+    /// Starts to load a patch, in place of any other such load. It is for the dictionary that is being
+    /// loaded, or else for the one in service. Payload: its signed header. Reply: a [`LoadNext`].
+    Patch,
+    /// Payload: that many of the patch's chunks. Reply: a [`LoadNext`]. Any error ends the whole load.
+    Append(u8),
+    /// Serves the dictionary and the patch that were loaded. No query may be in flight. Reply: a head with its
     /// [`Placement`].
     Switch,
     /// Ends the load, if there is one, and frees its memory and keys.
@@ -145,6 +151,8 @@ pub enum LoadNext {
     Tag(ChunkRun),
     /// A [`Call::Fill`].
     Fill(Need),
+    /// A [`Call::Append`].
+    Append(ChunkRun),
     /// A [`Call::Switch`], since the load is complete.
     Switch,
 }
@@ -172,6 +180,13 @@ pub struct ChunkRun {
 }
 
 impl ChunkRun {
+    /// The first `count` chunks, if it has that many and they take exactly `len` bytes.
+    pub(crate) fn check(self, layout: Layout, count: u8, len: usize) -> Result<Range<u64>, Fault> {
+        let takes_len = |bytes: Range<u64>| bytes.end - bytes.start == len as u64;
+        let is_sound = (1..=self.most).contains(&count) && takes_len(layout.run(self.first, count));
+        if is_sound { Ok(self.first..self.first + u64::from(count)) } else { Err(Fault::Malformed) }
+    }
+
     /// As many of these chunks as one call may bring.
     pub(crate) fn new(chunks: Range<u64>) -> Self {
         Self { first: chunks.start, most: (chunks.end - chunks.start).min(MAX_CHUNKS as u64) as u8 }
@@ -267,6 +282,21 @@ pub enum Fault {
     /// The key is not the one that the header commits to, or was released for another header.
     #[error("the key is not the one for this dictionary")]
     WrongKey,
+    /// The dictionary has values, and the engine gives none.
+    #[error("the {0} engine cannot serve a dictionary with values, but every other engine can")]
+    NoValues(Engine),
+    /// A patch does not fit in its share of the memory.
+    #[error(
+        "the patch needs {needed} KiB of the trusted application's memory, which has {free} KiB \
+         for it: build the dictionary afresh, or give the application more memory"
+    )]
+    #[non_exhaustive]
+    NoRoomForPatch {
+        /// The KiB that it needs.
+        needed: u32,
+        /// The KiB that it can have.
+        free: u32,
+    },
 }
 
 impl From<TeeError> for Fault {

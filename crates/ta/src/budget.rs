@@ -10,6 +10,9 @@ const FIXED: usize = 192 << 10;
 /// The sessions take no more than this, and nor do the frames in flight.
 const LARGEST_SHARE: usize = 16 << 20;
 
+/// The largest patch, and the answers that it keeps for the largest batch, need no more than this.
+const PATCH_MEMORY: usize = 32 << 20;
+
 /// The largest batch needs no more than this.
 const BATCH_MEMORY: usize = 128 << 20;
 
@@ -21,6 +24,8 @@ pub(crate) struct MemoryBudget {
     pub(crate) sessions: usize,
     /// The frames in one batch.
     pub(crate) frames: usize,
+    /// The bytes for the patch in service, and again for its successor.
+    pub(crate) patch: usize,
     /// The engine's bytes.
     pub(crate) engine: usize,
 }
@@ -32,10 +37,12 @@ impl MemoryBudget {
         if share < Sessions::COST {
             return Err(Fault::OutOfMemory);
         }
+        let patch = (free / 32).min(PATCH_MEMORY);
         Ok(Self {
             sessions: share / Sessions::COST,
             frames: (share / PendingFrames::COST).min(circlegame_oblivious::Gather::MAX_BATCH),
-            engine: free - 2 * share,
+            patch,
+            engine: free - 2 * share - 2 * patch,
         })
     }
 }

@@ -46,7 +46,7 @@ impl<'a> Exchange<'a> {
         let chunks = match need {
             Need::Chunks(run) => {
                 let tags_len = usize::from(count) * size_of::<ChunkTag>();
-                keys.check_run(run, count, input.remaining().saturating_sub(tags_len))?
+                run.check(keys.layout(), count, input.remaining().saturating_sub(tags_len))?
             }
             _ if count > 0 => return Err(Fault::OutOfOrder),
             Need::Storage => 0..0,
@@ -101,6 +101,11 @@ impl VerifiedDictionary {
     pub(crate) fn header(&self) -> &SignedHeader {
         &self.0.header
     }
+
+    /// The key of a patch on it, if it is secret.
+    pub(crate) fn patch_key(&self, patch: &SignedHeader) -> Option<ChunkKey> {
+        Some(self.0.secret.as_ref()?.for_patch(&patch.fields().build_id))
+    }
 }
 
 /// Tags a dictionary's chunks, each once and in order.
@@ -144,7 +149,7 @@ impl Tagger {
             return Err(Fault::NoKey);
         }
         let scratch: &mut [u8] = bytemuck::cast_slice_mut(call.scratch);
-        for index in self.keys.check_run(self.next_run(), count, call.input.remaining())? {
+        for index in self.next_run().check(self.keys.layout(), count, call.input.remaining())? {
             let chunk = &mut scratch[..self.keys.chunk_len(index)];
             call.input.copy_to(chunk);
             self.hash.update(chunk);
@@ -179,15 +184,6 @@ struct ChunkKeys {
 }
 
 impl ChunkKeys {
-    /// The first `count` chunks of a run, if it has that many and they take exactly `len` bytes.
-    fn check_run(&self, run: ChunkRun, count: u8, len: usize) -> Result<Range<u64>, Fault> {
-        let layout = self.layout();
-        let end = run.first + u64::from(count);
-        let is_sound = (1..=run.most).contains(&count)
-            && layout.chunk(end - 1).end - layout.chunk(run.first).start == len as u64;
-        if is_sound { Ok(run.first..end) } else { Err(Fault::Malformed) }
-    }
-
     fn chunk_len(&self, index: u64) -> usize {
         let range = self.layout().chunk(index);
         (range.end - range.start) as usize

@@ -18,6 +18,7 @@ mod engines;
 mod exchange;
 mod input;
 mod load;
+mod patch;
 mod pending;
 mod records;
 mod release;

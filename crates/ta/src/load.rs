@@ -30,6 +30,13 @@ impl PendingLoad {
         }
     }
 
+    pub(crate) fn header(&self) -> &SignedHeader {
+        match self {
+            Self::Tagging(load) => load.tagger.header(),
+            Self::Filling(load) => load.dictionary.header(),
+        }
+    }
+
     /// The load, if its engine is ready. Half of a dictionary would read as clear.
     pub(crate) fn into_ready(self) -> Result<Box<Filling>, Fault> {
         match self {
@@ -68,6 +75,9 @@ impl Tagging {
         if is_secret && !info.is_oblivious {
             return Err(Fault::Exposed(engine));
         }
+        if header.fields().value_len > 0 && !info.gives_values {
+            return Err(Fault::NoValues(engine));
+        }
         if !info.representations.contains(&encoding.representation()) {
             return Err(Fault::Mismatch(engine, encoding.representation()));
         }
@@ -76,10 +86,14 @@ impl Tagging {
         Ok(Box::new(Self { tagger, engine: info, encoding, residence, channels }))
     }
 
-    /// What the provider is told, and where its channel goes, if the key is still to come.
-    pub(crate) fn awaiting_key(&mut self) -> Result<(Description, &mut KeyChannels), Fault> {
+    /// What the provider is told, and where its channel goes, if the key is still to come. It is
+    /// shown the patch, if there is one, since that may have renewed the dictionary.
+    pub(crate) fn awaiting_key(
+        &mut self,
+        patch: Option<&SignedHeader>,
+    ) -> Result<(Description, &mut KeyChannels), Fault> {
         let channels = self.channels.as_mut().ok_or(Fault::OutOfOrder)?;
-        Ok((describe(self.tagger.header(), self.engine, 0), channels))
+        Ok((describe(patch.unwrap_or(self.tagger.header()), self.engine, 0), channels))
     }
 
     /// Takes the private copy of the frame that has the key. After an error it goes on waiting.
@@ -87,10 +101,12 @@ impl Tagging {
         &mut self,
         channel: SessionId,
         frame: &mut [u8],
+        patch: Option<&SignedHeader>,
         reply: &mut Vec<u8>,
     ) -> Result<(), Fault> {
         let channels = self.channels.as_mut().ok_or(Fault::OutOfOrder)?;
-        self.tagger.unlock(channels.take(channel, frame, self.tagger.header(), reply)?);
+        let headers = [self.tagger.header(), patch.unwrap_or(self.tagger.header())];
+        self.tagger.unlock(channels.take(channel, frame, headers, reply)?);
         self.channels = None;
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The answers to one frame, as its client reads them: for each query, 1 or 0 and then a value.
 
+use circlegame_core::encoding::Pieces;
 use circlegame_oblivious::{Line, Secret, Verdict, wipe};
 use circlegame_protocol::channel::Channel;
 use circlegame_protocol::frame::MAX_QUERIES;
@@ -79,6 +80,22 @@ impl<'a> Records<'a> {
                 records[number * self.stride] = verdict.byte();
             }
         }
+    }
+
+    /// Sets the value of each record from `first` on, for as many as `found` has the pieces.
+    #[inline(never)]
+    pub(crate) fn set_values(&mut self, first: usize, pieces: Pieces, mut found: &[Secret<u32>]) {
+        let mut number = first;
+        while let Some(own) = found.split_off(..pieces.count().max(1)) {
+            pieces.join(own, &mut self.record(number)[1..]);
+            number += 1;
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn record(&mut self, number: usize) -> &mut [Secret<u8>] {
+        let record = &mut self.bytes[number * self.stride..][..self.stride];
+        Secret::expose_into(record, "the records are sealed, and then wiped")
     }
 
     pub(crate) fn bytes(&self) -> &[u8] {

@@ -32,23 +32,25 @@ impl KeyChannels {
     }
 
     /// Takes the private copy of a frame, and appends the receipt. A channel gets one try.
+    /// `header` is the dictionary's own, and `shown` the one that the provider was shown.
     pub(crate) fn take(
         &mut self,
         id: SessionId,
         frame: &mut [u8],
-        header: &SignedHeader,
+        [header, shown]: [&SignedHeader; 2],
         reply: &mut Vec<u8>,
     ) -> Result<ChunkKey, Fault> {
         let slot = self.slot(id);
         let (_, channel) =
             slot.as_mut().filter(|(open, _)| *open == id).ok_or(Fault::UnknownSession)?;
-        let outcome =
-            read_key(channel, frame, header).map(|(Envelope { request, count, .. }, key)| {
+        let outcome = read_key(channel, frame, [header, shown]).map(
+            |(Envelope { request, count, .. }, key)| {
                 label_delivery(reply, id, Channel::frame_len(size_of::<Hash>()));
-                let parts = [&header.digest()[..]].into_iter();
+                let parts = [&shown.digest()[..]].into_iter();
                 channel.seal(FrameType::Receipt, request, count, parts, reply);
                 key
-            });
+            },
+        );
         wipe(frame);
         *slot = None;
         outcome
@@ -62,7 +64,7 @@ impl KeyChannels {
 fn read_key(
     channel: &mut Channel,
     frame: &mut [u8],
-    header: &SignedHeader,
+    [header, shown]: [&SignedHeader; 2],
 ) -> Result<(Envelope, ChunkKey), Fault> {
     let (envelope, plaintext) = channel.open(frame)?;
     if envelope.kind != FrameType::Key {
@@ -71,7 +73,7 @@ fn read_key(
     // The envelope's check has fixed the length.
     let ((digest, bytes), mut key) = (plaintext.split_at(size_of::<Hash>()), ChunkKey::default());
     key.bytes_mut().copy_from_slice(bytes);
-    if digest == header.digest() && key.fits(header) {
+    if digest == shown.digest() && key.fits(header) {
         Ok((envelope, key))
     } else {
         Err(Fault::WrongKey)

@@ -1,6 +1,6 @@
-//! A verified dictionary in service, under any engine.
+//! A verified dictionary in service, under any engine, and its patch if it has one.
 //!
-//! It is replaced only while no query is in flight, so a query meets one dictionary and one engine
+//! They are replaced only while no query is in flight, so a query meets one version and one engine
 //! from its admission to its answer.
 
 use alloc::boxed::Box;
@@ -15,6 +15,7 @@ use circlegame_protocol::message::{Description, Message};
 use crate::boundary::{Fault, MAX_REPLY_LEN, Next, Placement, Status};
 use crate::engines::{Loader, Lookup};
 use crate::exchange::{CallBuffers, Exchange, VerifiedDictionary};
+use crate::patch::PatchLookup;
 use crate::pending::{PendingFrame, PendingFrames};
 use crate::records::Records;
 use crate::sessions::Sessions;
@@ -23,6 +24,7 @@ pub(crate) struct Service {
     dictionary: VerifiedDictionary,
     engine: &'static EngineInfo,
     lookup: Box<dyn Lookup>,
+    patch: Option<Box<PatchLookup>>,
     frames: PendingFrames,
     /// A step has failed, and the engine cannot go on.
     is_broken: bool,
@@ -42,18 +44,34 @@ impl Service {
             dictionary,
             engine,
             lookup: loader.finish()?,
+            patch: None,
             frames,
             is_broken: false,
         }))
     }
 
+    pub(crate) fn dictionary(&self) -> &VerifiedDictionary {
+        &self.dictionary
+    }
+
+    /// The patch has been checked against the dictionary, and no query is in flight.
+    pub(crate) fn set_patch(&mut self, patch: Option<Box<PatchLookup>>) {
+        self.patch = patch;
+    }
+
+    /// The one that clients are shown and must name, so a patch's version comes only with the patch.
+    fn header(&self) -> &SignedHeader {
+        self.patch.as_deref().map_or(self.dictionary.header(), PatchLookup::header)
+    }
+
     pub(crate) fn description(&self) -> Description {
-        describe(self.dictionary.header(), self.engine, self.max_queries())
+        describe(self.header(), self.engine, self.max_queries())
     }
 
     /// The most queries in one frame.
     pub(crate) fn max_queries(&self) -> usize {
         let most = self.lookup.capacity().min(Records::max_count(self.value_len()));
+        let most = self.patch.as_ref().map_or(most, |patch| most.min(patch.capacity()));
         self.engine.max_frame_queries.map_or(most, |limit| most.min(limit.into()))
     }
 
@@ -75,7 +93,8 @@ impl Service {
 
     /// The queries that can join now.
     pub(crate) fn room(&self) -> usize {
-        if self.frames.is_full() { 0 } else { self.lookup.room() }
+        let room = if self.frames.is_full() { 0 } else { self.lookup.room() };
+        self.patch.as_ref().map_or(room, |patch| room.min(patch.room()))
     }
 
     /// Takes a decrypted frame of queries, or tells its client that the dictionary has changed.
@@ -87,8 +106,7 @@ impl Service {
         reply: &mut Vec<u8>,
     ) -> Result<(), Fault> {
         classify(&mut plaintext[QueryTarget::LEN..]);
-        let target =
-            QueryTarget { header: *self.dictionary.header().digest(), engine: self.engine.engine };
+        let target = QueryTarget { header: *self.header().digest(), engine: self.engine.engine };
         let Some(digests) = target.strip(plaintext) else {
             sessions.deliver(frame, FrameType::Changed, &[&self.description().encode()], reply);
             return Ok(());
@@ -97,6 +115,7 @@ impl Service {
             return Err(Fault::Full);
         }
         self.frames.push(frame, self.lookup.admit(Secret::slice(digests)));
+        self.patch.iter_mut().for_each(|patch| patch.admit(Secret::slice(digests)));
         Ok(())
     }
 
@@ -107,6 +126,7 @@ impl Service {
         let mut host = Exchange::new(&self.dictionary, need, count, call)?;
         self.lookup.step(&mut host).inspect_err(|fault| {
             self.frames.clear();
+            self.patch.iter_mut().for_each(|patch| patch.clear());
             self.is_broken = *fault != Fault::BadChunk;
         })
     }
@@ -129,13 +149,14 @@ impl Service {
         {
             let mut records = Records::new(scratch, frame.count, value_len);
             self.lookup.take(&mut records);
+            self.patch.iter_mut().for_each(|patch| patch.apply(&mut records));
             self.frames.pop();
             sessions.deliver(frame, FrameType::Answers, &[&[value_len], records.bytes()], reply);
         }
     }
 
     fn value_len(&self) -> u8 {
-        self.dictionary.header().fields().value_len
+        self.header().fields().value_len
     }
 }
 

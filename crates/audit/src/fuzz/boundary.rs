@@ -8,14 +8,20 @@ use circlegame_host::Dictionary;
 use circlegame_ta::Fault;
 use circlegame_ta::boundary::{Call, HEAD_LEN, Residence, SessionId, decode_head, encode_head};
 
-use crate::fixtures::{dictionary, item, policy, secret};
+use crate::fixtures::{dictionary, item, patched, policy, secret};
 use crate::manual::{Chunk, Deliveries, HonestClient, ManualHost};
 use crate::recorder::Recorder;
 
 /// Two chunks each, so that a cycle is quick. The first two have one size, and the last is secret.
 static DICTIONARIES: LazyLock<[Dictionary; 4]> = LazyLock::new(|| {
-    let hidden = secret(&dictionary(20..120, 4, 30));
+    let hidden = secret(&dictionary(20..120, 10, 30));
     [dictionary(0..99, 1, 30), dictionary(99..200, 2, 30), dictionary(50..600, 3, 10), hidden]
+});
+
+/// Versions 11 and 12, which are patches on the last of those, and 4, which is one on the third.
+static PATCHED: LazyLock<[Dictionary; 3]> = LazyLock::new(|| {
+    let first = patched(&DICTIONARIES[3], 0..30, 60..70);
+    [patched(&first, 65..80, 3..9), first, patched(&DICTIONARIES[2], 0..9, 50..70)]
 });
 
 const MAX_STEPS: usize = 48;
@@ -68,7 +74,7 @@ impl FuzzedHost {
         rest: &[u8],
     ) -> Option<Result<Deliveries, Fault>> {
         let Self { host, clients, loads, wire } = self;
-        match action % 20 {
+        match action % 22 {
             0 => {
                 loads.swap(0, 1);
                 loads[0] = host.begin(&DICTIONARIES[usize::from(a) % 4]).ok()?;
@@ -119,6 +125,17 @@ impl FuzzedHost {
                 let receipt = host.deliver(SessionId(a.into()), pick(wire, b)?).ok()?;
                 wire.push(receipt);
             }
+            20 => {
+                let dictionary = &PATCHED[usize::from(a) % 3];
+                host.know(dictionary);
+                host.begin_patch(dictionary.patch()?).ok()?;
+            }
+            21 => {
+                let patch = PATCHED[usize::from(a) % 3].patch()?;
+                let mut body = patch.body().to_vec();
+                flip(&mut body, b, c);
+                host.append(patch, &body).ok()?;
+            }
             _ => {
                 let mut head = encode_head(&Call::Collect);
                 head[1..3].copy_from_slice(&[a, b]);
@@ -141,7 +158,11 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
     let (unlock, finish) = ([0, 3, 0, 0, 18, 0, 0, 0, 19, 1, 0, 0], [1, 0, 1, 0]);
     let switch = [2, 0, 0, 0];
     let inside = |engine, which| [13, engine, 1, 1, 0, which, 0, 0, 1, 0, 1, 0, 14, 255, 0, 0];
+    let patch = |which| [20, which, 0, 0, 21, which, 0, 0, 2, 0, 0, 0];
     vec![
+        [&serve(2)[..], &connect, &patch(2), &ask, &ask, &cycle].concat(),
+        [&unlock[..], &finish, &patch(1), &connect, &ask, &cycle, &patch(0), &ask, &ask, &cycle]
+            .concat(),
         [&inside(routed, 0)[..], &switch, &connect, &ask, &step, &inside(auto, 1), &walk].concat(),
         [&inside(auto, 2)[..], &switch, &connect, &[4, 0, 20, 3], &walk, &ask, &walk].concat(),
         [&unlock[..], &finish, &switch, &connect, &ask, &cycle, &unlock].concat(),
@@ -176,7 +197,7 @@ mod tests {
     #[test]
     fn the_seeds_get_answers_from_every_dictionary() {
         let log: Vec<_> = seeds().iter().flat_map(|seed| play(seed).log).collect();
-        for dictionary in &*DICTIONARIES {
+        for dictionary in DICTIONARIES.iter().chain(&*PATCHED) {
             let answers = format!("Answers({})", dictionary.info().version());
             assert!(log.contains(&answers), "{answers}");
         }

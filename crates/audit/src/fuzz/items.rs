@@ -35,12 +35,13 @@ fn is_listed_by_itself(item: &Identifier) {
 }
 
 fn answer(rules: &Rules, item: &Identifier, table: &[Digest]) -> bool {
-    let plan = Plan::for_rules(rules);
+    let plan = Plan::for_rules(rules, None, 0).expect("these rules have been checked");
     let mut queries = vec![Digest::default(); plan.queries_per_item()];
-    let family = plan.expand(item, &mut queries);
+    let (family, mut listed) = (plan.expand(item, &mut queries), [Secret::new(0)]);
     let hits: Vec<_> =
         queries.iter().map(|query| Secret::new(table.contains(query).into())).collect();
-    plan.fold(family, &hits).expose("the fuzzer's items are public") == 1
+    plan.fold(family, &hits, &mut listed);
+    listed[0].expose("the fuzzer's items are public") == 1
 }
 
 pub(super) fn seeds() -> Vec<Vec<u8>> {

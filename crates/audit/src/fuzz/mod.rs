@@ -6,6 +6,7 @@ mod evidence;
 mod items;
 mod kernels;
 mod lists;
+mod patch;
 mod tables;
 mod text;
 mod wire;
@@ -28,7 +29,7 @@ macro_rules! targets {
     };
 }
 
-targets!(boundary dictionary evidence items kernels lists tables text wire);
+targets!(boundary dictionary evidence items kernels lists patch tables text wire);
 
 /// Runs one input through the target of that name.
 pub fn run(name: &str, input: &[u8]) {

@@ -8,6 +8,7 @@ mod calls;
 mod chunks;
 mod engines;
 mod messages;
+mod patches;
 mod paths;
 mod release;
 mod resident;
@@ -87,6 +88,13 @@ pub static ATTACKS: LazyLock<Vec<Attack>> = LazyLock::new(|| {
             release::paged,
             release::cross_the_channels,
             release::alter_the_ciphertext,
+            patches::switch_mid_cycle,
+            patches::drop_it,
+            patches::replay_and_reorder,
+            patches::alter,
+            patches::pair_with_another_base,
+            patches::sign_its_own,
+            patches::spoil_a_cycle,
         ]
     );
     let on_oram = attacks!(
@@ -101,6 +109,7 @@ pub static ATTACKS: LazyLock<Vec<Attack>> = LazyLock::new(|| {
             paths::load_under_queries,
             swaps::to_a_leaky_engine,
             swaps::to_a_safe_engine,
+            patches::switch_mid_cycle,
         ]
     );
     let on_resident = [Engine::ROUTED, Engine::AUTO].into_iter().flat_map(|engine| {
@@ -118,6 +127,8 @@ pub static ATTACKS: LazyLock<Vec<Attack>> = LazyLock::new(|| {
                 messages::replay_and_reorder,
                 swaps::dictionary_mid_session,
                 swaps::to_a_leaky_engine,
+                patches::switch_mid_cycle,
+                patches::replay_and_reorder,
             ]
         )
     });

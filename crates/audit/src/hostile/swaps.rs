@@ -15,7 +15,7 @@ use crate::manual::{NOW, Received};
 
 /// The application turns a frame back at once, and takes none of its queries.
 #[track_caller]
-fn bounce(scenario: &mut Scenario, frame: &[u8]) -> Error {
+pub(super) fn bounce(scenario: &mut Scenario, frame: &[u8]) -> Error {
     let [(_, message)] =
         scenario.host.admit(scenario.client.id, frame).unwrap().try_into().unwrap();
     assert_eq!(scenario.host.turn(&scenario.chunks), Err(Fault::OutOfOrder));

@@ -7,7 +7,7 @@ use circlegame_ta::Fault;
 use circlegame_ta::boundary::{Call, SessionId};
 
 use super::{ManualHost, NOW};
-use crate::fixtures::chunk_key;
+use crate::fixtures::keys;
 
 /// A sealed key, in the host's hands.
 pub struct SealedKey {
@@ -32,8 +32,7 @@ impl ManualHost {
         &mut self,
         dictionary: &Dictionary,
     ) -> Result<SealedKey, Box<dyn std::error::Error>> {
-        let digest = *dictionary.info().header().digest();
-        self.seal_key_from(&DictionaryKeys::single(digest, chunk_key(dictionary)))
+        self.seal_key_from(&keys(dictionary))
     }
 
     /// Relays the handshake of a provider who has these keys.

@@ -53,7 +53,7 @@ fn a_signed_header_is_still_not_trusted_with_sizes() {
     assert_eq!(with(|h| h.parameters.truncate(11)), Malformed);
     assert_eq!(with(|h| h.name = "\x1b[2J".into()), Malformed);
     assert_eq!(with(|h| h.representation = 999), UnknownRepresentation(999));
-    assert_eq!(with(|h| h.value_len = 4), HasValues);
+    assert_eq!(with(|h| h.value_len = 33), HasValues);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use circlegame_core::matching::{Family, Plan};
 use circlegame_oblivious::{Secret, wipe};
 use zeroize::Zeroizing;
 
-use crate::{Answer, Error, Identifier};
+use crate::{Answer, DictionaryInfo, Error, Identifier};
 
 /// How many identifiers a request takes, and what they cost.
 #[derive(Clone, Copy, Debug)]
@@ -69,26 +69,30 @@ impl Batch {
         (batch, queries)
     }
 
-    /// From an answer for each query to one for each identifier.
-    pub(super) fn fold(&self, by_query: Vec<Answer>) -> Vec<Answer> {
+    /// From a record for each query, as `dictionary` gave them, to an answer for each identifier.
+    pub(super) fn fold(
+        &self,
+        records: &[u8],
+        record_len: usize,
+        dictionary: &DictionaryInfo,
+    ) -> Vec<Answer> {
+        let (values, version) = (dictionary.values(), dictionary.version());
+        let read = |record: &[u8]| Answer::read(record, values.as_ref(), version);
         if self.plan.queries_per_item() == 1 {
-            return by_query;
+            return records.chunks(record_len).map(read).collect();
         }
-        let items = by_query.chunks(self.width());
+        let items = records.chunks(self.width() * record_len);
         if self.forms > 1 {
-            return items.flat_map(|item| &item[..self.forms]).copied().collect();
+            let forms = items.flat_map(|item| item.chunks(record_len).take(self.forms));
+            return forms.map(read).collect();
         }
-        let mut hits = vec![Secret::new(0); self.width()];
-        let answer = |(item, family): (&[Answer], &Family)| {
-            for (hit, answer) in hits.iter_mut().zip(item) {
-                *hit = Secret::new(answer.listed.into());
-            }
-            let listed = self.plan.fold(*family, &hits).expose("it is the caller's answer");
-            Answer { listed: listed & 1 == 1, ..item[0] }
+        let mut record = Zeroizing::new(vec![0; record_len]);
+        let answer = |(item, family): (&[u8], &Family)| {
+            let into = Secret::expose_into(&mut record, "it is the caller's answer");
+            self.plan.fold(*family, Secret::slice(item), into);
+            read(&record)
         };
-        let answers = items.zip(&self.families).map(answer).collect();
-        wipe(&mut hits);
-        answers
+        items.zip(&self.families).map(answer).collect()
     }
 
     fn width(&self) -> usize {

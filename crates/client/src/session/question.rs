@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use circlegame_core::matching::Rules;
+use circlegame_core::patch;
 
 use super::Expansion;
 use crate::{Answer, DictionaryInfo, Error, Identifier, Item, Unavailable};
@@ -71,8 +72,10 @@ impl Question<'_> {
 }
 
 fn has_same_kinds(one: &DictionaryInfo, other: &DictionaryInfo) -> bool {
-    let has_rules =
-        |info: &DictionaryInfo| info.header().fields().extension(Rules::EXTENSION).is_some();
+    let has_rules = |info: &DictionaryInfo| {
+        let codes = [Rules::EXTENSION, patch::RULES_EXTENSION];
+        codes.into_iter().any(|code| info.header().fields().extension(code).is_some())
+    };
     one.kinds().map(|(label, _)| label).eq(other.kinds().map(|(label, _)| label))
         && one.purposes().eq(other.purposes())
         && has_rules(one) == has_rules(other)

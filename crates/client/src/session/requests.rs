@@ -197,17 +197,16 @@ impl Session {
         SentRequest { count, batch, dictionary, wrong_kind, home_mask }: SentRequest,
         plaintext: &[u8],
     ) -> Result<Reply, Error> {
-        // A later release's hits may carry values, which are stepped over.
         let (value_len, records) = plaintext.split_first().ok_or(ProtocolError::Malformed)?;
         let record_len = 1 + usize::from(*value_len);
-        if records.len() != record_len * usize::from(count) {
+        // A later release may add to each record, which is stepped over.
+        let has_values = *value_len >= dictionary.header().fields().value_len;
+        if !has_values || records.len() != record_len * usize::from(count) {
             return Err(ProtocolError::Malformed.into());
         }
         Ok(match home_mask {
             None => {
-                let dictionary_version = dictionary.version();
-                let answer = |record: &[u8]| Answer { listed: record[0] != 0, dictionary_version };
-                let answers = batch.fold(records.chunks(record_len).map(answer).collect());
+                let answers = batch.fold(records, record_len, &dictionary);
                 self.reply(request, wrong_kind.map_or(Ok(answers), Err))
             }
             Some(mask) => {

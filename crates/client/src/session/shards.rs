@@ -54,8 +54,9 @@ pub fn combine(replies: impl IntoIterator<Item = Reply>) -> Result<Vec<Answer>, 
 pub(super) fn join(parts: &[&ShardAnswers]) -> Result<Vec<Answer>, Error> {
     check_shards(parts.iter().map(|part| &*part.dictionary))?;
     let hits = parts.iter().map(|part| part.hits.as_ref().map_err(Error::clone));
-    merge(&hits.collect::<Result<Vec<_>, _>>()?, parts[0].dictionary.version())
-        .map(|by_query| parts[0].batch.fold(by_query))
+    let ShardAnswers { dictionary, batch, .. } = parts[0];
+    merge(&hits.collect::<Result<Vec<_>, _>>()?)
+        .map(|all| batch.fold(all.records(), all.record_len(), dictionary))
         .ok_or(Error::Usage("every shard must be asked about the same identifiers"))
 }
 

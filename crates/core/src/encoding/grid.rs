@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 
 use circlegame_oblivious::{Secret, SlotWidth, Table};
 
-use super::{MAX_FPR_BITS, width_of};
+use super::{MAX_FPR_BITS, Pieces, width_of};
 use crate::hashing::{Key, OF_AN_ENTRY, QueryKey, Spreader, scale};
 use crate::header::sha256;
 
@@ -18,6 +18,7 @@ pub struct Grid {
     part: Table,
     segments: u32,
     regions: u32,
+    pieces: Pieces,
     spreader: Spreader,
     /// One for each region, and one for the fingerprint.
     salts: [Key; MAX_FPR_BITS as usize + 1],
@@ -34,7 +35,13 @@ impl Grid {
             bytemuck::pod_read_unaligned(&sha256(&[&seed[..], &[i as u8]].concat())[..16])
         });
         let (regions, spreader) = (regions.into(), Spreader::new(seed));
-        fits.then_some(Self { part, segments, regions, spreader, salts })
+        let pieces = Pieces::new(part.width, 0);
+        fits.then_some(Self { part, segments, regions, pieces, spreader, salts })
+    }
+
+    /// The same table, with a value of this many bytes beside each fingerprint.
+    pub fn with_values(self, value_len: u8) -> Self {
+        Self { pieces: Pieces::new(self.part.width, value_len), ..self }
     }
 
     pub(super) fn from_parameters(parameters: &[u8], regions: u8, seed: &[u8; 32]) -> Option<Self> {
@@ -51,6 +58,24 @@ impl Grid {
     #[inline(always)]
     pub fn regions(&self) -> usize {
         self.regions as usize
+    }
+
+    /// How its values are cut up.
+    #[inline(always)]
+    pub fn pieces(&self) -> Pieces {
+        self.pieces
+    }
+
+    /// The regions of the body that stand for each of its own: the fingerprints, and each piece.
+    #[inline(always)]
+    pub fn depth(&self) -> usize {
+        1 + self.pieces.count()
+    }
+
+    /// The number of regions in the body.
+    #[inline(always)]
+    pub fn body_regions(&self) -> usize {
+        self.regions() * self.depth()
     }
 
     /// The size of each region.

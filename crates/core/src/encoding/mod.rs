@@ -5,6 +5,7 @@ mod cuckoo;
 mod differences;
 mod grid;
 mod paired;
+mod pieces;
 mod probed;
 
 use alloc::vec::Vec;
@@ -15,16 +16,17 @@ pub use cuckoo::Cuckoo;
 pub use differences::Differences;
 pub use grid::Grid;
 pub use paired::Paired;
+pub use pieces::Pieces;
 pub use probed::Probed;
 
 use crate::hashing::Spreader;
 use crate::header::{DictionaryError, Header};
 use crate::layout::Layout;
-use crate::{Digest, Representation};
+use crate::{Digest, Representation, Values, patch};
 
 /// Every full chunk is a multiple of this many bytes, so that no kernel meets a split tile. It is
 /// also the length that builders use, since such a chunk stays in the first cache.
-const CHUNK_UNIT: u32 = (Gather::PIECE_LINES * size_of::<Line>()) as u32;
+pub(crate) const CHUNK_UNIT: u32 = (Gather::PIECE_LINES * size_of::<Line>()) as u32;
 
 /// The greatest promise, in bits.
 pub const MAX_FPR_BITS: u8 = 30;
@@ -42,19 +44,27 @@ pub enum Encoding {
 impl Encoding {
     /// The encoding that a header describes.
     pub fn from_header(header: &Header) -> Result<Self, DictionaryError> {
+        if header.representation == patch::REPRESENTATION {
+            return Err(DictionaryError::IsAPatch);
+        }
         let representation = Representation::from_code(header.representation)
             .ok_or(DictionaryError::UnknownRepresentation(header.representation))?;
-        if header.value_len != 0 {
+        let Header { parameters, seed, layout, value_len, .. } = header;
+        if *value_len > Values::MAX_WIDTH || (*value_len > 0 && !representation.holds_values()) {
             return Err(DictionaryError::HasValues);
         }
-        let Header { parameters, seed, layout, .. } = header;
         let encoding = match representation {
             Representation::Differences => {
                 Differences::from_parameters(parameters, seed).map(Self::Differences)
             }
             Representation::Paired | Representation::Cuckoo | Representation::Bloom => {
-                Grid::from_parameters(parameters, layout.regions, seed)
-                    .and_then(|grid| Probed::new(representation, grid))
+                let regions = match representation {
+                    Representation::Paired => Paired::REGIONS as u8,
+                    Representation::Cuckoo => Cuckoo::REGIONS as u8,
+                    _ => layout.regions,
+                };
+                Grid::from_parameters(parameters, regions, seed)
+                    .and_then(|grid| Probed::new(representation, grid.with_values(*value_len)))
                     .map(Self::Probed)
             }
         };
@@ -87,7 +97,7 @@ impl Encoding {
     /// The header's `layout`.
     pub fn layout(&self) -> Layout {
         let (regions, lines) = match self {
-            Self::Probed(probed) => (probed.grid().regions(), probed.grid().region().lines()),
+            Self::Probed(probed) => (probed.grid().body_regions(), probed.grid().region().lines()),
             Self::Differences(differences) => (1, differences.lines()),
         };
         let region_len = lines as u64 * size_of::<Line>() as u64;

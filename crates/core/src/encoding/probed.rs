@@ -148,7 +148,7 @@ impl Probed {
     pub(super) fn vartime_contains(&self, body: &[Line], key: Key) -> bool {
         let table = self.grid().region();
         let mut cases = self.probes().enumerate().map(|(probe, region)| {
-            let lines = &body[region * table.lines()..];
+            let lines = &body[region * self.grid().depth() * table.lines()..];
             let slot =
                 reference::vartime_get(lines, table.width, self.vartime_position(key, probe));
             (self.vartime_sought(key, region), slot)

@@ -4,13 +4,16 @@
 //! and one folder". The header's [`Rules`] name the shapes in use, and a client's [`Plan`] cuts
 //! each item down to every one of them. `docs/format.md` gives the bytes.
 
+mod fold;
 mod location;
+mod patched;
 mod plan;
 mod rules;
 mod shape;
 
 pub use location::Location;
 pub(crate) use location::{Host, Path};
+pub use patched::{PatchRules, exception_digest};
 pub use plan::{Family, Plan};
 pub use rules::{MAX_QUERIES_PER_ITEM, Rules, hole_digests};
 pub use shape::{HostPart, PathPart, Shape};

@@ -1,5 +1,6 @@
 //! What the host holds for one engine, and brings to its steps.
 
+use circlegame_core::{DictionaryInfo, Patch};
 use circlegame_ta::boundary::{ChunkRun, ChunkTag, HEAD_LEN, Need};
 use circlegame_ta::storage::{MAX_READ_LEN, StorageRequests};
 
@@ -26,12 +27,7 @@ impl Supply {
 
     /// The number and the bytes of as many of a run's chunks as fit in a call.
     pub(super) fn chunks(&self, run: ChunkRun) -> Result<(u8, &[u8]), HostError> {
-        let layout = self.dictionary.info().header().fields().layout;
-        if run.most == 0 || layout.chunks().saturating_sub(run.first) < run.most.into() {
-            return Err(HostError::BadReply);
-        }
-        let fit = (MAX_CALL_LEN - HEAD_LEN) / (layout.chunk_len as usize + size_of::<ChunkTag>());
-        let count = fit.min(run.most.into()) as u8;
+        let count = fitting(run, self.dictionary.base())?;
         Ok((count, self.dictionary.chunks(run.first, count)))
     }
 
@@ -72,4 +68,21 @@ impl Supply {
         self.store.execute(requests, &mut self.read)?;
         Ok(rest)
     }
+}
+
+/// [`Supply::chunks`], for a patch.
+pub(super) fn patch_chunks(patch: &Patch, run: ChunkRun) -> Result<(u8, &[u8]), HostError> {
+    let count = fitting(run, patch.info())?;
+    let bytes = patch.info().header().fields().layout.run(run.first, count);
+    Ok((count, &patch.body()[bytes.start as usize..bytes.end as usize]))
+}
+
+/// How many of a run's chunks fit in a call, with their tags.
+fn fitting(run: ChunkRun, file: &DictionaryInfo) -> Result<u8, HostError> {
+    let layout = file.header().fields().layout;
+    if run.most == 0 || layout.chunks().saturating_sub(run.first) < run.most.into() {
+        return Err(HostError::BadReply);
+    }
+    let fit = (MAX_CALL_LEN - HEAD_LEN) / (layout.chunk_len as usize + size_of::<ChunkTag>());
+    Ok(fit.min(run.most.into()) as u8)
 }

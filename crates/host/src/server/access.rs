@@ -8,12 +8,11 @@ use axum::http::HeaderValue;
 use circlegame_core::DictionaryInfo;
 use circlegame_core::header::{Hash, sha256};
 use circlegame_core::key::ProviderKey;
-use circlegame_core::text_file;
+use circlegame_core::{open_regular, text_file};
 use subtle::{Choice, ConstantTimeEq};
 use tokio::sync::watch;
 
 use crate::HostError;
-use crate::dictionary::open_regular;
 
 pub(super) type SigningKey = [u8; 32];
 

@@ -4,14 +4,16 @@ use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use circlegame_core::DictionaryInfo;
+use circlegame_core::{DictionaryInfo, Patch};
 
 use crate::{Dictionary, HostError};
 
 /// A dictionary that can leave memory while no instance needs it. Clones share one copy.
 #[derive(Clone)]
 pub(crate) struct RetainedDictionary {
-    info: Arc<DictionaryInfo>,
+    base: Arc<DictionaryInfo>,
+    /// It stays in memory, and is not in `place`.
+    patch: Option<Arc<Patch>>,
     place: Arc<Mutex<Place>>,
 }
 
@@ -22,23 +24,38 @@ enum Place {
 }
 
 impl RetainedDictionary {
-    pub(crate) fn new(dictionary: Dictionary) -> Self {
-        let info = Arc::new(dictionary.info().clone());
-        Self { info, place: Arc::new(Mutex::new(Place::Memory(dictionary.into()))) }
+    pub(crate) fn new(mut dictionary: Dictionary) -> Self {
+        let (base, patch) = (Arc::new(dictionary.base().clone()), dictionary.patch.take());
+        Self { base, patch, place: Arc::new(Mutex::new(Place::Memory(dictionary.into()))) }
+    }
+
+    /// The same copy of the base, under a patch that has been checked against it.
+    pub(crate) fn with_patch(&self, patch: Arc<Patch>) -> Self {
+        Self { patch: Some(patch), ..self.clone() }
     }
 
     pub(crate) fn info(&self) -> &DictionaryInfo {
-        &self.info
+        self.patch.as_deref().map_or(&self.base, Patch::info)
+    }
+
+    pub(crate) fn base(&self) -> &DictionaryInfo {
+        &self.base
+    }
+
+    pub(crate) fn patch(&self) -> Option<&Arc<Patch>> {
+        self.patch.as_ref()
     }
 
     /// The whole dictionary. If it is on disk, this reads and checks it.
     pub(crate) fn open(&self) -> Result<Dictionary, HostError> {
-        match &mut *self.place() {
-            Place::Memory(dictionary) => Ok((**dictionary).clone()),
+        let mut dictionary = match &mut *self.place() {
+            Place::Memory(dictionary) => (**dictionary).clone(),
             Place::Disk(file) => (file.rewind().map_err(Into::into))
-                .and_then(|()| Dictionary::read(file, self.info.file_len()))
-                .map_err(HostError::Open),
-        }
+                .and_then(|()| Dictionary::read(file, self.base.file_len()))
+                .map_err(HostError::Open)?,
+        };
+        dictionary.patch = self.patch.clone();
+        Ok(dictionary)
     }
 
     /// Moves it to the temporary folder. After an error it is still in memory.
@@ -48,7 +65,7 @@ impl RetainedDictionary {
             Place::Disk(_) => return Ok(()),
         };
         let mut file = tempfile::tempfile()?;
-        file.write_all(self.info.header().bytes())?;
+        file.write_all(self.base.header().bytes())?;
         file.write_all(dictionary.body_bytes())?;
         // Some file systems report a full disk only now.
         file.sync_data()?;

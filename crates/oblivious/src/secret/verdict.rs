@@ -57,6 +57,12 @@ impl Verdict {
     pub fn byte(self) -> Secret<u8> {
         self.0
     }
+
+    /// All ones for yes and zero for no.
+    #[inline(always)]
+    pub fn mask(self) -> Secret<u32> {
+        Secret::new(0u32).wrapping_sub(self.0.as_u32())
+    }
 }
 
 impl BitAndAssign for Verdict {

@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 use std::io;
 
 use circlegame_core::encoding::{Encoding, MAX_FPR_BITS};
-use circlegame_core::header::{Hash, Header, SignedHeader};
+use circlegame_core::header::{Hash, Header};
 use circlegame_core::key::check_name;
 use circlegame_core::layout::Layout;
 use circlegame_core::matching::Rules;
 use circlegame_core::secret::ChunkKey;
-use circlegame_core::{DictionaryInfo, Engine, Purpose, Representation, Shard, UnixTime};
+use circlegame_core::{Engine, Purpose, Representation, Shard, UnixTime, Values};
 use ring::digest::{Context, SHA256};
 
 use super::entries::Closed;
 use super::{Builder, Expiry, Progress, Report, random};
 use crate::atomic::resolve;
-use crate::compiled::Compiled;
+use crate::compiled::{Compiled, sign};
 use crate::encode::{self, Job};
 use crate::guards::Candidate;
 use crate::keys::{KeyCounts, Keys};
@@ -85,7 +85,7 @@ impl Builder {
         let List { duplicates, excluded, .. } = list;
         Ok(dictionaries
             .into_iter()
-            .map(|one| Report { info: one.info, duplicates, excluded })
+            .map(|one| Report { info: one.info, duplicates, excluded, values_cut: self.fitter.cut })
             .collect())
     }
 
@@ -119,7 +119,14 @@ impl Builder {
         if !(1..=MAX_FPR_BITS).contains(&self.fpr_bits) {
             return Err(BuildError::FprBits(self.fpr_bits));
         }
+        self.fitter.check()?;
+        if self.has_late_values {
+            return Err(BuildError::LateValues);
+        }
         match self.representation {
+            Some(chosen) if self.fitter.width() > 0 && !chosen.holds_values() => {
+                Err(BuildError::NoValues(chosen))
+            }
             Some(chosen) if self.key_file.is_some() && !has_oblivious_engine(chosen) => {
                 Err(BuildError::CannotBeSecret(chosen))
             }
@@ -184,6 +191,7 @@ impl Builder {
                 shard,
                 key_counts,
                 fpr_bits: list.table_bits,
+                value_len: self.fitter.width(),
                 max_slots: self.max_slots,
                 seed: self.seed,
                 body: &bytes,
@@ -216,6 +224,7 @@ impl Builder {
                 body.key.as_ref().map(ChunkKey::to_extension),
                 Purpose::to_extension(list.keys.purposes()),
                 Rules { extra_digests, ..list.rules.clone() }.to_extension(),
+                self.fitter.values.as_ref().map(Values::to_extension),
             ];
             let header = Header {
                 name: name.clone(),
@@ -224,7 +233,7 @@ impl Builder {
                 expires_at: self.expiry.moment(built_at),
                 kinds: key_counts.kinds.iter().map(|(kind, n)| (kind.label().into(), *n)).collect(),
                 fpr_bits: self.fpr_bits,
-                value_len: 0,
+                value_len: self.fitter.width(),
                 representation: body.encoding.representation().code(),
                 parameters: body.encoding.parameters(),
                 seed: body.seed,
@@ -281,13 +290,6 @@ fn commit(body: &Scratch, layout: Layout) -> Result<Hash, BuildError> {
         Ok(())
     })?;
     Ok(bytemuck::pod_read_unaligned(hash.finish().as_ref()))
-}
-
-fn sign(header: &Header, signer: &dyn Signer) -> Result<DictionaryInfo, BuildError> {
-    let mut bytes =
-        header.to_unsigned(signer.public_key().ed25519()).ok_or(BuildError::TooManyKinds)?;
-    bytes.extend(signer.sign(&bytes).map_err(BuildError::Signer)?);
-    SignedHeader::parse(&bytes).map(DictionaryInfo::new).map_err(|_| BuildError::BadSignature)
 }
 
 /// No other engine may serve a secret dictionary.

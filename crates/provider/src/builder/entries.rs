@@ -11,6 +11,9 @@ use super::exceptions::CutRules;
 use super::exclusions::Exclusions;
 use crate::BuildError;
 use crate::keys::{Group, Keys};
+use crate::value::StoredValue;
+
+const NO_VALUE: &StoredValue = &[0; _];
 
 pub(super) struct Entries {
     pub(super) keys: Keys,
@@ -57,7 +60,7 @@ impl Entries {
                 self.exclusions.add(location);
                 Ok(())
             }
-            None => self.store(Group::Excluded, identifier.digest()),
+            None => self.store(Group::Excluded, identifier.digest(), NO_VALUE),
         }
     }
 
@@ -65,6 +68,7 @@ impl Entries {
         &mut self,
         identifier: &Identifier,
         purpose: Option<Purpose>,
+        value: &StoredValue,
         fpr_bits: u8,
     ) -> Result<(), BuildError> {
         self.has_begun = true;
@@ -79,15 +83,14 @@ impl Entries {
                 choose(self.shapes.iter().copied().chain([location.shape()]), [], fpr_bits)?;
                 self.shapes.insert(location.shape());
             }
+            // Whether twins are needed is known only when all the shapes are.
             if !identifier.exceptions().is_empty() {
                 self.cut_rules.add(identifier, location);
-                return Ok(());
-            }
-            if !location.shape().is_exact() {
-                return self.store_rule(location);
+            } else if !location.shape().is_exact() {
+                self.store(Group::Twins, &location.digests()[1], NO_VALUE)?;
             }
         }
-        self.store(Group::Entries(identifier.kind()), identifier.digest())
+        self.store(Group::Entries(identifier.kind()), identifier.digest(), value)
     }
 
     pub(super) fn close(mut self, fpr_bits: u8) -> Result<Closed, BuildError> {
@@ -104,13 +107,13 @@ impl Entries {
                 keep(hole);
             }
         }
-        cut_rules.rules().try_for_each(|rule| self.store_rule(rule))?;
+        cut_rules.twins().try_for_each(|twin| self.store(Group::Twins, twin, NO_VALUE))?;
 
         let (mut rules, table_bits) =
             choose(self.shapes.iter().copied(), holes.values().copied(), fpr_bits)?;
         rules.exceptions = holes.len() as u64;
         for digest in holes.keys().flat_map(|hole| hole_digests(hole, rules.holes.copies)) {
-            self.store(Group::Holes, &digest)?;
+            self.store(Group::Holes, &digest, NO_VALUE)?;
         }
         if rules.entries.copies == 1 {
             self.keys.discard(Group::Twins);
@@ -119,15 +122,13 @@ impl Entries {
         Ok(Closed { keys: self.keys, rules, table_bits, excluded: self.excluded })
     }
 
-    /// Whether twins are needed is known only when all the shapes are.
-    fn store_rule(&mut self, rule: &Location) -> Result<(), BuildError> {
-        let [digest, twin] = rule.digests();
-        self.store(Group::Twins, &twin)?;
-        self.store(Group::Entries(rule.kind()), &digest)
-    }
-
-    fn store(&mut self, group: Group, digest: &Digest) -> Result<(), BuildError> {
-        self.keys.add(group, self.spreader.key(digest))
+    fn store(
+        &mut self,
+        group: Group,
+        digest: &Digest,
+        value: &StoredValue,
+    ) -> Result<(), BuildError> {
+        self.keys.add(group, self.spreader.key(digest), value)
     }
 }
 

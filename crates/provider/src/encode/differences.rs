@@ -16,7 +16,7 @@ pub(super) fn encode(job: &Job<'_>, width: SlotWidth) -> Result<Encoding, BuildE
     let sequence = Differences::for_entries(entries, width, &job.seed);
     let (mut slots, mut written, mut last, mut placed) = (Vec::new(), 0, 0, 0);
     for bucket in 0..BUCKETS {
-        let keys = job.keys_in(bucket..bucket + 1)?;
+        let keys = job.keys_in(bucket..bucket + 1)?.keys;
         for key in &keys {
             let (value, start, mut sum) = (sequence.vartime_value(*key), slots.len(), last);
             slots.extend(sequence.slots_for(value - last));

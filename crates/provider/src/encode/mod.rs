@@ -7,11 +7,10 @@ mod probed;
 use std::ops::Range;
 
 use circlegame_core::encoding::{Encoding, width_for};
-use circlegame_core::hashing::Key;
 use circlegame_core::{Representation, Shard};
 
 use crate::BuildError;
-use crate::keys::{KeyCounts, Keys};
+use crate::keys::{KeyCounts, Keys, ValuedKeys};
 use crate::scratch::Scratch;
 
 /// One dictionary to encode.
@@ -20,6 +19,7 @@ pub(crate) struct Job<'a> {
     pub(crate) shard: Option<Shard>,
     pub(crate) key_counts: &'a KeyCounts,
     pub(crate) fpr_bits: u8,
+    pub(crate) value_len: u8,
     /// The most slots in a region.
     pub(crate) max_slots: u32,
     /// The first eight bytes made the keys. The rest may be changed.
@@ -58,9 +58,11 @@ impl Job<'_> {
         }
     }
 
-    fn keys_in(&self, buckets: Range<usize>) -> Result<Vec<Key>, BuildError> {
-        let keys = self.keys.sorted(buckets.clone(), self.shard)?;
-        let is_whole = keys.len() as u64 == self.key_counts.buckets[buckets].iter().sum::<u64>();
-        if is_whole { Ok(keys) } else { Err(BuildError::LostEntry) }
+    fn keys_in(&self, buckets: Range<usize>) -> Result<ValuedKeys, BuildError> {
+        let sorted = self.keys.sorted(buckets.clone(), self.shard)?;
+        let count = self.key_counts.buckets[buckets].iter().sum::<u64>() as usize;
+        let is_whole = sorted.keys.len() == count
+            && sorted.values.len() == count * usize::from(self.value_len);
+        if is_whole { Ok(sorted) } else { Err(BuildError::LostEntry) }
     }
 }

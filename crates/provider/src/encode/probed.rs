@@ -8,13 +8,13 @@ use circlegame_core::encoding::{Bloom, Cuckoo, Encoding, Grid, Paired, Probed};
 use circlegame_core::hashing::Key;
 use circlegame_core::header::sha256;
 use circlegame_oblivious::reference::{vartime_fill, vartime_get};
-use circlegame_oblivious::{Line, Secret, SlotWidth, Table};
+use circlegame_oblivious::{Line, Secret, SlotWidth, Table, Verdict};
 use rayon::prelude::*;
 
 use super::Job;
-use super::placement::{VACANT, place};
+use super::placement::{VACANT, bar_clashes, place};
 use crate::BuildError;
-use crate::keys::BUCKETS;
+use crate::keys::{BUCKETS, ValuedKeys};
 
 /// A segment has from this many keys to twice as many, unless it is the only one. Fewer would
 /// often not fit in 1.03 slots each, and more would not fit in the cache.
@@ -51,7 +51,7 @@ pub(super) fn encode(
             .map(|slots| Table { width, slots })
             .and_then(|part| Grid::new(part, segments as u32, regions, &job.seed))
             .filter(|grid| grid.region().slots <= job.max_slots)
-            .and_then(|grid| Probed::new(representation, grid))
+            .and_then(|grid| Probed::new(representation, grid.with_values(job.value_len)))
             .ok_or(BuildError::TooManyEntries)?;
         match fill(job, &table, segments) {
             Ok(()) => return Ok(Encoding::Probed(table)),
@@ -88,19 +88,24 @@ fn fill(job: &Job<'_>, table: &Probed, segments: usize) -> Result<(), Stop> {
     let (grid, placed) = (table.grid(), AtomicU64::new(0));
     let (part, buckets) = (grid.part(), BUCKETS / segments);
     (0..segments).into_par_iter().try_for_each(|segment| {
-        let keys = job.keys_in(segment * buckets..(segment + 1) * buckets).map_err(Stop::Failed)?;
-        let mut parts = vec![vec![Line::zeroed(); part.lines()]; grid.regions()];
+        let sorted =
+            job.keys_in(segment * buckets..(segment + 1) * buckets).map_err(Stop::Failed)?;
+        let (ValuedKeys { keys, values }, width) = (&sorted, usize::from(job.value_len));
+        let mut parts = vec![vec![Line::zeroed(); part.lines()]; grid.body_regions()];
         let first = segment as u32 * part.slots;
         match table {
-            Probed::Bloom(bloom) => fill_bloom(bloom, &keys, &mut parts),
-            Probed::Paired(_) | Probed::Cuckoo(_) => fill_cuckoo(table, first, &keys, &mut parts),
+            Probed::Bloom(bloom) => fill_bloom(bloom, keys, &mut parts),
+            Probed::Paired(_) | Probed::Cuckoo(_) => fill_cuckoo(table, first, &sorted, &mut parts),
         }?;
 
         let read = |region: usize, position: u32| match position.checked_sub(first) {
             Some(offset) if offset < part.slots => vartime_get(&parts[region], part.width, offset),
             _ => 0,
         };
-        if !keys.chunks(CHECKED_KEYS).all(|keys| holds(table, keys, read)) {
+        let is_held = |(run, keys): (usize, &[Key])| {
+            holds(table, keys, &values[run * CHECKED_KEYS * width..][..keys.len() * width], read)
+        };
+        if !keys.chunks(CHECKED_KEYS).enumerate().all(is_held) {
             return Err(Stop::Failed(BuildError::LostEntry));
         }
         for (region, lines) in parts.iter().enumerate() {
@@ -112,39 +117,65 @@ fn fill(job: &Job<'_>, table: &Probed, segments: usize) -> Result<(), Stop> {
     })
 }
 
-/// Whether an engine would find all these keys. The reads of each probe have a loop of their own,
-/// so that their cache misses overlap.
-fn holds(table: &Probed, keys: &[Key], read: impl Fn(usize, u32) -> u32) -> bool {
+/// Whether an engine would find all these keys, each with its value. The reads of each probe have a
+/// loop of their own, so that their cache misses overlap.
+fn holds(table: &Probed, keys: &[Key], values: &[u8], read: impl Fn(usize, u32) -> u32) -> bool {
+    let (pieces, depth) = (table.grid().pieces(), table.grid().depth());
     let mut verdicts = vec![table.initial_verdict(); keys.len()];
+    let mut found = vec![Secret::new(0); keys.len() * pieces.count()];
     for (probe, region) in table.probes().enumerate() {
         let sought: Vec<_> = keys.iter().map(|&key| table.sought(key.into(), region)).collect();
         let positions: Vec<_> =
             keys.iter().map(|&key| table.vartime_position(key, probe)).collect();
-        let slots: Vec<_> = positions.into_iter().map(|position| read(region, position)).collect();
-        table.update_verdicts(&sought, Secret::slice(&slots), &mut verdicts);
+        let slots = |level: usize| -> Vec<_> {
+            positions.iter().map(|&at| Secret::new(read(region * depth + level, at))).collect()
+        };
+        let (prints, mut matches) = (slots(0), vec![Verdict::NO; keys.len()]);
+        table.update_verdicts(&sought, &prints, &mut verdicts);
+        table.update_verdicts(&sought, &prints, &mut matches);
+        (1..depth).for_each(|level| pieces.keep(level - 1, &matches, &slots(level), &mut found));
     }
-    verdicts.iter().all(|verdict| verdict.byte().expose("the keys are entries") == 1)
+    let mut joined = vec![0; values.len()];
+    let into = Secret::expose_into(&mut joined, "the keys are entries");
+    for (key, own) in found.chunks(pieces.count().max(1)).enumerate() {
+        pieces.join(own, &mut into[key * values.len() / keys.len()..]);
+    }
+    joined == values
+        && verdicts.iter().all(|verdict| verdict.byte().expose("the keys are entries") == 1)
 }
 
 /// `first` is the position at which the segment starts.
 fn fill_cuckoo(
     table: &Probed,
     first: u32,
-    keys: &[Key],
+    ValuedKeys { keys, values }: &ValuedKeys,
     parts: &mut [Vec<Line>],
 ) -> Result<(), Stop> {
-    let part = table.grid().part();
+    let (grid, width) = (table.grid(), values.len() / keys.len().max(1));
+    let (part, slots) = (grid.part(), grid.regions() * grid.part().slots as usize);
     let starts: Vec<_> = table.probes().map(|region| region as u32 * part.slots).collect();
     let slot = |key, probe: usize| starts[probe] + (table.vartime_position(key, probe) - first);
-    let candidates: Vec<_> =
+    let mut candidates: Vec<_> =
         keys.iter().map(|&key| std::array::from_fn(|probe| slot(key, probe))).collect();
-    let owners = place(&candidates, parts.len() * part.slots as usize).ok_or(Stop::TooTight)?;
-    drop(candidates);
     // They take a quarter of the keys' room in the cache.
     let prints: Vec<_> = keys.iter().map(|&key| table.vartime_sought(key, 0)).collect();
-    for (lines, owners) in parts.iter_mut().zip(owners.chunks(part.slots as usize)) {
+    let value = |key: u32| &values[key as usize * width..][..width];
+    if width > 0 {
+        bar_clashes(&mut candidates, slots, &prints, value);
+    }
+    let owners = place(&candidates, slots).ok_or(Stop::TooTight)?;
+    drop(candidates);
+    for (levels, owners) in parts.chunks_mut(grid.depth()).zip(owners.chunks(part.slots as usize)) {
         for (offset, &owner) in (0..).zip(owners).filter(|(_, owner)| **owner != VACANT) {
-            vartime_fill(lines, part.width, offset, prints[owner as usize]);
+            vartime_fill(&mut levels[0], part.width, offset, prints[owner as usize]);
+            for (piece, lines) in levels[1..].iter_mut().enumerate() {
+                vartime_fill(
+                    lines,
+                    part.width,
+                    offset,
+                    grid.pieces().vartime_cut(value(owner), piece),
+                );
+            }
         }
     }
     Ok(())
@@ -172,21 +203,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_check_finds_any_one_slot_lost() {
+    fn the_check_finds_any_one_fingerprint_or_value_lost() {
         let part = Table { width: SlotWidth::Bits32, slots: SlotWidth::GROUP };
-        let grid = Grid::new(part, 1, Paired::REGIONS as u8, &[3; 32]).unwrap();
+        let grid = Grid::new(part, 1, Paired::REGIONS as u8, &[3; 32]).unwrap().with_values(1);
         let table = Probed::new(Representation::Paired, grid).unwrap();
         let key = |n| grid.spreader().key(Identifier::sha256(&[n; 32]).digest());
-        let keys: Vec<_> = (0..100).map(key).collect();
-        let mut parts = vec![vec![Line::zeroed(); part.lines()]; grid.regions()];
-        assert!(fill_cuckoo(&table, 0, &keys, &mut parts).is_ok());
+        let all = ValuedKeys { keys: (0..100).map(key).collect(), values: (1..=100).collect() };
+        let mut parts = vec![vec![Line::zeroed(); part.lines()]; grid.body_regions()];
+        assert!(fill_cuckoo(&table, 0, &all, &mut parts).is_ok());
 
         let read = |region: usize, position| vartime_get(&parts[region], part.width, position);
         let slots =
-            (0..grid.regions()).flat_map(|region| (0..part.slots).map(move |p| (region, p)));
+            (0..grid.body_regions()).flat_map(|region| (0..part.slots).map(move |p| (region, p)));
         for lost in slots {
             let damaged = |region, p| if (region, p) == lost { 0 } else { read(region, p) };
-            assert_eq!(holds(&table, &keys, damaged), read(lost.0, lost.1) == 0);
+            assert_eq!(holds(&table, &all.keys, &all.values, damaged), read(lost.0, lost.1) == 0);
         }
     }
 }

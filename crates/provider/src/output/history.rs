@@ -1,12 +1,11 @@
 //! What earlier builds left at an output.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use circlegame_core::header::{MAX_HEADER_LEN, SignedHeader};
-use circlegame_core::{DictionaryInfo, UnixTime};
+use circlegame_core::{DictionaryInfo, UnixTime, open_regular, patch};
 
 use super::OutputFiles;
 use crate::{BuildError, Builder};
@@ -57,10 +56,17 @@ impl History {
         self.replaced().into_iter().chain(latest.filter(is_later))
     }
 
-    /// The version to rise above.
+    /// The version to rise above, which may be a patch's.
     pub(crate) fn version(&self, now: UnixTime) -> Option<u64> {
         let builds = self.replaced.iter().chain(&self.others);
-        builds.flat_map(|build| build.well_dated(now)).map(DictionaryInfo::version).max()
+        let patches = builds.clone().flat_map(|build| &build.files).filter_map(|(path, base)| {
+            let patch = read_header(&patch::file::beside(path)).ok()??;
+            let is_own = patch::table_on(base.header(), patch.header()).is_ok();
+            (is_own && !patch.built_at().is_future(now) && !base.built_at().is_future(now))
+                .then(|| patch.version())
+        });
+        let own = builds.flat_map(|build| build.well_dated(now)).map(DictionaryInfo::version);
+        own.chain(patches).max()
     }
 }
 
@@ -116,11 +122,18 @@ impl Previous {
 
 /// The file's header, if it starts with a valid one. The body is not checked.
 pub fn read_header(path: &Path) -> io::Result<Option<DictionaryInfo>> {
-    // Before opening, which waits for ever on a pipe with no writer.
-    if !path.is_file() {
-        return Ok(None);
+    match parse_header(path) {
+        Err(error) if error.kind() == io::ErrorKind::InvalidData || !path.is_file() => Ok(None),
+        outcome => outcome.map(Some),
     }
+}
+
+/// Like [`read_header`], but it says why there is none.
+pub(crate) fn parse_header(path: &Path) -> io::Result<DictionaryInfo> {
     let mut start = Vec::new();
-    File::open(path)?.take(MAX_HEADER_LEN as u64).read_to_end(&mut start)?;
-    Ok(SignedHeader::parse(&start).ok().map(DictionaryInfo::new))
+    open_regular(path)?.take(MAX_HEADER_LEN as u64).read_to_end(&mut start)?;
+    let header = SignedHeader::parse(&start);
+    header
+        .map(DictionaryInfo::new)
+        .map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
 }

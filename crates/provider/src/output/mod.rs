@@ -9,7 +9,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use history::read_header;
-pub(crate) use history::{History, Previous};
+pub(crate) use history::{History, Previous, parse_header};
 use lock::Lock;
 use switch::Switch;
 
@@ -26,6 +26,8 @@ pub(crate) struct OutputFiles<'a> {
     pub(crate) path: &'a Path,
     /// 1 for a list that is not split.
     pub(crate) shards: u16,
+    /// The files, unless they are named after `path`.
+    listed: &'a [PathBuf],
 }
 
 /// An output that no other build can change, where the system has locks.
@@ -38,12 +40,26 @@ pub(crate) struct LockedOutput<'a> {
 }
 
 impl<'a> OutputFiles<'a> {
+    /// `path` itself, or the shards that are named after it.
+    pub(crate) fn set(path: &'a Path, shards: u16) -> Self {
+        Self { path, shards, listed: &[] }
+    }
+
+    /// These files, of which there is at least one.
+    pub(crate) fn listed(files: &'a [PathBuf]) -> Self {
+        Self { path: &files[0], shards: files.len() as u16, listed: files }
+    }
+
     pub(crate) fn files(self) -> impl Iterator<Item = PathBuf> {
         (0..self.shards).map(move |index| self.file(index))
     }
 
     fn file(self, index: u16) -> PathBuf {
-        if self.shards == 1 { self.path.into() } else { shard_path(self.path, index, self.shards) }
+        match self.listed.get(usize::from(index)) {
+            Some(file) => file.clone(),
+            None if self.shards == 1 => self.path.into(),
+            None => shard_path(self.path, index, self.shards),
+        }
     }
 
     /// The files to replace, behind any links of the user's own.

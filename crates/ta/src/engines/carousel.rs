@@ -4,7 +4,7 @@ use alloc::boxed::Box;
 use core::marker::PhantomData;
 
 use circlegame_core::Digest;
-use circlegame_oblivious::{Line, Secret, Verdict};
+use circlegame_oblivious::{Line, Secret};
 
 use super::{EngineSetup, Loader, Lookup};
 use crate::Fault;
@@ -33,8 +33,8 @@ pub(super) trait Scanner: Send + Sync + Sized + 'static {
     /// Takes the next chunk. It is not authenticated yet, so this must be safe for any contents.
     fn scan(&mut self, chunk: &[Line]);
 
-    /// Takes out the oldest queries, which have seen a whole cycle: one for each of `verdicts`.
-    fn answer(&mut self, verdicts: &mut [Verdict]);
+    /// Takes out the oldest queries, which have seen a whole cycle: one for each record.
+    fn answer(&mut self, out: &mut Records);
 
     /// Erases all queries. The next chunk is the first.
     fn clear(&mut self);
@@ -121,7 +121,7 @@ impl<S: Scanner> Lookup for CarouselLookup<S> {
     }
 
     fn take(&mut self, out: &mut Records) {
-        out.fill(|verdicts| self.scanner.answer(verdicts));
+        self.scanner.answer(out);
         self.queries -= out.count();
         if self.queries == 0 {
             self.clear();

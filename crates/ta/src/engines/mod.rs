@@ -8,6 +8,7 @@ mod carousel;
 mod oram;
 mod paged;
 mod routed;
+mod tally;
 
 use alloc::boxed::Box;
 

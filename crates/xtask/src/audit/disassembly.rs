@@ -52,7 +52,7 @@ const ALLOWED: &[(&str, Hazard, &str)] = &[
         "it divides the table's size",
     ),
     ("auto::trial::Trial::finish_round", Hazard::Division, "it divides the host's timings"),
-    ("session::merge::home_hits", Hazard::Division, "it divides the reply's length by a record's"),
+    ("routed::batch::Batch::on", Hazard::Division, "it divides the memory budget"),
     ("bget", Hazard::Division, "OP-TEE's allocator divides sizes, which are public"),
     ("kprintf", Hazard::Division, "OP-TEE formats its own messages, which get no secret"),
 ];

@@ -28,6 +28,8 @@ const ENGINES: &[&str] = &[
     "circlegame_client::session::merge::",
     "circlegame_core::encoding::",
     "circlegame_core::hashing::",
+    "circlegame_core::matching::fold::",
+    "circlegame_core::patch::table::",
     "circlegame_oblivious::",
     "circlegame_oram::",
     "circlegame_ta::",

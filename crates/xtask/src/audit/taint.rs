@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
-use circlegame_audit::fixtures::{Dictionary, item, represented, secret};
+use circlegame_audit::fixtures::{Dictionary, item, patched, represented, secret, valued};
 use circlegame_audit::script::{Script, Setting};
 use circlegame_core::Representation::{Bloom, Cuckoo, Paired};
 use circlegame_core::{DIGEST_LEN, Engine, Identifier};
@@ -64,6 +64,10 @@ fn check_routed(memcheck: &Memcheck) -> Result<()> {
     scripts.extend([&plain[2], &plain[3], &hidden[1]].map(|dictionary| {
         Script::record(dictionary, Setting::resident(Engine::ROUTED), &BATCHES.map(batch))
     }));
+    let changed = changed(&valued(0..ENTRIES / 8, 1, (Paired, 10), 4));
+    let settings =
+        [Setting { budget: 16 << 20, ..Engine::ROUTED.into() }, Setting::resident(Engine::ROUTED)];
+    scripts.extend(settings.map(|setting| Script::record(&changed, setting, &BATCHES.map(batch))));
     for kernel in KERNELS {
         scripts.par_iter().try_for_each(|script| {
             let left = check_script(memcheck, kernel, script, BATCHES[0])?;
@@ -77,15 +81,19 @@ fn check_routed(memcheck: &Memcheck) -> Result<()> {
 }
 
 /// An ORAM's stash and positions are secrets that must stay, so the heap is not checked. The
-/// dictionaries are secret, which adds to the code that a load runs and takes none away.
+/// dictionaries are secret, with a patch and with values where they can be, which adds to the code
+/// that runs and takes none away.
 fn check_engines(memcheck: &Memcheck) -> Result<()> {
     let oblivious = pairs().filter(|(engine, ..)| engine.is_oblivious);
     let record = |setting: Setting, plain: Dictionary| {
-        Script::record(&secret(&plain), setting, &[SMALL_BATCH, 1].map(batch))
+        Script::record(&changed(&secret(&plain)), setting, &[SMALL_BATCH, 1].map(batch))
     };
     // Each false-positive rate has a slot width of its own.
     let mut scripts: Vec<_> = (oblivious.zip([10, 30, 14].into_iter().cycle()))
-        .map(|((_, setting, table), bits)| record(setting, represented(FEW_ENTRIES, table, bits)))
+        .map(|((_, setting, table), bits)| match table.holds_values() {
+            true => record(setting, valued(0..FEW_ENTRIES, 1, (table, bits), 7)),
+            false => record(setting, represented(FEW_ENTRIES, table, bits)),
+        })
         .collect();
     scripts
         .push(record(Setting::resident(Engine::AUTO), represented(RECURSIVE_ENTRIES, Paired, 10)));
@@ -99,6 +107,11 @@ fn check_engines(memcheck: &Memcheck) -> Result<()> {
         );
         Ok(())
     })
+}
+
+/// Under a patch that removes the first query of each batch, and adds the second.
+fn changed(base: &Dictionary) -> Dictionary {
+    patched(base, 7900..8000, 0..50)
 }
 
 fn batch(len: u64) -> Vec<Identifier> {

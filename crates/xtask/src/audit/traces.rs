@@ -5,7 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
-use circlegame_audit::fixtures::{Dictionary, dictionary, encoding, grid, item, listed, secret};
+use circlegame_audit::fixtures::{
+    Dictionary, dictionary, encoding, grid, item, listed, patched, secret, valued,
+};
 use circlegame_audit::script::{Script, Setting};
 use circlegame_core::{Engine, EngineInfo, Identifier, Representation};
 use circlegame_oblivious::{LANES, SlotWidth};
@@ -75,6 +77,10 @@ pub(super) fn check(tracer: &dyn Tracer, kernels: &[&str]) -> Result<()> {
         let (auto, cases) = (Setting::resident(Engine::AUTO), &batches(ENTRIES, 8)[..2]);
         let steps = compare(&InstructionsOnly(tracer), kernel, auto, ENTRIES, cases)?;
         println!("traces: {kernel}: auto runs the same {steps} instructions");
+        let steps = compare_changes(tracer, kernel)?;
+        println!(
+            "traces: {kernel}: values and hits in a patch are equal over {steps} instructions"
+        );
         for (setting, asked) in [(Engine::ROUTED.into(), 20), (auto, 2)] {
             let steps = compare_lists(tracer, kernel, setting, asked)?;
             println!("traces: {kernel}: two secret lists are equal over {steps} instructions");
@@ -96,9 +102,13 @@ pub(super) fn check(tracer: &dyn Tracer, kernels: &[&str]) -> Result<()> {
 /// An engine that is not oblivious gets one public list, and only its instructions are compared.
 pub(super) fn check_engines(tracer: &dyn Tracer, kernel: &str) -> Result<Vec<u64>> {
     let trace = |(info, setting, representation): (&EngineInfo, Setting, Representation)| {
-        let (engine, build) = (info.engine, |entries| listed(entries, representation, 10));
+        let engine = info.engine;
+        let build = |entries| match info.gives_values && representation.holds_values() {
+            true => valued(entries, 1, (representation, 10), 1),
+            false => listed(entries, representation, 10),
+        };
         let (lists, tracer): (_, &dyn Tracer) = match info.is_oblivious {
-            true => (two_lists(build, FEW_ENTRIES)?, tracer),
+            true => (two_lists(build, FEW_ENTRIES)?.map(|list| patched(&list, 0..1, 1..2)), tracer),
             false => ([(); 2].map(|()| build(0..FEW_ENTRIES)), &InstructionsOnly(tracer)),
         };
         let hits = ("hits", (0..4).map(item).collect());
@@ -178,6 +188,19 @@ fn compare_lists(tracer: &dyn Tracer, kernel: &str, setting: Setting, asked: u64
     let (hits, misses) = (("a list that has them", asked.clone()), ("one that does not", asked));
     let cases = [(&first, &hits), (&second, &misses)];
     Ok(compare_cases(tracer, kernel, setting, &cases)?.0.len())
+}
+
+/// Queries that the base answers, that a patch adds, that it removes, and that are in neither, on
+/// secret lists whose values and patches differ.
+fn compare_changes(tracer: &dyn Tracer, kernel: &str) -> Result<usize> {
+    let build = |entries| valued(entries, 1, (Representation::Paired, 10), 4);
+    let [one, other] = two_lists(build, FEW_ENTRIES)?;
+    let (one, other) = (patched(&one, 1000..1010, 10..20), patched(&other, 10..20, 1000..1010));
+    let batches = [("in the base", 0), ("removed", 10), ("added", 1000), ("in neither", 1 << 20)]
+        .map(|(name, first)| (name, (first..first + 10).map(item).collect()));
+    let cases: Vec<_> =
+        batches.iter().map(|batch| (&one, batch)).chain([(&other, &batches[1])]).collect();
+    Ok(compare_cases(tracer, kernel, Setting::resident(Engine::ROUTED), &cases)?.0.len())
 }
 
 /// Secret dictionaries that have one size and no entry in common. The first starts at item 0.

@@ -1,5 +1,7 @@
 //! Why a reload fails.
 
+use std::io::ErrorKind;
+
 use circlegame_core::UnixTime;
 use circlegame_ta::Fault;
 
@@ -84,9 +86,17 @@ impl ReloadError {
         "no_key",
     ];
 
+    /// Whether it was not the file's fault, so that another try may succeed.
+    pub(super) fn is_transient(&self) -> bool {
+        match self {
+            Self::Open(OpenError::Patch(_, error)) => error.kind() != ErrorKind::InvalidData,
+            other => matches!(other, Self::Open(OpenError::Io(_)) | Self::NoWorker),
+        }
+    }
+
     pub(super) fn label(&self) -> &'static str {
         match self {
-            Self::Open(OpenError::Io(_)) => "unreadable",
+            Self::Open(_) if self.is_transient() => "unreadable",
             Self::Open(_) => "damaged",
             Self::Keys(_) => "unreadable_keys",
             Self::UnlistedKey => "unlisted_key",

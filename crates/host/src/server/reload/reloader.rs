@@ -7,13 +7,13 @@ use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 use std::{io, thread};
 
-use circlegame_core::DictionaryInfo;
 use circlegame_core::header::Hash;
+use circlegame_core::{DictionaryInfo, Patch, open_regular};
 use tokio::sync::watch;
 
 use super::error::ReloadError;
 use super::rules::ReloadRules;
-use crate::dictionary::{open_regular, read_header};
+use crate::dictionary::{read_header, read_patch};
 use crate::server::access::{Providers, SigningKey};
 use crate::server::log::causes;
 use crate::server::metrics::Metrics;
@@ -54,14 +54,21 @@ impl Reloader {
         Self { in_service, pool, rules, metrics, moved: Cell::new(None) }
     }
 
-    /// Checks the header first, so that a file which will be refused takes no memory.
+    /// Checks the headers first, so that a file which will be refused takes no memory. If only the
+    /// patch is new, the base is not read.
     pub(super) fn load_file(
         &self,
         path: &Path,
         is_withdrawn: IsWithdrawn<'_>,
     ) -> Result<Reloaded, ReloadError> {
-        self.rules.check(&header_of(path)?, self.pool.dictionary().info())?;
-        self.load(Dictionary::open(path)?, is_withdrawn)
+        let (offered, old) = (OfferedFile::read(path)?, self.pool.dictionary());
+        self.rules.check(offered.info(), old.info())?;
+        match offered.patch.filter(|patch| !is_same_build(patch.info(), old.info())) {
+            Some(patch) if is_same_build(&offered.base, old.base()) => {
+                self.move_to(old.with_patch(patch), is_withdrawn)
+            }
+            _ => self.load(Dictionary::open(path)?, is_withdrawn),
+        }
     }
 
     pub(super) fn load(
@@ -75,7 +82,18 @@ impl Reloader {
         if is_same_build(new.info(), old.info()) {
             return Ok(Reloaded::Unchanged);
         }
-        let new = RetainedDictionary::new(new);
+        let new = match new.patch.clone().filter(|_| is_same_build(new.base(), old.base())) {
+            Some(patch) => old.with_patch(patch),
+            None => RetainedDictionary::new(new),
+        };
+        self.move_to(new, is_withdrawn)
+    }
+
+    fn move_to(
+        &self,
+        new: RetainedDictionary,
+        is_withdrawn: IsWithdrawn<'_>,
+    ) -> Result<Reloaded, ReloadError> {
         // All load before any switches, so that they differ for no more than a cycle.
         let outcome = self.load_all(&new, is_withdrawn).and_then(|()| self.switch_all(&new));
         // This drops a load that came to nothing, and moves on a worker that restarted meanwhile.
@@ -124,7 +142,7 @@ impl Reloader {
     /// Frees the memory of the host's copy, once every worker holds the dictionary inside.
     pub(super) fn free_host_copy(&self) {
         let dictionary = self.pool.dictionary();
-        let build = Some(*dictionary.info().header().digest());
+        let build = Some(*dictionary.base().header().digest());
         if self.pool.is_resident() && self.moved.replace(build) != build {
             // On a thread of its own, since reloads and changed tokens must not wait for a disk.
             let moving = thread::Builder::new().spawn(move || log_move(dictionary.move_to_disk()));
@@ -141,7 +159,15 @@ impl Reloader {
                 self.metrics.reloads.inc();
                 let entries = info.entries();
                 let expires_at = info.expires_at().map(tracing::field::display);
-                tracing::info!(version, entries, expires_at, "switched to a new dictionary");
+                let (added, removed) = info.patch().map(|it| (it.added, it.removed)).unzip();
+                tracing::info!(
+                    version,
+                    entries,
+                    added,
+                    removed,
+                    expires_at,
+                    "switched to a new dictionary"
+                );
             }
             Ok(Reloaded::Unchanged) => tracing::info!(version, "the dictionary is unchanged"),
             Err(error) => {
@@ -165,7 +191,9 @@ impl Reloader {
 
     /// Whether the file has the header of the version in service.
     pub(super) fn is_in_service(&self, path: &Path) -> bool {
-        header_of(path).is_ok_and(|info| is_same_build(&info, self.pool.dictionary().info()))
+        let in_service = self.pool.dictionary();
+        OfferedFile::read(path)
+            .is_ok_and(|offered| is_same_build(offered.info(), in_service.info()))
     }
 }
 
@@ -179,6 +207,23 @@ fn log_move(outcome: io::Result<()>) {
     }
 }
 
-fn header_of(path: &Path) -> Result<DictionaryInfo, OpenError> {
-    Ok(read_header(open_regular(path)?)?.0)
+/// The header of a dictionary's file, and the whole patch beside it.
+pub(super) struct OfferedFile {
+    base: DictionaryInfo,
+    patch: Option<Arc<Patch>>,
+}
+
+impl OfferedFile {
+    pub(super) fn read(path: &Path) -> Result<Self, OpenError> {
+        let (base, _) = read_header(open_regular(path)?)?;
+        Ok(Self { patch: read_patch(path, &base)?, base })
+    }
+
+    pub(super) fn has_patch(&self) -> bool {
+        self.patch.is_some()
+    }
+
+    fn info(&self) -> &DictionaryInfo {
+        self.patch.as_deref().map_or(&self.base, Patch::info)
+    }
 }

@@ -8,14 +8,14 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TryRecvError};
 use std::time::{Duration, Instant, SystemTime};
 
-use circlegame_core::UnixTime;
+use circlegame_core::{UnixTime, patch};
 use tokio::sync::oneshot;
 
 use super::error::ReloadError;
-use super::reloader::{POLL, Reloader};
+use super::reloader::{OfferedFile, POLL, Reloader};
 use crate::server::access::{SigningKey, Tokens};
 use crate::server::log::causes;
-use crate::{Dictionary, HostError, OpenError};
+use crate::{Dictionary, HostError};
 
 /// The wait after a failure that was not the file's fault, such as a lack of memory.
 const RETRY: Duration = Duration::from_secs(30);
@@ -80,7 +80,7 @@ impl ReloadRequests {
         match self.receiver.try_recv() {
             // To start again on the same file would only lose the keys that have come.
             Ok(ReloadRequest::ReadFile) | Err(TryRecvError::Empty) => {
-                file.is_some_and(|file| FileStamp::of(&file.path) != file.tried)
+                file.is_some_and(|file| Stamps::of(&file.path) != file.tried)
             }
             request => {
                 self.held = request.ok();
@@ -103,12 +103,12 @@ impl ReloadRequests {
     }
 }
 
-/// The dictionary's file.
+/// The dictionary's file, and its patch.
 struct WatchedFile {
     path: PathBuf,
-    /// How it looked at the last poll, and at the last reload.
-    seen: Option<FileStamp>,
-    tried: Option<FileStamp>,
+    /// How they looked at the last poll, and at the last reload.
+    seen: Stamps,
+    tried: Stamps,
     /// The keys at the last reload. A new one may let in a file that was refused.
     keys: Option<Vec<SigningKey>>,
     retry_at: Option<Instant>,
@@ -120,13 +120,17 @@ impl WatchedFile {
     /// With no keys on record, the first poll compares headers. That catches a file which was
     /// replaced while the server started.
     fn new(path: PathBuf) -> Self {
-        let stamp = FileStamp::of(&path);
+        let stamp = Stamps::of(&path);
         Self { path, seen: stamp, tried: stamp, keys: None, retry_at: None, future_date: None }
     }
 
     fn poll(&mut self, reloader: &Reloader, requests: &mut ReloadRequests) {
-        let stamp = FileStamp::of(&self.path);
-        let is_being_written = std::mem::replace(&mut self.seen, stamp) != stamp;
+        let stamp = Stamps::of(&self.path);
+        let seen = std::mem::replace(&mut self.seen, stamp);
+        // A patch that is whole need not stand still first, so a stream of them does not hold all up.
+        let is_whole = || OfferedFile::read(&self.path).is_ok_and(|offered| offered.has_patch());
+        let is_being_written =
+            seen.base != stamp.base || (seen.patch != stamp.patch && !is_whole());
         if is_being_written || !reloader.has_workers() {
             return;
         }
@@ -149,17 +153,28 @@ impl WatchedFile {
 
     fn reload(&mut self, reloader: &Reloader, requests: &mut ReloadRequests) {
         // Before reading, so that a change meanwhile leads to another reload.
-        self.tried = FileStamp::of(&self.path);
+        self.tried = Stamps::of(&self.path);
         self.keys = reloader.listed_keys();
         let outcome = reloader.load_file(&self.path, &mut || requests.is_superseded(Some(self)));
-        let is_transient =
-            matches!(outcome, Err(ReloadError::Open(OpenError::Io(_)) | ReloadError::NoWorker));
+        let is_transient = outcome.as_ref().is_err_and(ReloadError::is_transient);
         self.retry_at = is_transient.then(|| Instant::now() + RETRY);
         self.future_date = match outcome {
             Err(ReloadError::FutureDated(built_at)) => Some(built_at),
             _ => None,
         };
         reloader.record(&outcome);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Stamps {
+    base: Option<FileStamp>,
+    patch: Option<FileStamp>,
+}
+
+impl Stamps {
+    fn of(path: &Path) -> Self {
+        Self { base: FileStamp::of(path), patch: FileStamp::of(&patch::file::beside(path)) }
     }
 }
 

@@ -75,7 +75,16 @@ impl Updater {
         let is_loaded = staged.as_ref().is_some_and(|next| next.is_loaded);
         let (dictionary, staging) = match staged {
             Some(next) => (next.dictionary, Ok(())),
-            None => (dictionary.clone(), pump.stage(dictionary.open()?, self.engine)),
+            None => {
+                let has_base =
+                    |old: &RetainedDictionary| is_same_build(old.base(), dictionary.base());
+                let staging = match dictionary.patch().filter(|_| self.serving.iter().any(has_base))
+                {
+                    Some(patch) => pump.stage_patch(patch.clone()),
+                    None => pump.stage(dictionary.open()?, self.engine),
+                };
+                (dictionary, staging)
+            }
         };
         // A switch must not wait for the key of a worker that restarted after the others got it.
         let outcome = Some(outcome).filter(|_| goal == UpdateGoal::Loaded || !pump.awaits_key());

@@ -18,18 +18,14 @@ pub(crate) fn run(seed: u8) -> Result<(), Box<dyn Error>> {
             let hits: Vec<_> =
                 set.iter().map(|shard| ask(*shard, first, len, record_len)).collect();
             let mut hits: Vec<_> = hits.iter().collect();
-            let answers = merge(&hits, 1).ok_or("the checksums differ")?;
-            let mut listed: Vec<_> = answers.iter().map(|a| u8::from(a.is_listed())).collect();
-            declassify(&mut listed, "the check is over");
-            assert!(
-                listed
-                    .into_iter()
-                    .eq((first..first + len).map(|number| u8::from(is_member(number))))
-            );
+            let mut records = merge(&hits).ok_or("the checksums differ")?.records().to_vec();
+            declassify(&mut records, "the check is over");
+            let expected = |number| record(number, is_member(number), record_len);
+            assert!(records.into_iter().eq((first..first + len).flat_map(expected)));
 
             let other_request = ask(set[0], first + 1, len, record_len);
             hits.push(&other_request);
-            assert!(merge(&hits, 1).is_none());
+            assert!(merge(&hits).is_none());
         }
     }
     Ok(())
@@ -43,13 +39,17 @@ fn ask(shard: Shard, first: u64, len: u64, record_len: usize) -> HomeHits {
         let public = Identifier::sha256(&bytemuck::cast([number, 0, 0, 0]));
         let mut digest = *public.digest();
         let is_home = shard.home(&digest) == shard.index();
-        records.push(u8::from(is_member(number) == is_home));
-        records.resize(records.len() + record_len - 1, 0xff);
+        records.extend(record(number, is_member(number) == is_home, record_len));
         classify(&mut digest);
         queries.push(digest);
     }
     classify(&mut records);
     home_hits(home_mask(shard, &queries), &records, record_len)
+}
+
+fn record(number: u64, is_listed: bool, len: usize) -> impl Iterator<Item = u8> {
+    let value = std::iter::repeat_n(number as u8 | 1, len - 1);
+    [1].into_iter().chain(value).map(move |byte| byte * u8::from(is_listed))
 }
 
 fn is_member(number: u64) -> bool {

@@ -11,6 +11,7 @@ use zeroize::Zeroizing;
 
 use crate::engines::check_overflow;
 use crate::engines::routed::Batch;
+use crate::engines::tally::Tally;
 use crate::{Fault, Tee};
 
 const ROW_SLOTS: u32 = SlotWidth::GROUP / LANES as u32;
@@ -65,24 +66,26 @@ impl RowOram {
 
     /// Looks up the batch's next few queries. After an error it must be dropped.
     pub(super) fn decide_some(&mut self, batch: &mut Batch) -> Result<(), Fault> {
-        batch.decide_some(Self::STEP_QUERIES, &mut |key| self.look_up(key))
+        batch.decide_some(Self::STEP_QUERIES, &mut |key, value| self.look_up(key, value))
     }
 
     #[inline(never)]
-    fn look_up(&mut self, key: QueryKey) -> Result<Verdict, Fault> {
-        let (table, region_size) = (&self.table, self.table.grid().region());
+    fn look_up(&mut self, key: QueryKey, value: &mut [Secret<u32>]) -> Result<Verdict, Fault> {
+        let (table, grid) = (&self.table, self.table.grid());
         let (mut verdict, mut row) = ([table.initial_verdict()], [Secret::zeroed()]);
-        for region in 0..table.grid().regions() {
-            let position = table.grid().query_position(key, region);
+        let (width, region_rows) = (grid.region().width, grid.region().slots / ROW_SLOTS);
+        for region in 0..grid.regions() {
+            let position = grid.query_position(key, region);
             let group = position >> SlotWidth::GROUP.ilog2();
             let within = group << LANES.ilog2() | position & (LANES as u32 - 1);
-            let address = within.wrapping_add(region as u32 * (region_size.slots / ROW_SLOTS));
-            check_overflow(self.oram.read(address, &mut row[0]))?;
-            for probe in table.probes_in(region) {
-                let number = table.position(key, probe) >> LANES.ilog2() & (ROW_SLOTS - 1);
-                let bits = field(self.kernel, &row, number.wrapping_mul(region_size.width.bits()));
-                let slot = bits & region_size.width.max();
-                table.update_verdicts(&[table.sought(key, region)], &[slot], &mut verdict);
+            let mut tally = Tally::new(table, key, region);
+            for level in 0..grid.depth() {
+                let first_row = (region * grid.depth() + level) as u32 * region_rows;
+                check_overflow(self.oram.read(within.wrapping_add(first_row), &mut row[0]))?;
+                tally.take(level, &mut verdict, value, |position| {
+                    let number = position >> LANES.ilog2() & (ROW_SLOTS - 1);
+                    field(self.kernel, &row, number.wrapping_mul(width.bits())) & width.max()
+                });
             }
         }
         wipe(&mut row);
@@ -91,7 +94,8 @@ impl RowOram {
 }
 
 fn rows(table: &Probed) -> Option<u32> {
-    let rows = (table.grid().region().slots / ROW_SLOTS).checked_mul(table.grid().regions() as u32);
+    let grid = table.grid();
+    let rows = (grid.region().slots / ROW_SLOTS).checked_mul(grid.body_regions() as u32);
     rows.filter(|rows| *rows <= ResidentOram::MAX_BLOCKS)
 }
 

@@ -29,13 +29,14 @@ pub(in crate::engines) fn start(
     // There are two regions or four, so a shift divides by their number.
     let regions = table.grid().regions();
     let halvings = regions.ilog2();
-    let chunk_len = layout.chunk(0).end as usize;
-    let ring = OramLookup::own_memory(setup.memory);
+    let (depth, stride) = (table.grid().depth(), layout.chunks_per_region());
+    let chunks_len = depth * layout.chunk(0).end as usize;
+    let ring = OramLookup::own_memory(&table, setup.memory);
     // The ring of queries is made only when the chunks' buffers have gone.
-    let extra = ring.max(regions * chunk_len);
+    let extra = ring.max(regions * chunks_len);
     // Half is left, so that the next dictionary can be loaded beside this one.
     let share = setup.memory.saturating_sub(ring + extra) / 2;
-    let packing = Packing::new(preset, table.grid().region());
+    let packing = Packing::new(preset, table.grid().region(), depth as u32);
     let config = packing.config(kernel, share.min(free.saturating_sub(extra)) >> halvings);
     let memory = regions * config.memory()? as usize;
     if memory + extra > free {
@@ -44,9 +45,17 @@ pub(in crate::engines) fn start(
     }
 
     let cursor = |region: u64| {
-        let chunk = SecretVec::with_capacity(chunk_len / size_of::<Line>())?;
-        let next_chunk = region * (layout.chunks() >> halvings);
-        Ok::<_, Fault>(RegionCursor { row: 0, next_chunk, chunk, start: 0 })
+        let chunks = SecretVec::with_capacity(chunks_len / size_of::<Line>())?;
+        let first_chunk = region * depth as u64 * stride;
+        Ok::<_, Fault>(RegionCursor {
+            row: 0,
+            first_chunk,
+            stride,
+            chunks,
+            levels: 0,
+            start: 0,
+            len: 0,
+        })
     };
     let cursors = (0..regions as u64).map(cursor).collect::<Result<_, _>>()?;
     let orams = RegionOrams::new(&config, regions, tee)?;
@@ -69,7 +78,8 @@ impl Loader for OramLoader {
     fn need(&self) -> Option<Need> {
         let OramTable { packing, orams, .. } = &self.stored;
         if let Some(cursor) = self.cursors.iter().find(|cursor| cursor.needs_chunk(packing)) {
-            return Some(Need::Chunks(ChunkRun::new(cursor.next_chunk..cursor.next_chunk + 1)));
+            let next = cursor.first_chunk + cursor.levels as u64 * cursor.stride;
+            return Some(Need::Chunks(ChunkRun::new(next..next + 1)));
         }
         let is_full =
             |region: usize| self.cursors[region].row == packing.rows && !orams.is_busy(region);
@@ -99,33 +109,48 @@ impl Loader for OramLoader {
 struct RegionCursor {
     /// The next row to go in.
     row: u32,
-    next_chunk: u64,
-    /// The last chunk that came.
-    chunk: SecretVec<Line>,
-    /// The line of the region at which that chunk starts.
+    /// The fingerprints' chunk for that row, and how many chunks later each next level has its own.
+    first_chunk: u64,
+    stride: u64,
+    /// Those of these chunks that have come, and their number.
+    chunks: SecretVec<Line>,
+    levels: usize,
+    /// The line of the region at which they start, and the lines in each.
     start: usize,
+    len: usize,
 }
 
 impl RegionCursor {
     fn needs_chunk(&self, packing: &Packing) -> bool {
-        self.row < packing.rows && self.lines(packing).is_none()
+        self.row < packing.rows && !self.has_row(packing)
+    }
+
+    fn has_row(&self, packing: &Packing) -> bool {
+        self.levels == packing.depth as usize
     }
 
     fn keep(&mut self, chunk: &[Line]) {
-        self.start += self.chunk.len();
-        self.next_chunk += 1;
-        self.chunk.clear();
-        self.chunk.extend(chunk.iter().copied());
-        classify(bytemuck::cast_slice_mut(&mut self.chunk));
+        (self.levels, self.len) = (self.levels + 1, chunk.len());
+        self.chunks.extend(chunk.iter().copied());
+        classify(bytemuck::cast_slice_mut(&mut self.chunks));
     }
 
-    /// The lines from the next row's first on, if they are in the last chunk.
-    fn lines(&self, packing: &Packing) -> Option<&[Line]> {
-        self.chunk.get(packing.line(self.row) - self.start..).filter(|lines| !lines.is_empty())
+    /// Copies the next row into its block, and lets go of the chunks after their last.
+    fn pack_row(&mut self, packing: &Packing, block: &mut [Secret<u32>]) {
+        let line = packing.line(self.row) - self.start;
+        for level in 0..self.levels {
+            packing.pack(self.row, level, &self.chunks[level * self.len + line..], block);
+        }
+        self.row += 1;
+        if packing.line(self.row) == self.start + self.len {
+            self.chunks.clear();
+            (self.first_chunk, self.levels) = (self.first_chunk + 1, 0);
+            self.start += self.len;
+        }
     }
 }
 
-/// Writes the rows of each region's last chunk into their blocks.
+/// Writes the rows of each region's last chunks into their blocks.
 struct RowWrites<'a> {
     packing: &'a Packing,
     cursors: &'a mut [RegionCursor],
@@ -134,18 +159,15 @@ struct RowWrites<'a> {
 impl Accesses for RowWrites<'_> {
     fn next(&mut self, region: usize) -> Option<Secret<u32>> {
         let cursor = &self.cursors[region];
-        cursor.lines(self.packing).map(|_| Secret::new(self.packing.vartime_block(cursor.row)))
+        cursor.has_row(self.packing).then(|| Secret::new(self.packing.vartime_block(cursor.row)))
     }
 
     /// A block that lies in two chunks is visited once for each.
     fn visit(&mut self, region: usize, block: &mut [Secret<u8>]) {
         let cursor = &mut self.cursors[region];
         let number = self.packing.vartime_block(cursor.row);
-        while let Some(lines) = cursor.lines(self.packing)
-            && self.packing.vartime_block(cursor.row) == number
-        {
-            self.packing.pack(cursor.row, lines, Secret::cast_slice_mut(block));
-            cursor.row += 1;
+        while cursor.has_row(self.packing) && self.packing.vartime_block(cursor.row) == number {
+            cursor.pack_row(self.packing, Secret::cast_slice_mut(block));
         }
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! An observer learns how many there are, and sees one random path for each in every tree.
 
+use core::ops::Range;
+
 use bytemuck::Zeroable;
 use circlegame_core::Digest;
 use circlegame_core::encoding::Probed;
@@ -13,6 +15,7 @@ use super::regions::{Accesses, MAX_REGIONS, RegionOrams};
 use crate::Fault;
 use crate::boundary::{Need, Placement};
 use crate::engines::Lookup;
+use crate::engines::tally::Tally;
 use crate::exchange::Exchange;
 use crate::records::Records;
 
@@ -37,10 +40,11 @@ pub(super) struct OramLookup {
 impl OramLookup {
     /// `memory` is the engine's whole budget.
     pub(super) fn new(stored: OramTable, memory: usize) -> Result<Self, Fault> {
-        let capacity = QueryRing::capacity(memory);
+        let capacity = QueryRing::capacity(&stored.table, memory);
         let ring = QueryRing {
             keys: SecretVec::zeroed(capacity)?,
             verdicts: SecretVec::zeroed(capacity)?,
+            values: SecretVec::zeroed(capacity * stored.table.grid().pieces().count())?,
             admitted: 0,
             read: [0; _],
             answered: 0,
@@ -49,15 +53,15 @@ impl OramLookup {
     }
 
     /// The bytes of that budget that it takes beside the ORAMs.
-    pub(super) fn own_memory(memory: usize) -> usize {
-        QueryRing::capacity(memory) * PER_QUERY
+    pub(super) fn own_memory(table: &Probed, memory: usize) -> usize {
+        QueryRing::capacity(table, memory) * per_query(table)
     }
 }
 
 /// It cannot recover from a failed step: to ask for a path again would link two queries.
 impl Lookup for OramLookup {
     fn placement(&self) -> Placement {
-        Placement::of(self.stored.memory + self.capacity() * PER_QUERY)
+        Placement::of(self.stored.memory + self.capacity() * per_query(&self.stored.table))
     }
 
     fn capacity(&self) -> usize {
@@ -104,7 +108,12 @@ impl Lookup for OramLookup {
     }
 
     fn take(&mut self, out: &mut Records) {
-        let ring = &mut self.ring;
+        let (ring, pieces) = (&mut self.ring, self.stored.table.grid().pieces());
+        for number in 0..out.count() {
+            let value = ring.value(ring.answered + number as u64, pieces.count());
+            out.set_values(number, pieces, &ring.values[value.clone()]);
+            wipe(&mut ring.values[value]);
+        }
         out.fill(|verdicts| {
             for verdict in verdicts {
                 let place = ring.place(ring.answered);
@@ -120,6 +129,8 @@ impl Lookup for OramLookup {
 struct QueryRing {
     keys: SecretVec<QueryKey>,
     verdicts: SecretVec<Verdict>,
+    /// The pieces of each one's value.
+    values: SecretVec<Secret<u32>>,
     admitted: u64,
     /// For each region, the queries whose slots have been read.
     read: [u64; MAX_REGIONS],
@@ -128,13 +139,22 @@ struct QueryRing {
 
 impl QueryRing {
     /// The ring takes up to a sixteenth of the engine's memory.
-    fn capacity(memory: usize) -> usize {
-        1 << (memory / 16 / PER_QUERY).clamp(1, Gather::MAX_BATCH).ilog2()
+    fn capacity(table: &Probed, memory: usize) -> usize {
+        let halvings = per_query(table).div_ceil(PER_QUERY).next_power_of_two().ilog2();
+        1 << ((memory / 16 / PER_QUERY) >> halvings).clamp(1, Gather::MAX_BATCH).ilog2()
+    }
+
+    fn value(&self, query: u64, pieces: usize) -> Range<usize> {
+        self.place(query) * pieces..(self.place(query) + 1) * pieces
     }
 
     fn place(&self, query: u64) -> usize {
         query as usize & (self.keys.len() - 1)
     }
+}
+
+fn per_query(table: &Probed) -> usize {
+    PER_QUERY + table.grid().pieces().count() * size_of::<u32>()
 }
 
 /// Reads the block that holds each query's slots, and compares them with its fingerprint.
@@ -162,10 +182,14 @@ impl Accesses for SlotReads<'_> {
         let lines = &mut self.scratch[..block.len().div_ceil(size_of::<Line>())];
         let lines = Secret::expose_into(lines, "the copy is wiped below");
         Secret::cast_slice_mut(lines)[..block.len()].copy_from_slice(block);
-        for probe in self.table.probes_in(region) {
-            let (_, bit) = self.packing.locate(self.table.position(key, probe));
-            let slot = self.packing.slot(self.kernel, lines, bit);
-            self.ring.verdicts[place] |= Verdict::equal(slot, self.table.grid().fingerprint(key));
+        let value = self.ring.value(self.ring.read[region], self.table.grid().pieces().count());
+        let (verdict, value) =
+            (&mut self.ring.verdicts[place..=place], &mut self.ring.values[value]);
+        let mut tally = Tally::new(self.table, key, region);
+        for level in 0..self.table.grid().depth() {
+            tally.take(level, verdict, value, |position| {
+                self.packing.slot(self.kernel, lines, self.packing.locate(position).1, level)
+            });
         }
         wipe(lines);
         self.ring.read[region] += 1;

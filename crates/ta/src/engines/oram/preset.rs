@@ -19,7 +19,7 @@ const STORED_LEVELS: u32 = 5;
 /// Beyond this, a cached bucket is as far away as a stored one.
 const MAX_CACHED_LEVELS: u32 = 13;
 
-/// A row is one lane of a group of slots: eight slots in whole words.
+/// A row is one lane of a group of slots: eight slots in whole words, at each level of the region.
 const ROW_SLOTS: u32 = SlotWidth::GROUP / LANES as u32;
 
 /// Enough that a product with a row's number is exact, and fits.
@@ -38,6 +38,8 @@ pub(in crate::engines) enum Preset {
 #[derive(Clone, Copy)]
 pub(super) struct Packing {
     width: SlotWidth,
+    /// The levels of a region: its fingerprints, and each piece of its values.
+    pub(super) depth: u32,
     /// The rows in a region.
     pub(super) rows: u32,
     block_rows: u32,
@@ -49,8 +51,8 @@ pub(super) struct Packing {
 impl Packing {
     // Out of line, so that the audit can allow its divisions alone.
     #[inline(never)]
-    pub(super) fn new(preset: Preset, Table { width, slots }: Table) -> Self {
-        let (rows, row_len) = (slots / ROW_SLOTS, width.bits() * ROW_SLOTS / 8);
+    pub(super) fn new(preset: Preset, Table { width, slots }: Table, depth: u32) -> Self {
+        let (rows, row_len) = (slots / ROW_SLOTS, depth * width.bits() * ROW_SLOTS / 8);
         let (block_rows, block_len) = match preset {
             Preset::Paper => (PAPER_BLOCK / row_len, PAPER_BLOCK),
             Preset::Tuned => {
@@ -61,7 +63,7 @@ impl Packing {
             }
         };
         let reciprocal = (1u64 << RECIPROCAL_BITS).div_ceil(block_rows.into());
-        Self { width, rows, block_rows, block_len, reciprocal }
+        Self { width, depth, rows, block_rows, block_len, reciprocal }
     }
 
     /// The fastest settings for which a region fits in `share` bytes, or else the smallest.
@@ -81,7 +83,7 @@ impl Packing {
         config
     }
 
-    /// The block that holds a position's slot, and the bit at which it starts there.
+    /// The block that holds a position's slot, and the bit at which its fingerprint starts there.
     #[inline(always)]
     pub(super) fn locate(&self, position: Secret<u32>) -> (Secret<u32>, Secret<u32>) {
         const LANE_BITS: u32 = LANES.ilog2();
@@ -89,7 +91,8 @@ impl Packing {
         let row = group << LANE_BITS | position & (LANES as u32 - 1);
         let block = self.block(row);
         let within = row.wrapping_sub(block.wrapping_mul(self.block_rows));
-        let slot = within.wrapping_mul(ROW_SLOTS) | position >> LANE_BITS & (ROW_SLOTS - 1);
+        let slot =
+            within.wrapping_mul(self.depth * ROW_SLOTS) | position >> LANE_BITS & (ROW_SLOTS - 1);
         (block, slot.wrapping_mul(self.width.bits()))
     }
 
@@ -104,13 +107,15 @@ impl Packing {
         (row.as_u64().wrapping_mul(self.reciprocal) >> RECIPROCAL_BITS).as_u32()
     }
 
-    /// The slot at a secret bit of a block.
+    /// One level's slot, for the fingerprint at a secret bit of a block.
     pub(super) fn slot(
         &self,
         kernel: Kernel,
         block: &[Secret<Line>],
         bit: Secret<u32>,
+        level: usize,
     ) -> Secret<u32> {
+        let bit = bit.wrapping_add(level as u32 * ROW_SLOTS * self.width.bits());
         field(kernel, block, bit) & self.width.max()
     }
 
@@ -119,10 +124,10 @@ impl Packing {
         row as usize / LANES * self.row_words()
     }
 
-    /// Copies a public row to its place in its block, from lines that start at its first.
-    pub(super) fn pack(&self, row: u32, lines: &[Line], block: &mut [Secret<u32>]) {
-        let within = (row - self.vartime_block(row) * self.block_rows) as usize;
-        let words = &mut block[within * self.row_words()..][..self.row_words()];
+    /// Copies one level of a public row to its place in its block, from lines that start at its first.
+    pub(super) fn pack(&self, row: u32, level: usize, lines: &[Line], block: &mut [Secret<u32>]) {
+        let within = (row - self.vartime_block(row) * self.block_rows) * self.depth;
+        let words = &mut block[(within as usize + level) * self.row_words()..][..self.row_words()];
         for (word, line) in words.iter_mut().zip(lines) {
             *word = Secret::new(line.0[row as usize % LANES]);
         }
@@ -144,8 +149,11 @@ mod tests {
     fn packings() -> impl Iterator<Item = Packing> {
         let sizes = [128, 3 << 7, 17_280_000, Table::MAX_SLOTS - 128, Table::MAX_SLOTS];
         let tables = sizes.map(|slots| SlotWidth::ALL.map(|width| Table { width, slots }));
-        let both = |table| [Preset::Tuned, Preset::Paper].map(|preset| Packing::new(preset, table));
-        tables.into_iter().flatten().flat_map(both)
+        let both =
+            |table, depth| [Preset::Tuned, Preset::Paper].map(|it| Packing::new(it, table, depth));
+        let deepest = |table: Table| 1 + 256u32.div_ceil(table.width.bits());
+        let each = move |table| [1, 2, deepest(table)].map(|depth| both(table, depth));
+        tables.into_iter().flatten().flat_map(each).flatten()
     }
 
     #[test]

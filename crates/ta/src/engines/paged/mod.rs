@@ -19,6 +19,7 @@ use page::Wanted;
 use super::carousel::{self, Scanner};
 use super::{EngineSetup, Loader};
 use crate::Fault;
+use crate::records::Records;
 
 /// The slots that are unpacked at once, and then run past every page.
 const RUN: usize = 16 * SlotWidth::GROUP as usize;
@@ -150,8 +151,20 @@ impl Scanner for Paged {
         }
     }
 
+    fn answer(&mut self, out: &mut Records) {
+        out.fill(|verdicts| self.take_verdicts(verdicts));
+    }
+
+    fn clear(&mut self) {
+        self.groups.clear();
+        self.ring.clear();
+        (self.first, self.queries, self.region, self.scanned, self.sum) = (0, 0, 0, 0, 0);
+    }
+}
+
+impl Paged {
     #[inline(never)]
-    fn answer(&mut self, verdicts: &mut [Verdict]) {
+    fn take_verdicts(&mut self, verdicts: &mut [Verdict]) {
         for verdict in verdicts {
             let Query { key, group } = self.ring[self.first];
             wipe(core::slice::from_mut(&mut self.ring[self.first]));
@@ -181,14 +194,6 @@ impl Scanner for Paged {
         }
     }
 
-    fn clear(&mut self) {
-        self.groups.clear();
-        self.ring.clear();
-        (self.first, self.queries, self.region, self.scanned, self.sum) = (0, 0, 0, 0, 0);
-    }
-}
-
-impl Paged {
     /// The place in the ring that lies this far behind the oldest query.
     fn ring_index(&self, behind: usize) -> usize {
         (self.first + behind).checked_sub(self.capacity).unwrap_or(self.first + behind)

@@ -17,7 +17,8 @@ pub(super) fn start(setup: &EngineSetup, tee: &mut dyn Tee) -> Result<Box<dyn Lo
         Ok(loader) => Ok(Box::new(loader)),
         Err(Fault::OutOfMemory) => {
             // If only the last engine's batch was in the way, this one leaves room for the next table.
-            let memory = resident::budget(setup, 0).map_or(setup.memory, |budget| budget.batch);
+            let memory =
+                resident::budget(setup, 0).map_or(setup.memory, |(_, budget)| budget.batch);
             Ok(carousel::start::<Batch>(&EngineSetup { memory, ..*setup }))
         }
         Err(fault) => Err(fault),

@@ -18,11 +18,11 @@ use crate::{Fault, Tee};
 /// The lines that one step of a load shuffles. That takes about a millisecond.
 const SHUFFLED_LINES: usize = 1 << 14;
 
-/// The shares of the engine's memory, if the table and `beside` more bytes fit in theirs.
-pub(super) fn budget(setup: &EngineSetup, beside: u64) -> Option<ResidentBudget> {
+/// The bytes of the table and `beside` more, and the shares of the engine's memory, if they fit.
+pub(super) fn budget(setup: &EngineSetup, beside: u64) -> Option<(usize, ResidentBudget)> {
     let (budget, table) = (ResidentBudget::divide(setup.memory)?, setup.probed().ok()?);
-    let memory = ShuffledTable::memory(table.grid().region(), table.grid().regions()) + beside;
-    (setup.may_reside && memory <= budget.dictionary as u64).then_some(budget)
+    let memory = ShuffledTable::memory(table.grid().region(), table.grid().body_regions()) + beside;
+    (setup.may_reside && memory <= budget.dictionary as u64).then_some((memory as usize, budget))
 }
 
 pub(in crate::engines) struct ResidentLoader {
@@ -44,10 +44,9 @@ impl ResidentLoader {
         tee: &mut dyn Tee,
     ) -> Result<Self, Fault> {
         let probed = setup.probed()?;
-        let (region, regions) = (probed.grid().region(), probed.grid().regions());
-        let memory = ShuffledTable::memory(region, regions) + beside;
-        let budget = budget(setup, beside).filter(|_| memory <= setup.free as u64);
-        let budget = budget.ok_or(Fault::OutOfMemory)?;
+        let (region, regions) = (probed.grid().region(), probed.grid().body_regions());
+        let fitting = budget(setup, beside).filter(|(memory, _)| *memory <= setup.free);
+        let (memory, budget) = fitting.ok_or(Fault::OutOfMemory)?;
         let mut draws = SecretVec::<u64>::zeroed(ShuffledTable::DRAWS)?;
         tee.fill_random(bytemuck::cast_slice_mut(&mut draws))?;
         classify(bytemuck::cast_slice_mut(&mut draws));
@@ -56,7 +55,7 @@ impl ResidentLoader {
             probed,
             table: ShuffledTable::new(region, regions, Secret::slice(&draws))?,
             budget,
-            memory: memory as usize,
+            memory,
             next_chunk: 0,
             chunks: setup.layout.chunks(),
         })
@@ -151,7 +150,7 @@ impl Lookup for ResidentLookup {
     }
 
     fn take(&mut self, out: &mut Records) {
-        out.fill(|verdicts| self.batch.answer(verdicts));
+        self.batch.answer(out);
         if self.batch.is_answered() {
             self.batch.clear();
         }
