@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bytemuck::Zeroable;
-use circlegame::backend::{Fault, Kernel};
+use circlegame::backend::{Backend, Fault, Kernel};
 use circlegame::{
-    Assurance, Builder, ChannelKey, Dictionary, Engine, EvidenceType, Identifier, Local, Policy,
-    Rejection, Representation, SecretKey, Sim, UnixTime, Verifier,
+    Assurance, Builder, ChannelKey, Dictionary, Engine, EvidenceType, Identifier, Local, PatchBuilder, Policy,
+    Rejection, Representation, SecretKey, Sim, UnixTime, Value, Values, Verifier,
 };
 use circlegame_core::encoding::Encoding;
 use circlegame_core::layout::MAX_CHUNK_LEN;
@@ -24,8 +24,6 @@ use serde_json::json;
 
 use crate::options::{self, EngineName};
 use crate::{backend, made_up};
-
-const ROUNDS: u64 = 5;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -47,6 +45,15 @@ pub(crate) struct Args {
     /// How the entries are encoded [default: paired, or cuckoo for the paged engine]
     #[arg(long, value_enum)]
     representation: Option<options::Representation>,
+    /// Time the same list with values of N bytes too, in turns with it
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=i64::from(Values::MAX_WIDTH)))]
+    value_bytes: Option<u8>,
+    /// Time the same list under a patch of N entries too, in turns with it
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=PatchBuilder::MAX_CHANGES as u64))]
+    patch_entries: Option<u64>,
+    /// The cycles to time. The fastest counts
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..=1000))]
+    rounds: u64,
     /// For sim: the vector instructions [default: the best that this processor has]
     #[arg(long, value_parser = PossibleValuesParser::new(Kernel::NAMES))]
     kernel: Option<String>,
@@ -71,34 +78,40 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     if !served.contains(&representation) {
         return Err(Fault::Mismatch(engine, representation).into());
     }
-    let builder = Builder::new()?.fpr_bits(args.fpr_bits).representation(representation);
-    let dictionary = made_up::dictionary(builder, args.entries, &SecretKey::generate("bench")?)?;
-    let evidence = [EvidenceType::SIMULATED, EvidenceType::TRUSTZONE, EvidenceType::SGX];
-    let policy = evidence
-        .map(Anything)
-        .into_iter()
-        .fold(Local::trusting(&dictionary), Policy::verifier)
-        .allow_paged();
-    let mut local = Local::start(dictionary.clone(), &backend, engine, policy)?;
-    ensure!(args.batch <= local.max_batch() as u64, "at most {} queries fit", local.max_batch());
+    let key = SecretKey::generate("bench")?;
+    let build = |width: u8| {
+        let builder = Builder::new()?.fpr_bits(args.fpr_bits).representation(representation);
+        made_up::dictionary(builder, args.entries, width, &key)
+    };
+    let start = |dictionary: Dictionary| Timed::start(dictionary, &backend, args);
+    let dictionary = build(0)?;
+    let mut plain = start(dictionary.clone())?;
+    let mut valued = args.value_bytes.map(|width| start(build(width)?)).transpose()?;
+    let patch = |count| start(made_up::patched(&dictionary, count, &key)?);
+    let mut patched = args.patch_entries.map(patch).transpose()?;
 
-    // In turns, so that a slow moment of the machine hits both.
-    let [mut read, mut floor, mut cycle] = [Duration::MAX; 3];
-    for round in 0..ROUNDS {
+    // In turns, so that a slow moment of the machine hits them all.
+    let [mut read, mut floor] = [Duration::MAX; 2];
+    for round in 0..args.rounds {
         read = read.min(time_read(&dictionary));
         floor = floor.min(time_floor(&dictionary)?);
-        cycle = cycle.min(time_cycle(&mut local, &dictionary, args, round)?);
+        for timed in [&mut plain].into_iter().chain(&mut valued).chain(&mut patched) {
+            timed.run_cycle(args, round)?;
+        }
     }
 
+    let Timed { local, best: cycle, .. } = plain;
     let (name, Placement { memory, is_resident, oram_batch }) = (local.kernel(), local.placement());
-    let [read_ms, floor_ms, cycle_ms] = [read, floor, cycle].map(|time| time.as_secs_f64() * 1e3);
+    let milliseconds = |time: Duration| time.as_secs_f64() * 1e3;
+    let [read_ms, floor_ms, cycle_ms] = [read, floor, cycle].map(milliseconds);
+    let [values_ms, patch_ms] = [valued, patched].map(|timed| Some(milliseconds(timed?.best)));
     let rate = args.batch as f64 / cycle.as_secs_f64();
     let mut out = io::stdout().lock();
     if args.json {
         let report = json!({
             "kernel": name, "floor_ms": floor_ms, "cycle_ms": cycle_ms, "queries_per_second": rate,
             "resident": is_resident, "read_ms": read_ms, "oram_batch": oram_batch,
-            "memory_bytes": memory,
+            "memory_bytes": memory, "values_cycle_ms": values_ms, "patch_cycle_ms": patch_ms,
         });
         return Ok(writeln!(out, "{report}")?);
     }
@@ -118,6 +131,11 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         out,
         "cycle       {cycle_ms:.3} ms for {batch} queries, {ratio:.2} times the {least}"
     )?;
+    for (label, other_ms) in [("values", values_ms), ("patch", patch_ms)] {
+        if let Some(other_ms) = other_ms {
+            writeln!(out, "{label:<12}{other_ms:.3} ms, {:.2} times that cycle", other_ms / cycle_ms)?;
+        }
+    }
     Ok(writeln!(out, "rate        {} queries a second", HumanCount(rate as u64))?)
 }
 
@@ -134,28 +152,46 @@ impl Verifier for Anything {
     }
 }
 
-/// Times the server's part of one cycle, and checks every answer against a plain look-up.
-fn time_cycle(
-    local: &mut Local,
-    dictionary: &Dictionary,
-    args: &Args,
-    round: u64,
-) -> Result<Duration> {
-    // Members and others in turn, and new ones in each round.
-    let numbers = (round * args.batch..(round + 1) * args.batch)
-        .map(|i| if i % 2 == 0 { i * 7919 % args.entries } else { args.entries + i });
-    let queries: Vec<_> = numbers.clone().map(made_up::item).collect();
-    let mut marks = Vec::new();
-    let answers = local.query_watched(&queries, &mut || marks.push(ThreadTime::now()))?;
+/// A dictionary in service, and its fastest cycle so far.
+struct Timed {
+    dictionary: Dictionary,
+    local: Local,
+    best: Duration,
+}
 
-    let encoding = Encoding::from_header(dictionary.info().header().fields())?;
-    let found =
-        encoding.vartime_contains(dictionary.body(), queries.iter().map(Identifier::digest));
-    for ((number, is_found), answer) in numbers.zip(found).zip(answers) {
-        let expected = number < args.entries || is_found;
-        ensure!(answer.is_listed() == expected, "the engine gave a wrong answer");
+impl Timed {
+    fn start(dictionary: Dictionary, backend: &dyn Backend, args: &Args) -> Result<Self> {
+        let evidence = [EvidenceType::SIMULATED, EvidenceType::TRUSTZONE, EvidenceType::SGX];
+        let verifiers = evidence.map(Anything).into_iter();
+        let policy = verifiers.fold(Local::trusting(&dictionary), Policy::verifier).allow_paged();
+        let local = Local::start(dictionary.clone(), backend, args.engine.into(), policy)?;
+        ensure!(args.batch <= local.max_batch() as u64, "at most {} queries fit", local.max_batch());
+        Ok(Self { dictionary, local, best: Duration::MAX })
     }
-    Ok(marks[1].duration_since(marks[0]))
+
+    /// Times the server's part of one cycle, and checks every answer against a plain look-up.
+    fn run_cycle(&mut self, args: &Args, round: u64) -> Result<()> {
+        // Members and others in turn, and new ones in each round.
+        let numbers = (round * args.batch..(round + 1) * args.batch)
+            .map(|i| if i % 2 == 0 { i * 7919 % args.entries } else { args.entries + i });
+        let queries: Vec<_> = numbers.clone().map(made_up::item).collect();
+        let mut marks = Vec::new();
+        let answers = self.local.query_watched(&queries, &mut || marks.push(ThreadTime::now()))?;
+        self.best = self.best.min(marks[1].duration_since(marks[0]));
+
+        let encoding = Encoding::from_header(self.dictionary.base().header().fields())?;
+        let found = encoding.vartime_contains(self.dictionary.body(), queries.iter().map(Identifier::digest));
+        let members = self.dictionary.info().entries();
+        for ((number, is_found), (answer, item)) in numbers.zip(found).zip(answers.iter().zip(&queries)) {
+            let is_own = |value: Value| value.as_bytes() == made_up::value(item, value.as_bytes().len() as u8);
+            let is_right = match number < members {
+                true => answer.is_listed() && answer.value().is_none_or(is_own),
+                false => answer.is_listed() == is_found,
+            };
+            ensure!(is_right, "the engine gave a wrong answer");
+        }
+        Ok(())
+    }
 }
 
 /// Times a bare loop that reads the table once.

@@ -15,7 +15,7 @@ const BATCH: u64 = 100_000;
 pub(crate) fn run() -> Result<()> {
     let mut out = io::stdout();
     let key = SecretKey::generate("demo")?;
-    let dictionary = made_up::dictionary(Builder::new()?, ENTRIES, &key)?;
+    let dictionary = made_up::dictionary(Builder::new()?, ENTRIES, 0, &key)?;
     let entries = HumanCount(ENTRIES);
     let size = HumanBytes(dictionary.info().file_len());
     writeln!(out, "1. The provider signs a list of {entries} made-up malware hashes ({size}).")?;

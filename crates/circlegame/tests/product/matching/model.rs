@@ -8,6 +8,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::entry;
+use crate::patching::patched;
 use crate::support::{key, listed, policy};
 
 const PATHS: [&str; 9] = ["/", "/x/", "/x/y/", "/x/y/z", "/x", "/x/p", "/x/p?q", "/x/p?r", "/x/?q"];
@@ -119,8 +120,8 @@ impl Entry {
     }
 }
 
-/// Asks about every item. Others' entries fill the table, so that it has false positives.
-fn answers(mut builder: Builder, shards: u16, items: &[Item]) -> Result<Vec<bool>, BuildError> {
+/// Others' entries fill the table, so that it has false positives.
+fn build(mut builder: Builder, shards: u16) -> Result<Vec<Dictionary>, BuildError> {
     for n in 0..3000 {
         builder.add(&entry(&format!("n{n}.other")))?;
     }
@@ -130,10 +131,13 @@ fn answers(mut builder: Builder, shards: u16, items: &[Item]) -> Result<Vec<bool
     } else {
         builder.into_shards(shards, &key())?
     };
-    let files = files.iter().map(|bytes| Dictionary::from_bytes(bytes).unwrap());
-    let mut local = Local::start_shards(files, &Sim::new(), Engine::default(), policy()).unwrap();
+    Ok(files.iter().map(|bytes| Dictionary::from_bytes(bytes).unwrap()).collect())
+}
+
+fn answers(shards: &[Dictionary], items: &[Item]) -> Vec<bool> {
+    let local = Local::start_shards(shards.to_vec(), &Sim::new(), Engine::default(), policy());
     let queries: Vec<_> = items.iter().map(|item| entry(&text(item))).collect();
-    Ok(listed(&local.query_all(&queries).unwrap()))
+    listed(&local.unwrap().query_all(&queries).unwrap())
 }
 
 #[track_caller]
@@ -160,21 +164,32 @@ proptest! {
     })]
 
     #[test]
-    fn rules_and_exclusions_match_as_a_plain_matcher_does(
+    fn rules_and_exclusions_match_as_a_plain_matcher_does_in_a_build_and_its_patches(
         entries in vec(any_entry(), 1..14),
         exclusions in vec(any_entry(), 0..6),
+        patches in vec((vec(any_entry(), 0..4), vec(any_entry(), 0..4)), 0..4),
         fpr_bits in select(&[10u8, 22, 30][..]),
         shards in 1..=2u16,
         seed: [u8; 32],
     ) {
         let mut builder = Builder::with_seed(seed).fpr_bits(fpr_bits);
         exclusions.iter().try_for_each(|one| builder.exclude(&one.identifier()))?;
-        let items = all_items();
-        let answers = answers(builder.add_all(entries.iter().map(Entry::identifier))?, shards, &items)?;
-        compare(&items, &answers, fpr_bits, |item| {
-            let is_cleared = |entry| exclusions.iter().any(|one| one.covers(item) && one.clears(entry));
-            entries.iter().any(|entry| entry.covers(item) && !is_cleared(entry))
-        });
+        let mut files = build(builder.add_all(entries.iter().map(Entry::identifier))?, shards)?;
+        let (items, versions) = (all_items(), [vec![(entries, exclusions)], patches].concat());
+        for last in 0..versions.len() {
+            if last > 0 {
+                files = patched(&files, |patch| {
+                    versions[last].0.iter().for_each(|one| patch.add(&one.identifier()).unwrap());
+                    versions[last].1.iter().for_each(|one| patch.exclude(&one.identifier()).unwrap());
+                });
+            }
+            // An entry is cleared by the exclusions of its own version, and of later ones.
+            compare(&items, &answers(&files, &items), fpr_bits, |item| (0..=last).any(|own| {
+                let later = || versions[own..=last].iter().flat_map(|(_, exclusions)| exclusions);
+                let is_cleared = |entry| later().any(|one| one.covers(item) && one.clears(entry));
+                versions[own].0.iter().any(|entry| entry.covers(item) && !is_cleared(entry))
+            }));
+        }
     }
 
     #[test]
@@ -184,7 +199,7 @@ proptest! {
         fpr_bits in select(&[10u8, 30][..]),
         seed: [u8; 32],
     ) {
-        let mut builder = Builder::with_seed(seed).fpr_bits(fpr_bits);
+        let mut rules = Vec::new();
         for list in &lists {
             let lines = list.iter().map(|(name, is_exception, is_zone, is_important)| {
                 let marks = [(*is_exception, "@@"), (*is_zone, "|"), (true, &format!("|{name}^")), (*is_important, "$important")];
@@ -192,19 +207,24 @@ proptest! {
             });
             Reader::new().read("list", lines.collect::<String>().as_bytes(), |row| {
                 if let Outcome::Accepted(rule) = row.outcome {
-                    builder.add(&rule).unwrap();
+                    rules.push(rule);
                 }
                 Ok::<_, circlegame::lists::ListError>(())
             })?;
         }
         let items: Vec<_> = names().into_iter().flat_map(|name| [None, Some("/x")].map(|path| (Host::Name(name.clone()), path))).collect();
-        compare(&items, &answers(builder, 1, &items)?, fpr_bits, |(host, _)| {
+        let new = || Builder::with_seed(seed).fpr_bits(fpr_bits);
+        let in_patch = patched(&build(new(), 1)?, |patch| rules.iter().for_each(|rule| patch.add(rule).unwrap()));
+        let is_member = |(host, _): &Item| {
             let Host::Name(asked) = host else { unreachable!() };
             lists.iter().any(|list| {
                 let matching = list.iter().filter(|(name, _, is_zone, _)| name == asked || *is_zone && is_within(asked, name));
                 // Importance comes first, and then an exception beats a rule.
                 matching.map(|(_, is_exception, _, is_important)| (is_important, is_exception)).max().is_some_and(|(_, is_exception)| !is_exception)
             })
-        });
+        };
+        for files in [build(new().add_all(&rules)?, 1)?, in_patch] {
+            compare(&items, &answers(&files, &items), fpr_bits, is_member);
+        }
     }
 }

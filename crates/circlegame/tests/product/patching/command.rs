@@ -1,0 +1,1 @@
+//! `circlegame patch`
