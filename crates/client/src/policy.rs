@@ -92,6 +92,20 @@ impl Policy {
         self.name.as_deref().unwrap_or(self.providers[0].name())
     }
 
+    /// For each name that it accepts, the same policy with that as the wanted name.
+    #[cfg(feature = "websocket")]
+    pub(crate) fn for_each_name(&self) -> Vec<Self> {
+        let mut policies: Vec<Self> = Vec::new();
+        for first in 0..self.providers.len() {
+            let mut policy = self.clone();
+            policy.providers.swap(0, first);
+            if policies.iter().all(|other| other.wanted_name() != policy.wanted_name()) {
+                policies.push(policy);
+            }
+        }
+        policies
+    }
+
     pub(crate) fn judge_evidence(
         &self,
         evidence: &Evidence,

@@ -42,4 +42,25 @@ pub enum HostError {
     /// The first dictionary, or the server's own copy of one, is unreadable or damaged.
     #[error("cannot open the dictionary")]
     Open(#[source] OpenError),
+    /// One of several dictionaries cannot be served. A server with only one gives the cause itself.
+    #[error("cannot serve dictionary number {}", .index + 1)]
+    #[non_exhaustive]
+    Dictionary {
+        /// Its place in the order in which they were added, from 0.
+        index: usize,
+        /// The cause.
+        source: Box<HostError>,
+    },
+    /// Clients pick a dictionary by its name, so they could not tell these two apart.
+    #[error(
+        "two dictionaries are named {name:?}: each needs a name of its own, and the shards of one \
+         list need a server each"
+    )]
+    #[non_exhaustive]
+    SameName {
+        /// That name.
+        name: String,
+        /// Their places in the order in which they were added, from 0.
+        indexes: [usize; 2],
+    },
 }

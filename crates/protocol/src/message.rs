@@ -156,6 +156,8 @@ impl Reason {
     pub const NO_KEY_WANTED: Self = Self(103);
     /// The key that was brought is not the dictionary's.
     pub const WRONG_KEY: Self = Self(104);
+    /// The server has several dictionaries, and none has the name in the hello.
+    pub const UNKNOWN_DICTIONARY: Self = Self(105);
 
     /// Whether the same request may succeed later.
     pub fn is_transient(self) -> bool {
@@ -175,6 +177,7 @@ impl fmt::Display for Reason {
             Self::NO_COMMON_VERSION => "it speaks none of this client's protocol versions",
             Self::NO_KEY_WANTED => "it waits for no key",
             Self::WRONG_KEY => "the key does not fit its dictionary",
+            Self::UNKNOWN_DICTIONARY => "it serves no dictionary of the name that was asked for",
             Self(code) => return write!(f, "reason {code}"),
         })
     }

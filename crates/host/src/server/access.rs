@@ -3,6 +3,7 @@
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use axum::http::HeaderValue;
 use circlegame_core::DictionaryInfo;
@@ -12,13 +13,14 @@ use circlegame_core::text_file;
 use subtle::{Choice, ConstantTimeEq};
 use tokio::sync::watch;
 
+use super::log::causes;
 use crate::HostError;
 use crate::dictionary::open_regular;
 
 pub(super) type SigningKey = [u8; 32];
 
 /// Where the listed keys come from.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Providers {
     pub(super) keys: Vec<SigningKey>,
     pub(super) paths: Vec<PathBuf>,
@@ -65,18 +67,36 @@ pub(crate) struct Tokens {
     file: Option<PathBuf>,
     /// Never empty once the file has been read.
     filed: watch::Sender<Vec<Hash>>,
+    /// The last error in reading the file. Each dictionary's watcher reads it, and holds this
+    /// meanwhile, so that an older reading cannot replace a newer one.
+    file_error: Mutex<Option<String>>,
 }
 
 impl Tokens {
     pub(super) fn new(fixed: &[String], file: Option<PathBuf>) -> Result<Self, HostError> {
         let fixed = fixed.iter().map(|token| hash_token(token)).collect::<Result<_, _>>()?;
-        let tokens = Self { fixed, file, filed: Default::default() };
+        let tokens = Self { fixed, file, filed: Default::default(), file_error: None.into() };
         tokens.refresh()?;
         Ok(tokens)
     }
 
-    /// Reads the file again, and says whether its tokens changed. After an error the old ones hold.
-    pub(super) fn refresh(&self) -> Result<bool, HostError> {
+    /// Reads the file again. It logs an error once, and not on every call.
+    pub(super) fn follow_file(&self) {
+        let mut last_error = self.file_error.lock().unwrap_or_else(PoisonError::into_inner);
+        let outcome = self.refresh().map_err(|error| causes(&error));
+        // With no parent, since the tokens belong to no one dictionary.
+        match &outcome {
+            Ok(true) => tracing::info!(parent: None, "the tokens have changed"),
+            Err(error) if last_error.as_ref() != Some(error) => {
+                tracing::error!(parent: None, error, "keeping the old tokens");
+            }
+            _ => {}
+        }
+        *last_error = outcome.err();
+    }
+
+    /// Says whether the file's tokens changed. After an error the old ones hold.
+    fn refresh(&self) -> Result<bool, HostError> {
         let Some(path) = &self.file else { return Ok(false) };
         let hashes = read_lines(path, |line| hash_token(line).map_err(io::Error::other))?;
         if hashes.is_empty() {

@@ -1,38 +1,38 @@
 //! A server's settings, and its start.
 
+use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fmt, io};
 
 use circlegame_core::Engine;
 use circlegame_core::key::ProviderKey;
 use futures_util::FutureExt;
 use tokio::net::ToSocketAddrs;
 use tokio::runtime::Runtime;
-use tokio::sync::{Semaphore, oneshot, watch};
-use tokio::task::{JoinSet, spawn_blocking};
+use tokio::sync::{Semaphore, oneshot};
+use tokio::task::JoinSet;
 
 use super::access::{Providers, Tokens};
+use super::catalog::Catalog;
 use super::handle::Server;
 use super::limits::ServerLimits;
-use super::metrics::Metrics;
+use super::metrics::ServerMetrics;
 use super::net::{Listener, ServerState};
-use super::reload::{ReloadError, Reloader, spawn_watcher};
-use super::retained::RetainedDictionary;
-use super::validity;
-use super::worker::{WorkerConfig, WorkerPool};
+use super::reload::ReloadError;
+use super::sources::{self, DictionarySource};
+use super::starter::DictionaryStarter;
 use crate::{Backend, Dictionary, HostError, OpenError};
 
 /// A server's settings.
 pub struct ServerBuilder {
-    open: Box<dyn FnOnce() -> Result<Dictionary, OpenError> + Send + Sync>,
+    /// Never empty.
+    sources: Vec<DictionarySource>,
     backend: Box<dyn Backend>,
     engine: Engine,
     renew_every: Duration,
     limits: ServerLimits,
-    watched: Option<PathBuf>,
     providers: Providers,
     tokens: Vec<String>,
     token_file: Option<PathBuf>,
@@ -51,12 +51,11 @@ impl Server {
         backend: impl Backend + 'static,
     ) -> ServerBuilder {
         ServerBuilder {
-            open: Box::new(open),
+            sources: vec![DictionarySource { open: Box::new(open), watched: None }],
             backend: Box::new(backend),
             engine: Engine::default(),
             renew_every: Duration::from_hours(1),
             limits: ServerLimits::default(),
-            watched: None,
             providers: Providers::default(),
             tokens: Vec::new(),
             token_file: None,
@@ -65,15 +64,30 @@ impl Server {
 }
 
 impl ServerBuilder {
+    /// Serves one more dictionary, with workers of its own. Clients pick it by its name, which no
+    /// other may have. All other settings but [`Self::watch`] hold for every dictionary.
+    pub fn add_dictionary(self, dictionary: Dictionary) -> Self {
+        self.add_dictionary_with(|| Ok(dictionary))
+    }
+
+    /// Like [`Self::add_dictionary`], but `open` makes the dictionary once the server listens.
+    pub fn add_dictionary_with(
+        mut self,
+        open: impl FnOnce() -> Result<Dictionary, OpenError> + Send + Sync + 'static,
+    ) -> Self {
+        self.sources.push(DictionarySource { open: Box::new(open), watched: None });
+        self
+    }
+
     /// Sets the engine. The default is [`Engine::ROUTED`].
     pub fn engine(mut self, engine: Engine) -> Self {
         self.engine = engine;
         self
     }
 
-    /// Sets how many instances of the trusted application run. Each takes a core and a share of
-    /// the connections. Each keeps its own copy of a dictionary that fits in its memory, and all
-    /// share one copy of any other. The default is 1.
+    /// Sets how many instances of the trusted application run for each dictionary. Each takes a
+    /// core and a share of the connections. Each keeps its own copy of a dictionary that fits in
+    /// its memory, and all share one copy of any other. The default is 1.
     pub fn workers(mut self, workers: NonZeroUsize) -> Self {
         self.limits.workers = workers;
         self
@@ -87,14 +101,15 @@ impl ServerBuilder {
     }
 
     /// Watches the dictionary's file, and [replaces](Server::replace) the dictionary whenever the
-    /// file changes.
+    /// file changes. With several, it is the file of the one that was [added](Self::add_dictionary)
+    /// last.
     pub fn watch(mut self, path: impl Into<PathBuf>) -> Self {
-        self.watched = Some(path.into());
+        self.sources.last_mut().expect("a builder starts with one").watched = Some(path.into());
         self
     }
 
-    /// Lists a key that may sign the dictionary, the first version too. If none is listed, later
-    /// versions must have the first one's key.
+    /// Lists a key that may sign any of the dictionaries, their first versions too. If none is
+    /// listed, a dictionary's later versions must have the key of its own first version.
     pub fn provider(mut self, key: ProviderKey) -> Self {
         self.providers.keys.push(*key.ed25519());
         self
@@ -189,12 +204,13 @@ impl ServerBuilder {
 
     /// On success, the server takes the tasks.
     async fn start(
-        self,
+        mut self,
         address: impl ToSocketAddrs,
         tasks: &mut JoinSet<()>,
     ) -> Result<Server, HostError> {
         let tokens = Arc::new(Tokens::new(&self.tokens, self.token_file)?);
-        let metrics = Arc::new(Metrics::new(ReloadError::LABELS));
+        let count = self.sources.len();
+        let metrics = Arc::new(ServerMetrics::new(count, ReloadError::LABELS));
         let state = Arc::new(ServerState::new(self.limits, tokens.clone(), metrics.clone()));
         let listener = Listener::bind(address).await.map_err(HostError::Listen)?;
         let address = listener.address;
@@ -202,33 +218,37 @@ impl ServerBuilder {
         tasks.spawn(listener.run(state.clone()).map(|()| drop(running)));
         tracing::debug!(%address, "listening, before the first load");
 
-        let opened = spawn_blocking(self.open).await.map_err(io::Error::from);
-        let dictionary = opened.map_err(HostError::Thread)?.map_err(HostError::Open)?;
-        let providers = self.providers.starting_with(dictionary.info())?;
-        let in_service = watch::Sender::new(RetainedDictionary::new(dictionary));
-        let mut backend = self.backend;
-        backend.expect_instances(self.limits.workers);
-        let config = WorkerConfig {
-            backend,
+        let opened = sources::open_all(self.sources, &self.providers).await?;
+        let dictionaries = NonZeroUsize::new(count).unwrap_or(NonZeroUsize::MIN);
+        self.backend.expect_instances(self.limits.workers.saturating_mul(dictionaries));
+        let starter = DictionaryStarter {
+            backend: self.backend.into(),
             engine: self.engine,
             renew_every: self.renew_every,
             limits: self.limits,
-            dictionary: in_service.subscribe(),
-            metrics: metrics.clone(),
+            tokens,
+            metrics,
+            has_several: count > 1,
         };
-        let (pool, kernel) = WorkerPool::start(config, tasks).await?;
-        let pool = Arc::new(pool);
+        let mut served = Vec::new();
+        let mut reloads = Vec::new();
+        let mut kernel = String::new();
+        for (index, source) in opened.into_iter().enumerate() {
+            let started = starter.start(source, tasks).await;
+            let started = started.map_err(|error| sources::blame(index, count, error))?;
+            served.push(started.served);
+            reloads.push(started.reloads);
+            kernel = started.kernel;
+        }
 
-        tasks.spawn(validity::monitor(in_service.subscribe()));
-        let reloader = Reloader::new(in_service, pool.clone(), providers, metrics);
-        let reloads = spawn_watcher(reloader, tokens, self.watched)?;
-        state.open(pool.clone());
+        let catalog = Arc::new(Catalog(served));
+        state.open(catalog.clone());
         Ok(Server {
             _tasks: std::mem::take(tasks),
             address,
             kernel,
             state,
-            pool,
+            catalog,
             reloads,
             stopped: Some(stopped),
             runtime: None,

@@ -9,9 +9,9 @@ use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
+use super::catalog::Catalog;
 use super::net::ServerState;
 use super::reload::{ReloadError, ReloadRequest};
-use super::worker::WorkerPool;
 use crate::Dictionary;
 
 /// A running server. Dropping it stops it at once, and its clients' queries in flight get errors.
@@ -24,8 +24,9 @@ pub struct Server {
     pub(super) address: SocketAddr,
     pub(super) kernel: String,
     pub(super) state: Arc<ServerState>,
-    pub(super) pool: Arc<WorkerPool>,
-    pub(super) reloads: mpsc::Sender<ReloadRequest>,
+    pub(super) catalog: Arc<Catalog>,
+    /// One for each dictionary, in the catalog's order.
+    pub(super) reloads: Vec<mpsc::Sender<ReloadRequest>>,
     /// Closes when the listener has ended.
     pub(super) stopped: Option<oneshot::Receiver<()>>,
     /// The runtime that `bind_blocking` made.
@@ -48,13 +49,20 @@ impl Server {
         &self.kernel
     }
 
-    /// The dictionary in service, or the first one while it waits for its key.
+    /// The dictionary in service, or the first one while it waits for its key. With several, it is
+    /// the first of [`Self::dictionaries`].
     pub fn dictionary(&self) -> DictionaryInfo {
-        self.pool.dictionary().info().clone()
+        self.catalog.0[0].pool.dictionary().info().clone()
+    }
+
+    /// The version in service of each dictionary, in the order in which they were added.
+    pub fn dictionaries(&self) -> Vec<DictionaryInfo> {
+        self.catalog.0.iter().map(|served| served.pool.dictionary().info().clone()).collect()
     }
 
     /// Loads a new version beside the one in service, and returns once the workers have switched
     /// to it. Clients follow by themselves. After an error, the old version is still in service.
+    /// With several dictionaries, it replaces the one that has its name.
     ///
     /// A secret dictionary waits for its key, until another version is offered.
     pub async fn replace(&self, dictionary: Dictionary) -> Result<(), ReloadError> {
@@ -71,14 +79,21 @@ impl Server {
 
     fn offer(&self, dictionary: Dictionary) -> oneshot::Receiver<Result<(), ReloadError>> {
         let (report, outcome) = oneshot::channel();
-        self.reloads.send(ReloadRequest::Replace(dictionary.into(), report)).ok();
+        let name = dictionary.info().name();
+        if let Some(index) = self.catalog.position(name) {
+            self.reloads[index].send(ReloadRequest::Replace(dictionary.into(), report)).ok();
+        } else {
+            report.send(Err(ReloadError::UnknownName(name.into()))).ok();
+        }
         outcome
     }
 
-    /// Has the [watched](crate::ServerBuilder::watch) file read again, even if it looks unchanged. It
-    /// returns at once, and the outcome goes to the log and the metrics.
+    /// Has each [watched](crate::ServerBuilder::watch) file read again, even if it looks unchanged.
+    /// It returns at once, and the outcome goes to the log and the metrics.
     pub fn reload(&self) {
-        self.reloads.send(ReloadRequest::ReadFile).ok();
+        for watcher in &self.reloads {
+            watcher.send(ReloadRequest::ReadFile).ok();
+        }
     }
 
     /// Takes no new work, answers the queries that it has, tells each client to go elsewhere, and

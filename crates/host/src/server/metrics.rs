@@ -1,12 +1,14 @@
 //! What `/metrics` shows. It all comes from clear envelopes, signed headers and the clock, since
 //! the host has nothing else.
 
+mod page;
+
+use std::sync::Arc;
 use std::time::Duration;
 
 use circlegame_core::DictionaryInfo;
 use circlegame_protocol::frame::{Envelope, FrameType};
 use circlegame_protocol::message::Reason;
-use prometheus_client::encoding::text::{encode, encode_registry};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
@@ -20,7 +22,7 @@ const PREFIX: &str = "circlegame";
 const SECONDS: [f64; 13] =
     [0.005, 0.01, 0.02, 0.035, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0, 2.5, 5.0, 10.0];
 
-const REASONS: [(Reason, &str); 8] = [
+const REASONS: &[(Reason, &str)] = &[
     (Reason::BUSY, "busy"),
     (Reason::FAILED, "failed"),
     (Reason::DRAINING, "draining"),
@@ -31,14 +33,34 @@ const REASONS: [(Reason, &str); 8] = [
     (Reason::WRONG_KEY, "wrong_key"),
 ];
 
+/// The refusals that can come before a connection has picked one of several dictionaries.
+const EARLY_REASONS: &[(Reason, &str)] = &[
+    (Reason::DRAINING, "draining"),
+    (Reason::BAD_MESSAGE, "bad_message"),
+    (Reason::TOO_LARGE, "too_large"),
+    (Reason::NO_COMMON_VERSION, "no_common_version"),
+    (Reason::UNKNOWN_DICTIONARY, "unknown_dictionary"),
+];
+
+/// What belongs to no one dictionary.
+pub(crate) struct ServerMetrics {
+    pub(super) denials: CountersByReason,
+    pub(super) timeouts: CountersByReason,
+    /// Of connections that have picked no dictionary.
+    pub(super) refusals: CountersByReason,
+    /// Those of a server's only dictionary. They need no name, so they show during the first load.
+    only: Option<Arc<Metrics>>,
+    reload_failures: &'static [&'static str],
+    registry: Registry,
+}
+
+/// One dictionary's metrics.
 pub(crate) struct Metrics {
     queries: Counter,
     changed: Counter,
     durations: Histogram,
-    refusals: CountersByReason,
+    pub(super) refusals: CountersByReason,
     pub(super) sessions: Counter,
-    pub(super) denials: CountersByReason,
-    pub(super) timeouts: CountersByReason,
     pub(super) reloads: Counter,
     pub(super) failed_reloads: CountersByReason,
     pub(super) is_stale: Gauge,
@@ -47,12 +69,13 @@ pub(crate) struct Metrics {
     pub(super) abandoned_threads: Gauge,
     pub(super) failed_renewals: Counter,
     pub(super) keys: Counter,
+    label: Option<String>,
     registry: Registry,
 }
 
-/// The server's state at one moment.
-pub(super) struct ServerGauges {
-    pub(super) connections: usize,
+/// One dictionary's state at one moment.
+#[derive(Default)]
+pub(super) struct DictionaryGauges {
     pub(super) queued: usize,
     pub(super) workers: usize,
     pub(super) workers_ready: usize,
@@ -64,28 +87,15 @@ pub(super) struct ServerGauges {
 }
 
 /// Counters that differ in their `reason`.
+#[derive(Clone)]
 pub(super) struct CountersByReason(Family<[(&'static str, &'static str); 1], Counter>);
 
-impl Metrics {
-    pub(super) fn new(reload_failures: &[&'static str]) -> Self {
-        let mut registry = Registry::with_prefix(PREFIX);
+impl ServerMetrics {
+    pub(super) fn new(dictionaries: usize, reload_failures: &'static [&'static str]) -> Self {
+        let mut registry = registry_for(None);
         let r = &mut registry;
+        let only = (dictionaries == 1).then(|| Arc::new(Metrics::new(None, reload_failures)));
         Self {
-            queries: counter(r, "queries", "Queries answered"),
-            changed: counter(r, "changed_requests", "Requests that named another version"),
-            durations: add(
-                r,
-                "request_duration_seconds",
-                "From a request's arrival to its answers",
-                Histogram::new(SECONDS),
-            ),
-            refusals: CountersByReason::new(
-                r,
-                "refusals",
-                "Requests and sessions refused",
-                &REASONS.map(|(_, label)| label),
-            ),
-            sessions: counter(r, "sessions", "Sessions opened"),
             denials: CountersByReason::new(
                 r,
                 "denied_connections",
@@ -98,6 +108,54 @@ impl Metrics {
                 "Connections closed for taking too long",
                 &["request", "handshake", "write", "idle"],
             ),
+            refusals: match &only {
+                Some(only) => only.refusals.clone(),
+                None => CountersByReason::refusals(r, EARLY_REASONS),
+            },
+            only,
+            reload_failures,
+            registry,
+        }
+    }
+
+    /// Call it once for each dictionary.
+    pub(super) fn for_dictionary(&self, name: &str) -> Arc<Metrics> {
+        self.only.clone().unwrap_or_else(|| Metrics::new(Some(name), self.reload_failures).into())
+    }
+
+    pub(super) fn only(&self) -> Option<&Metrics> {
+        self.only.as_deref()
+    }
+
+    pub(super) fn render(
+        &self,
+        connections: usize,
+        dictionaries: &[(&Metrics, DictionaryGauges)],
+    ) -> String {
+        let mut own = registry_for(None);
+        own.register("connections", "Open WebSockets", ConstGauge::new(connections as i64));
+        let gauges: Vec<_> =
+            dictionaries.iter().map(|(metrics, now)| metrics.gauges(now)).collect();
+        let counters = dictionaries.iter().map(|(metrics, _)| &metrics.registry);
+        page::render([&own].into_iter().chain(&gauges).chain(counters).chain([&self.registry]))
+    }
+}
+
+impl Metrics {
+    fn new(label: Option<&str>, reload_failures: &[&'static str]) -> Self {
+        let mut registry = registry_for(label);
+        let r = &mut registry;
+        Self {
+            queries: counter(r, "queries", "Queries answered"),
+            changed: counter(r, "changed_requests", "Requests that named another version"),
+            durations: add(
+                r,
+                "request_duration_seconds",
+                "From a request's arrival to its answers",
+                Histogram::new(SECONDS),
+            ),
+            refusals: CountersByReason::refusals(r, REASONS),
+            sessions: counter(r, "sessions", "Sessions opened"),
             reloads: counter(r, "reloads", "Switches to a new dictionary"),
             failed_reloads: CountersByReason::new(
                 r,
@@ -116,6 +174,7 @@ impl Metrics {
             ),
             failed_renewals: counter(r, "evidence_failures", "Failures to renew evidence"),
             keys: counter(r, "keys_received", "Keys of secret dictionaries that workers took"),
+            label: label.map(Into::into),
             registry,
         }
     }
@@ -129,21 +188,11 @@ impl Metrics {
         }
     }
 
-    pub(super) fn refused(&self, reason: Reason) {
-        // That is the usual reply to a provider who watches, and no sign of trouble.
-        if reason == Reason::NO_KEY_WANTED {
-            return;
-        }
-        let known = REASONS.iter().find(|(known, _)| *known == reason);
-        self.refusals.count(known.map_or("other", |(_, label)| label));
-    }
-
-    pub(super) fn render(&self, now: &ServerGauges) -> String {
-        let mut gauges = Registry::with_prefix(PREFIX);
+    fn gauges(&self, now: &DictionaryGauges) -> Registry {
+        let mut gauges = registry_for(self.label.as_deref());
         let mut gauge = |name: &str, help: &str, value: u64| {
             gauges.register(name, help, ConstGauge::new(i64::try_from(value).unwrap_or(i64::MAX)));
         };
-        gauge("connections", "Open WebSockets", now.connections as u64);
         gauge("queued_queries", "Room taken in the workers' queues", now.queued as u64);
         gauge("workers", "Workers", now.workers as u64);
         gauge("workers_ready", "Workers that take clients", now.workers_ready as u64);
@@ -161,11 +210,7 @@ impl Metrics {
                 gauge("dictionary_expiry_timestamp_seconds", "When it expires", expiry.0);
             }
         }
-
-        let mut text = String::new();
-        (encode_registry(&mut text, &gauges).and_then(|()| encode(&mut text, &self.registry)))
-            .expect("a string takes any text");
-        text
+        gauges
     }
 }
 
@@ -182,6 +227,25 @@ impl CountersByReason {
     pub(super) fn count(&self, reason: &'static str) {
         self.0.get_or_create(&[("reason", reason)]).inc();
     }
+
+    fn refusals(registry: &mut Registry, reasons: &[(Reason, &'static str)]) -> Self {
+        let labels: Vec<_> = reasons.iter().map(|(_, label)| *label).collect();
+        Self::new(registry, "refusals", "Requests and sessions refused", &labels)
+    }
+
+    pub(super) fn count_refusal(&self, reason: Reason) {
+        // That is the usual reply to a provider who watches, and no sign of trouble.
+        if reason == Reason::NO_KEY_WANTED {
+            return;
+        }
+        let known = REASONS.iter().chain(EARLY_REASONS).find(|(known, _)| *known == reason);
+        self.count(known.map_or("other", |(_, label)| label));
+    }
+}
+
+fn registry_for(dictionary: Option<&str>) -> Registry {
+    let label = dictionary.map(|name| ("dictionary".into(), name.to_owned().into()));
+    Registry::with_prefix_and_labels(PREFIX, label.into_iter())
 }
 
 fn counter(registry: &mut Registry, name: &str, help: &str) -> Counter {

@@ -70,7 +70,8 @@ struct KeyRecipient<'a> {
 impl KeyRecipient<'_> {
     fn serve_once(&self) -> Result<()> {
         if self.release()? == 0 {
-            note(format_args!("note: nothing at {} waits for a key", self.url));
+            let hint = "if it has several dictionaries, --name picks one";
+            note(format_args!("note: nothing at {} waits for a key ({hint})", self.url));
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use std::env::{self, VarError};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use circlegame::{Dictionary, HostError, Server, ServerBuilder, Sim};
 
 use crate::options::EngineName;
@@ -18,21 +18,22 @@ use signals::{Signal, Signals};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The dictionary. It is loaded again when it changes, and on SIGHUP
-    #[arg(env = "CIRCLEGAME_FILE")]
-    file: PathBuf,
+    /// The dictionaries, which clients pick by name. Each is loaded again when it changes, and on
+    /// SIGHUP
+    #[arg(env = "CIRCLEGAME_FILE", value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
     /// The address to listen on. Port 0 picks a free one
     #[arg(long, env = "CIRCLEGAME_LISTEN", value_name = "HOST:PORT")]
     #[arg(default_value = "127.0.0.1:7878")]
     listen: String,
-    /// Instances of the trusted application. Each takes a core
+    /// Instances of the trusted application for each dictionary. Each takes a core
     #[arg(long, env = "CIRCLEGAME_WORKERS", value_name = "N", default_value_t = NonZeroUsize::MIN)]
     workers: NonZeroUsize,
     /// How queries are looked up
     #[arg(long, env = "CIRCLEGAME_ENGINE", value_enum, default_value_t)]
     engine: EngineName,
-    /// A key that may sign the dictionary, or a folder of them. It can be repeated, and is read
-    /// again for each reload [default: the key that signed FILE at the start]
+    /// A key that may sign the dictionaries, or a folder of them. It can be repeated, and is read
+    /// again for each reload [default: the key that signed each FILE at the start]
     #[arg(long, env = "CIRCLEGAME_PROVIDER", value_name = "NAME.pub", value_delimiter = ',')]
     provider: Vec<PathBuf>,
     /// Admit only clients with a bearer token from this file, which has one on each line.
@@ -56,17 +57,18 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
     let server = start(args).await?;
     signals.catch_stops().context("cannot handle signals")?;
 
-    let info = server.dictionary();
-    tracing::info!(
-        name = info.name(),
-        version = info.version(),
-        entries = info.entries(),
-        expires_at = info.expires_at().map(tracing::field::display),
-        kernel = server.kernel(),
-        address = %server.address(),
-        "serving at {}",
-        server.url(),
-    );
+    for info in server.dictionaries() {
+        tracing::info!(
+            name = info.name(),
+            version = info.version(),
+            entries = info.entries(),
+            expires_at = info.expires_at().map(tracing::field::display),
+            kernel = server.kernel(),
+            address = %server.address(),
+            "serving at {}",
+            server.url(),
+        );
+    }
     if matches!(args.backend.backend, backend::Name::Sim | backend::Name::SgxEmulated) {
         tracing::warn!("this back end protects nothing; clients need --allow-simulated");
     }
@@ -89,21 +91,36 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
 async fn start(args: &Args) -> Result<Server> {
     let backend = args.backend.open(Sim::new())?;
     let tokens = tokens_from_environment()?;
-    let path = args.file.clone();
-    let mut builder = Server::builder_with(|| Dictionary::open(path), backend)
-        .watch(&args.file)
-        .workers(args.workers)
-        .engine(args.engine.into());
+    let opener = |path: PathBuf| || Dictionary::open(path);
+    let (first, others) = args.files.split_first().context("give a dictionary's file")?;
+    let mut builder = Server::builder_with(opener(first.clone()), backend).watch(first);
+    for path in others {
+        builder = builder.add_dictionary_with(opener(path.clone())).watch(path);
+    }
+    builder = builder.workers(args.workers).engine(args.engine.into());
     builder = args.provider.iter().fold(builder, ServerBuilder::provider_path);
     builder = args.token_file.iter().fold(builder, ServerBuilder::token_file);
     builder = tokens.split_whitespace().fold(builder, ServerBuilder::token);
 
     let _spinner = terminal::spinner("Checking and loading the dictionary");
-    let file = args.file.display();
-    match args.limits.apply(builder).bind(&args.listen).await {
-        Err(HostError::Open(error)) => Err(error).context(format!("cannot open {file}")),
-        server => server.with_context(|| format!("cannot serve {file} on {}", args.listen)),
-    }
+    let server = args.limits.apply(builder).bind(&args.listen).await;
+    server.map_err(|error| explain(error, &args.files, &args.listen))
+}
+
+/// Names those of `files` that are at fault.
+fn explain(error: HostError, files: &[PathBuf], address: &str) -> anyhow::Error {
+    let names: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
+    let names = match error {
+        HostError::Dictionary { index, source, .. } => {
+            return explain(*source, &files[index..=index], address);
+        }
+        HostError::Open(error) => {
+            return anyhow!(error).context(format!("cannot open {}", names[0]));
+        }
+        HostError::SameName { indexes: [a, b], .. } => format!("{} and {}", names[a], names[b]),
+        _ => names.join(", "),
+    };
+    anyhow!(error).context(format!("cannot serve {names} on {address}"))
 }
 
 /// A variable that is set but blank is an error, or a missing secret would leave the server open.

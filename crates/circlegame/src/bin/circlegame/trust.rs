@@ -7,7 +7,9 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use circlegame::{Client, ClientBuilder, DictionaryKeys, Error, Policy, Unavailable, Untrusted};
+use circlegame::{
+    Client, ClientBuilder, DictionaryKeys, Error, Policy, Reason, Unavailable, Untrusted,
+};
 use circlegame_core::text_file;
 use jiff::{Span, SpanRelativeTo};
 use zeroize::Zeroizing;
@@ -110,6 +112,9 @@ pub(crate) fn explain(error: Error) -> anyhow::Error {
         }
         Error::Unavailable(Unavailable::Unauthorized) => {
             anyhow!("{error} (see --token-file, or set {TOKEN_VARIABLE})")
+        }
+        Error::Unavailable(Unavailable::Refused(Reason::UNKNOWN_DICTIONARY)) => {
+            anyhow!("{error} (see --name, whose default is the name in the first --provider)")
         }
         error => error.into(),
     }

@@ -14,5 +14,7 @@ mod resident;
 pub(crate) mod rig;
 mod secret;
 mod secret_command;
+mod several;
+mod several_command;
 mod startup;
 pub(crate) mod wire;

@@ -39,7 +39,7 @@ impl Process {
         lines.find(|line| line["message"].as_str().unwrap().starts_with(message)).expect(message)
     }
 
-    fn signal(&self, signal: Signal) {
+    pub(super) fn signal(&self, signal: Signal) {
         kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
     }
 }

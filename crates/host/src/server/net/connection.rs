@@ -16,8 +16,9 @@ use super::key_release;
 use super::socket::{ConnectionEnd, ServerSocket};
 use super::state::ServerState;
 use crate::Pump;
-use crate::server::metrics::Metrics;
-use crate::server::worker::{FrameOutcome, WorkerPool, WorkerSession};
+use crate::server::catalog::{Catalog, ServedDictionary};
+use crate::server::metrics::{CountersByReason, Metrics};
+use crate::server::worker::{FrameOutcome, WorkerSession};
 
 /// With this many frames unanswered, the server stops reading. That bounds the replies that can
 /// pile up for a client that does not read.
@@ -26,49 +27,57 @@ const MAX_UNANSWERED: usize = 1024;
 /// A connection that is about to become a WebSocket.
 pub(super) struct Upgrade {
     pub(super) stream: OnUpgrade,
-    pub(super) pool: Arc<WorkerPool>,
+    pub(super) catalog: Arc<Catalog>,
     pub(super) slot: OwnedSemaphorePermit,
 }
 
 pub(super) async fn serve(upgrade: Upgrade, state: Arc<ServerState>) {
-    let Upgrade { stream, pool, slot: _slot } = upgrade;
+    let Upgrade { stream, catalog, slot: _slot } = upgrade;
     let Ok(stream) = stream.await else { return };
     let mut socket = ServerSocket::new(stream, state.limits.write).await;
-    let Err(end) = serve_socket(&mut socket, &pool, &state).await;
-    tracing::debug!(?end, "a connection ended");
+    let mut picked = None;
+    let Err(end) = serve_socket(&mut socket, &catalog, &mut picked, &state).await;
+    let dictionary = picked.and_then(|served| served.label.as_deref());
+    tracing::debug!(dictionary, ?end, "a connection ended");
     match end {
         ConnectionEnd::Gone => {}
         ConnectionEnd::TimedOut(limit) => state.metrics.timeouts.count(limit),
         ConnectionEnd::Refused(reason) => {
-            socket.send([refuse(&state.metrics, None, reason)]).await.ok();
+            let refusals =
+                picked.map_or(&state.metrics.refusals, |served| &served.metrics.refusals);
+            socket.send([refuse(refusals, None, reason)]).await.ok();
         }
     }
     socket.close().await;
 }
 
-async fn serve_socket(
+/// `picked` gets the dictionary, once the hello has named one.
+async fn serve_socket<'a>(
     socket: &mut ServerSocket,
-    pool: &WorkerPool,
+    catalog: &'a Catalog,
+    picked: &mut Option<&'a ServedDictionary>,
     state: &ServerState,
 ) -> Result<Infallible, ConnectionEnd> {
-    let session = tokio::select! {
-        opened = timeout(state.limits.handshake, handshake(socket, pool, &state.metrics)) => {
+    let (session, metrics) = tokio::select! {
+        opened = timeout(state.limits.handshake, handshake(socket, catalog, picked)) => {
             opened.map_err(|_| ConnectionEnd::TimedOut("handshake"))??
         }
         () = state.drain_begun() => return Err(Reason::DRAINING.into()),
     };
-    state.metrics.sessions.inc();
-    Relay { session, state, unanswered: VecDeque::new() }.run(socket).await
+    metrics.sessions.inc();
+    Relay { session, state, metrics, unanswered: VecDeque::new() }.run(socket).await
 }
 
-async fn handshake(
+async fn handshake<'a>(
     socket: &mut ServerSocket,
-    pool: &WorkerPool,
-    metrics: &Metrics,
-) -> Result<WorkerSession, ConnectionEnd> {
+    catalog: &'a Catalog,
+    picked: &mut Option<&'a ServedDictionary>,
+) -> Result<(WorkerSession, &'a Metrics), ConnectionEnd> {
     let hello = socket.receive(Hello::MAX_LEN).await?;
-    let version = Hello::decode_either(&hello).map_err(|_| Reason::BAD_MESSAGE)?.negotiate();
-    let version = version.map_err(|_| Reason::NO_COMMON_VERSION)?;
+    let wanted = Hello::decode_either(&hello).map_err(|_| Reason::BAD_MESSAGE)?;
+    let version = wanted.negotiate().map_err(|_| Reason::NO_COMMON_VERSION)?;
+    *picked = catalog.find(&wanted.dictionary);
+    let ServedDictionary { pool, metrics, .. } = picked.ok_or(Reason::UNKNOWN_DICTIONARY)?;
     if KeyHello::decode(&hello).is_ok() {
         key_release::serve(socket, pool, metrics, &hello, version).await?;
         return Err(ConnectionEnd::Gone);
@@ -79,13 +88,14 @@ async fn handshake(
     let greeting = socket.receive(Greeting::MAX_LEN).await?;
     let welcome = session.open(&hello, &greeting).await?;
     socket.send([welcome]).await?;
-    Ok(session)
+    Ok((session, metrics))
 }
 
 /// Carries an open session's frames to its worker, and the replies back.
 struct Relay<'a> {
     session: WorkerSession,
     state: &'a ServerState,
+    metrics: &'a Metrics,
     /// With the times at which they came.
     unanswered: VecDeque<(RequestId, Instant)>,
 }
@@ -133,7 +143,7 @@ impl Relay<'_> {
             false => self.session.submit(envelope, frame),
         };
         if let Err(reason) = queued {
-            return Ok(Some(refuse(&self.state.metrics, Some(envelope.request), reason)));
+            return Ok(Some(refuse(&self.metrics.refusals, Some(envelope.request), reason)));
         }
         self.unanswered.push_back((envelope.request, Instant::now()));
         Ok(None)
@@ -141,7 +151,7 @@ impl Relay<'_> {
 
     /// Takes a request off the unanswered ones, and returns the message for the client.
     fn finish(&mut self, outcome: FrameOutcome) -> Vec<u8> {
-        let metrics = &self.state.metrics;
+        let metrics = self.metrics;
         let mut remove = |request| {
             let index = self.unanswered.iter().position(|(other, _)| *other == request)?;
             self.unanswered.remove(index).map(|(_, came)| came.elapsed())
@@ -149,7 +159,7 @@ impl Relay<'_> {
         match outcome {
             FrameOutcome::Refused(request, reason) => {
                 remove(request);
-                refuse(metrics, Some(request), reason)
+                refuse(&metrics.refusals, Some(request), reason)
             }
             FrameOutcome::Sealed(frame) => {
                 if let Ok(envelope) = Envelope::peek(&frame)
@@ -163,7 +173,7 @@ impl Relay<'_> {
     }
 }
 
-fn refuse(metrics: &Metrics, request: Option<RequestId>, reason: Reason) -> Vec<u8> {
-    metrics.refused(reason);
+fn refuse(refusals: &CountersByReason, request: Option<RequestId>, reason: Reason) -> Vec<u8> {
+    refusals.count_refusal(reason);
     Refusal { request, reason }.encode()
 }

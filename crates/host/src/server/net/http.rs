@@ -1,12 +1,13 @@
 //! The one HTTP request on each connection: an operator's route, or an upgrade to WebSocket.
 
+use std::slice;
 use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::header::{AUTHORIZATION, CONNECTION, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::{HeaderValue, StatusCode, Uri};
 use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
@@ -15,7 +16,8 @@ use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body
 
 use super::connection::Upgrade;
 use super::state::ServerState;
-use crate::server::metrics::{self, ServerGauges};
+use crate::server::catalog::{Catalog, ServedDictionary};
+use crate::server::metrics::{self, DictionaryGauges};
 use crate::server::validity::Validity;
 use crate::server::worker::WorkerPool;
 
@@ -31,36 +33,75 @@ pub(super) fn router(state: Arc<ServerState>, upgrades: UnboundedSender<Upgrade>
         .with_state(state)
 }
 
+/// One dictionary whose workers all hang is enough to fail, since only a restart brings it back.
 async fn health(State(state): State<Arc<ServerState>>) -> Response {
-    if state.pool().is_some_and(|pool| pool.is_exhausted()) {
-        return unavailable("every worker hangs: restart the server\n");
-    }
-    "ok\n".into_response()
+    let dictionaries = state.catalog().into_iter().flat_map(|catalog| &catalog.0);
+    let hung: String = (dictionaries.filter(|served| served.pool.is_exhausted()))
+        .map(|served| line_about(served, "every worker hangs: restart the server"))
+        .collect();
+    if hung.is_empty() { "ok\n".into_response() } else { unavailable(hung) }
 }
 
 /// A full server is ready, or an overload would take every replica out of its balancer at once.
-async fn readiness(State(state): State<Arc<ServerState>>) -> Result<Response, Denial> {
-    let pool = pool_with(&state, WorkerPool::ready)?;
-    Ok(match Validity::of(pool.dictionary().info()) {
-        Validity::Valid | Validity::ExpiresSoon(_) => "ready\n".into_response(),
-        Validity::Expired(_) => unavailable("the dictionary has expired\n"),
-        Validity::FutureDated(_) => unavailable("the dictionary is dated in the future\n"),
-    })
+/// Likewise one ready dictionary is enough, unless `?dictionary=NAME` asks about another.
+async fn readiness(State(state): State<Arc<ServerState>>, uri: Uri) -> Result<Response, Denial> {
+    let catalog = open_catalog(&state)?;
+    let mut parameters = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+    let named =
+        parameters.find(|(key, _)| key == "dictionary").map(|(_, name)| catalog.find(&name));
+    let asked = match named {
+        None => &catalog.0[..],
+        Some(Some(served)) => slice::from_ref(served),
+        Some(None) => {
+            return Ok((StatusCode::NOT_FOUND, "no dictionary has that name\n").into_response());
+        }
+    };
+    let mut text = String::new();
+    let mut is_any_ready = false;
+    for served in asked {
+        let obstacle = why_not_ready(&served.pool);
+        is_any_ready |= obstacle.is_none();
+        text += &line_about(served, obstacle.unwrap_or("ready"));
+    }
+    Ok(if is_any_ready { text.into_response() } else { unavailable(text) })
+}
+
+fn why_not_ready(pool: &WorkerPool) -> Option<&'static str> {
+    if pool.ready() == 0 {
+        return Some("no trusted application is ready");
+    }
+    match Validity::of(pool.dictionary().info()) {
+        Validity::Valid | Validity::ExpiresSoon(_) => None,
+        Validity::Expired(_) => Some("the dictionary has expired"),
+        Validity::FutureDated(_) => Some("the dictionary is dated in the future"),
+    }
+}
+
+fn line_about(served: &ServedDictionary, text: &str) -> String {
+    match &served.label {
+        Some(name) => format!("{name}: {text}\n"),
+        None => format!("{text}\n"),
+    }
 }
 
 async fn metrics_page(State(state): State<Arc<ServerState>>) -> impl IntoResponse {
-    let count = |count: fn(&WorkerPool) -> usize| state.pool().map_or(0, |pool| count(pool));
-    let gauges = ServerGauges {
-        connections: state.connections(),
-        queued: count(WorkerPool::queued),
-        workers: state.limits.workers.get(),
-        workers_ready: count(WorkerPool::ready),
-        workers_awaiting_key: count(WorkerPool::awaiting_key),
-        workers_resident: count(WorkerPool::resident),
-        workers_with_oram: count(WorkerPool::with_oram),
-        dictionary: state.pool().map(|pool| pool.dictionary().info().clone()),
+    let workers = state.limits.workers.get();
+    let gauges = |pool: &WorkerPool| DictionaryGauges {
+        queued: pool.queued(),
+        workers,
+        workers_ready: pool.ready(),
+        workers_awaiting_key: pool.awaiting_key(),
+        workers_resident: pool.resident(),
+        workers_with_oram: pool.with_oram(),
+        dictionary: Some(pool.dictionary().info().clone()),
     };
-    ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], state.metrics.render(&gauges))
+    let loading = DictionaryGauges { workers, ..Default::default() };
+    let dictionaries: Vec<_> = match state.catalog() {
+        Some(all) => all.0.iter().map(|served| (&*served.metrics, gauges(&served.pool))).collect(),
+        None => state.metrics.only().map(|only| (only, loading)).into_iter().collect(),
+    };
+    let page = state.metrics.render(state.connections(), &dictionaries);
+    ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], page)
 }
 
 /// It does not use axum's WebSocket, which hides the raw stream that the limit on frames reads.
@@ -87,20 +128,20 @@ fn admit(request: Request, state: &ServerState) -> Result<Upgrade, Denial> {
     }
     // A server that is not ready may be waiting for the key that this connection brings. And a
     // client should see for itself that the dictionary is out of date, rather than retry.
-    let pool = pool_with(state, WorkerPool::living)?.clone();
+    let catalog = open_catalog(state)?.clone();
+    if catalog.0.iter().all(|served| served.pool.living() == 0) {
+        return Err(Denial::NotReady);
+    }
     let slot = state.take_slot().ok_or(Denial::Full)?;
-    Ok(Upgrade { stream: hyper::upgrade::on(request), pool, slot })
+    Ok(Upgrade { stream: hyper::upgrade::on(request), catalog, slot })
 }
 
-/// The pool, if the server takes new work and `workers` counts at least one.
-fn pool_with(
-    state: &ServerState,
-    workers: fn(&WorkerPool) -> usize,
-) -> Result<&Arc<WorkerPool>, Denial> {
+/// The dictionaries, if the server takes new work.
+fn open_catalog(state: &ServerState) -> Result<&Arc<Catalog>, Denial> {
     if state.is_draining() {
         return Err(Denial::Draining);
     }
-    state.pool().filter(|pool| workers(pool) > 0).ok_or(Denial::NotReady)
+    state.catalog().ok_or(Denial::NotReady)
 }
 
 async fn close_unless_upgraded(mut response: Response) -> Response {
@@ -142,6 +183,6 @@ impl IntoResponse for Denial {
     }
 }
 
-fn unavailable(why: &'static str) -> Response {
+fn unavailable(why: impl IntoResponse) -> Response {
     (StatusCode::SERVICE_UNAVAILABLE, [(RETRY_AFTER, "1")], why).into_response()
 }

@@ -21,7 +21,7 @@ use tokio::time::{sleep, timeout};
 
 use super::state::ServerState;
 use super::{connection, http};
-use crate::server::metrics::Metrics;
+use crate::server::metrics::ServerMetrics;
 
 /// Room for a crowd that connects at once, as it does after a restart.
 const BACKLOG: i32 = 4096;
@@ -131,7 +131,7 @@ async fn drained(state: &ServerState) {
 struct PendingRequests(VecDeque<AbortHandle>);
 
 impl PendingRequests {
-    fn shrink_to(&mut self, len: usize, metrics: &Metrics) {
+    fn shrink_to(&mut self, len: usize, metrics: &ServerMetrics) {
         if self.0.len() > len {
             self.0.retain(|task| !task.is_finished());
         }

@@ -5,38 +5,49 @@ use std::sync::{Arc, OnceLock};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use crate::server::access::Tokens;
+use crate::server::catalog::Catalog;
 use crate::server::limits::ServerLimits;
-use crate::server::metrics::Metrics;
-use crate::server::worker::WorkerPool;
+use crate::server::metrics::ServerMetrics;
 
 pub(crate) struct ServerState {
     pub(super) limits: ServerLimits,
     pub(super) tokens: Arc<Tokens>,
-    pub(super) metrics: Arc<Metrics>,
+    pub(super) metrics: Arc<ServerMetrics>,
     /// Empty until the first load is over.
-    pool: OnceLock<Arc<WorkerPool>>,
+    catalog: OnceLock<Arc<Catalog>>,
     /// One for each WebSocket.
     slots: Arc<Semaphore>,
     draining: watch::Sender<bool>,
 }
 
 impl ServerState {
-    pub(crate) fn new(limits: ServerLimits, tokens: Arc<Tokens>, metrics: Arc<Metrics>) -> Self {
+    pub(crate) fn new(
+        limits: ServerLimits,
+        tokens: Arc<Tokens>,
+        metrics: Arc<ServerMetrics>,
+    ) -> Self {
         let slots = Semaphore::new(limits.connections).into();
-        Self { limits, tokens, metrics, pool: OnceLock::new(), slots, draining: Default::default() }
+        Self {
+            limits,
+            tokens,
+            metrics,
+            catalog: OnceLock::new(),
+            slots,
+            draining: Default::default(),
+        }
     }
 
     /// Lets clients in.
-    pub(crate) fn open(&self, pool: Arc<WorkerPool>) {
-        self.pool.get_or_init(|| pool);
+    pub(crate) fn open(&self, catalog: Arc<Catalog>) {
+        self.catalog.get_or_init(|| catalog);
     }
 
     pub(crate) fn begin_drain(&self) {
         self.draining.send_replace(true);
     }
 
-    pub(super) fn pool(&self) -> Option<&Arc<WorkerPool>> {
-        self.pool.get()
+    pub(super) fn catalog(&self) -> Option<&Arc<Catalog>> {
+        self.catalog.get()
     }
 
     pub(super) fn take_slot(&self) -> Option<OwnedSemaphorePermit> {

@@ -65,6 +65,9 @@ pub enum ReloadError {
          give it a higher version"
     )]
     SameVersion(u64),
+    /// The server has several dictionaries, and none has its name.
+    #[error("it is named {0:?}, and no dictionary of that name is in service")]
+    UnknownName(String),
 }
 
 impl ReloadError {
@@ -90,7 +93,7 @@ impl ReloadError {
             Self::Open(_) => "damaged",
             Self::Keys(_) => "unreadable_keys",
             Self::UnlistedKey => "unlisted_key",
-            Self::WrongName { .. } => "wrong_name",
+            Self::WrongName { .. } | Self::UnknownName(_) => "wrong_name",
             Self::WrongShard => "wrong_shard",
             Self::Older { .. } => "older",
             Self::SameVersion(_) => "same_version",

@@ -127,7 +127,9 @@ impl Reloader {
         let build = Some(*dictionary.info().header().digest());
         if self.pool.is_resident() && self.moved.replace(build) != build {
             // On a thread of its own, since reloads and changed tokens must not wait for a disk.
-            let moving = thread::Builder::new().spawn(move || log_move(dictionary.move_to_disk()));
+            let span = tracing::Span::current();
+            let work = move || span.in_scope(|| log_move(dictionary.move_to_disk()));
+            let moving = thread::Builder::new().spawn(work);
             moving.map_or_else(|error| log_move(Err(error)), drop);
         }
     }

@@ -14,7 +14,6 @@ use tokio::sync::oneshot;
 use super::error::ReloadError;
 use super::reloader::{POLL, Reloader};
 use crate::server::access::{SigningKey, Tokens};
-use crate::server::log::causes;
 use crate::{Dictionary, HostError, OpenError};
 
 /// The wait after a failure that was not the file's fault, such as a lack of memory.
@@ -30,12 +29,14 @@ pub(crate) fn spawn_watcher(
     reloader: Reloader,
     tokens: Arc<Tokens>,
     path: Option<PathBuf>,
+    span: tracing::Span,
 ) -> Result<mpsc::Sender<ReloadRequest>, HostError> {
     let (sender, receiver) = mpsc::channel();
-    let requests = ReloadRequests { receiver, held: None, tokens, token_error: None };
+    let requests = ReloadRequests { receiver, held: None, tokens };
     let file = path.map(WatchedFile::new);
     let thread = std::thread::Builder::new().name("watcher".into());
-    thread.spawn(move || run(&reloader, file, requests)).map_err(HostError::Thread)?;
+    let work = move || span.in_scope(|| run(&reloader, file, requests));
+    thread.spawn(work).map_err(HostError::Thread)?;
     Ok(sender)
 }
 
@@ -64,19 +65,18 @@ struct ReloadRequests {
     /// The one that ended a wait for a key.
     held: Option<ReloadRequest>,
     tokens: Arc<Tokens>,
-    token_error: Option<String>,
 }
 
 impl ReloadRequests {
     fn next(&mut self) -> Result<ReloadRequest, RecvTimeoutError> {
         let request = self.held.take().map_or_else(|| self.receiver.recv_timeout(POLL), Ok);
-        self.refresh_tokens();
+        self.tokens.follow_file();
         request
     }
 
     /// Whether another version has been offered, or the server is gone.
     fn is_superseded(&mut self, file: Option<&WatchedFile>) -> bool {
-        self.refresh_tokens();
+        self.tokens.follow_file();
         match self.receiver.try_recv() {
             // To start again on the same file would only lose the keys that have come.
             Ok(ReloadRequest::ReadFile) | Err(TryRecvError::Empty) => {
@@ -87,19 +87,6 @@ impl ReloadRequests {
                 true
             }
         }
-    }
-
-    /// Logs an error once, and not on every poll.
-    fn refresh_tokens(&mut self) {
-        let outcome = self.tokens.refresh().map_err(|error| causes(&error));
-        match &outcome {
-            Ok(true) => tracing::info!("the tokens have changed"),
-            Err(error) if self.token_error.as_ref() != Some(error) => {
-                tracing::error!(error, "keeping the old tokens");
-            }
-            _ => {}
-        }
-        self.token_error = outcome.err();
     }
 }
 

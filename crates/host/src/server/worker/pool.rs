@@ -1,4 +1,4 @@
-//! All the workers, as connections and reloads see them.
+//! All of one dictionary's workers, as connections and reloads see them.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -38,7 +38,7 @@ impl WorkerPool {
         let config = Arc::new(config);
         let first_loads = (0..config.limits.workers.get()).map(|number| {
             let mut supervisor = Supervisor::new(config.clone());
-            let span = tracing::error_span!("worker", number);
+            let span = tracing::error_span!("worker", dictionary = config.label, number);
             async move {
                 let instance = supervisor.start_instance().instrument(span.clone()).await?;
                 Ok::<_, HostError>((supervisor, instance, span))

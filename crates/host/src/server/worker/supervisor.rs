@@ -27,10 +27,12 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// What every instance is started from.
 pub(crate) struct WorkerConfig {
-    pub(crate) backend: Box<dyn Backend>,
+    pub(crate) backend: Arc<dyn Backend>,
     pub(crate) engine: Engine,
     pub(crate) renew_every: Duration,
     pub(crate) limits: ServerLimits,
+    /// The dictionary's name for the log, on a server that has several.
+    pub(crate) label: Option<String>,
     /// The version in service.
     pub(crate) dictionary: watch::Receiver<RetainedDictionary>,
     pub(crate) metrics: Arc<Metrics>,
@@ -142,7 +144,7 @@ impl Supervisor {
         let config = self.config.clone();
         let calls = watchdog.clone();
         let exit = DetachedThread::spawn("carousel", move || {
-            let backend = WatchedBackend { backend: &config.backend, watchdog: calls };
+            let backend = WatchedBackend { backend: &*config.backend, watchdog: calls };
             let dictionary = config.dictionary.borrow().clone();
             let mut batcher =
                 Batcher::start(&backend, dictionary, config.engine, inbox, readiness)?;
