@@ -63,4 +63,10 @@ pub enum HostError {
         /// Their places in the order in which they were added, from 0.
         indexes: [usize; 2],
     },
+    /// The quota would limit nobody.
+    #[error("a quota limits each bearer token, and the server has no tokens")]
+    QuotaWithoutTokens,
+    /// The quota's span is out of range.
+    #[error("a quota's span must be above zero, and at most 100 years")]
+    BadQuotaSpan,
 }

@@ -158,6 +158,11 @@ impl Reason {
     pub const WRONG_KEY: Self = Self(104);
     /// The server has several dictionaries, and none has the name in the hello.
     pub const UNKNOWN_DICTIONARY: Self = Self(105);
+    /// The client's token has too little of its quota left for the request. It comes back over time,
+    /// but too slowly for a call to wait.
+    pub const OVER_QUOTA: Self = Self(106);
+    /// The request has more queries than a token's whole quota, so it can never pass.
+    pub const LARGER_THAN_QUOTA: Self = Self(107);
 
     /// Whether the same request may succeed later.
     pub fn is_transient(self) -> bool {
@@ -178,6 +183,8 @@ impl fmt::Display for Reason {
             Self::NO_KEY_WANTED => "it waits for no key",
             Self::WRONG_KEY => "the key does not fit its dictionary",
             Self::UNKNOWN_DICTIONARY => "it serves no dictionary of the name that was asked for",
+            Self::OVER_QUOTA => "too little of the token's quota is left, so ask again later",
+            Self::LARGER_THAN_QUOTA => "the request has more queries than the token's whole quota",
             Self(code) => return write!(f, "reason {code}"),
         })
     }

@@ -105,19 +105,19 @@ impl Tokens {
         Ok(self.filed.send_replace(hashes.clone()) != hashes)
     }
 
-    /// Whether a request with this `Authorization` header may open a WebSocket.
-    pub(super) fn admit(&self, authorization: Option<&HeaderValue>) -> bool {
-        if self.fixed.is_empty() && self.file.is_none() {
-            return true;
-        }
-        let words = authorization.and_then(|value| value.to_str().ok()?.split_once(' '));
-        let Some((_, token)) = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        else {
-            return false;
-        };
+    /// Whether clients need a token.
+    pub(super) fn are_required(&self) -> bool {
+        !self.fixed.is_empty() || self.file.is_some()
+    }
+
+    /// The hash of the token in this `Authorization` header, if it is a listed one.
+    pub(super) fn identify(&self, authorization: Option<&HeaderValue>) -> Option<Hash> {
+        let words = authorization?.to_str().ok()?.split_once(' ');
+        let (_, token) = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))?;
         let (shown, filed) = (sha256(token.trim().as_bytes()), self.filed.borrow());
         let known = self.fixed.iter().chain(filed.iter());
-        known.fold(Choice::from(0), |found, hash| found | hash.ct_eq(&shown)).into()
+        let is_listed = known.fold(Choice::from(0), |found, hash| found | hash.ct_eq(&shown));
+        bool::from(is_listed).then_some(shown)
     }
 }
 

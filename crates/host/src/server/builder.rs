@@ -1,7 +1,7 @@
 //! A server's settings, and its start.
 
 use std::fmt;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,6 +9,7 @@ use std::time::Duration;
 use circlegame_core::Engine;
 use circlegame_core::key::ProviderKey;
 use futures_util::FutureExt;
+use governor::clock::MonotonicClock;
 use tokio::net::ToSocketAddrs;
 use tokio::runtime::Runtime;
 use tokio::sync::{Semaphore, oneshot};
@@ -20,6 +21,7 @@ use super::handle::Server;
 use super::limits::ServerLimits;
 use super::metrics::ServerMetrics;
 use super::net::{Listener, ServerState};
+use super::quota::TokenQuotas;
 use super::reload::ReloadError;
 use super::sources::{self, DictionarySource};
 use super::starter::DictionaryStarter;
@@ -36,6 +38,7 @@ pub struct ServerBuilder {
     providers: Providers,
     tokens: Vec<String>,
     token_file: Option<PathBuf>,
+    quota: Option<(NonZeroU32, Duration)>,
 }
 
 impl Server {
@@ -59,6 +62,7 @@ impl Server {
             providers: Providers::default(),
             tokens: Vec::new(),
             token_file: None,
+            quota: None,
         }
     }
 }
@@ -131,6 +135,16 @@ impl ServerBuilder {
     /// Sets a file of further tokens, one on each line. Changes to it hold for new connections.
     pub fn token_file(mut self, path: impl Into<PathBuf>) -> Self {
         self.token_file = Some(path.into());
+        self
+    }
+
+    /// Limits the queries that are answered for each token, over all its connections and all the
+    /// dictionaries. A token can use `queries` at once, and regains them evenly over `span`. An item
+    /// can cost several queries. The counts live only in this server's memory.
+    ///
+    /// The server does not start if it has a quota and no tokens.
+    pub fn quota(mut self, queries: NonZeroU32, span: Duration) -> Self {
+        self.quota = Some((queries, span));
         self
     }
 
@@ -209,9 +223,16 @@ impl ServerBuilder {
         tasks: &mut JoinSet<()>,
     ) -> Result<Server, HostError> {
         let tokens = Arc::new(Tokens::new(&self.tokens, self.token_file)?);
+        if self.quota.is_some() && !tokens.are_required() {
+            return Err(HostError::QuotaWithoutTokens);
+        }
+        let quotas =
+            self.quota.map(|(queries, span)| TokenQuotas::new(queries, span, MonotonicClock));
+        let quotas = quotas.transpose()?;
         let count = self.sources.len();
         let metrics = Arc::new(ServerMetrics::new(count, ReloadError::LABELS));
-        let state = Arc::new(ServerState::new(self.limits, tokens.clone(), metrics.clone()));
+        let state =
+            Arc::new(ServerState::new(self.limits, tokens.clone(), quotas, metrics.clone()));
         let listener = Listener::bind(address).await.map_err(HostError::Listen)?;
         let address = listener.address;
         let (running, stopped) = oneshot::channel();

@@ -31,6 +31,8 @@ const REASONS: &[(Reason, &str)] = &[
     (Reason::TOO_LARGE, "too_large"),
     (Reason::NO_COMMON_VERSION, "no_common_version"),
     (Reason::WRONG_KEY, "wrong_key"),
+    (Reason::OVER_QUOTA, "over_quota"),
+    (Reason::LARGER_THAN_QUOTA, "larger_than_quota"),
 ];
 
 /// The refusals that can come before a connection has picked one of several dictionaries.

@@ -11,6 +11,7 @@ mod limits;
 mod log;
 mod metrics;
 mod net;
+mod quota;
 mod reload;
 mod retained;
 mod sources;

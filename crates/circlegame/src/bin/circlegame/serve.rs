@@ -117,6 +117,9 @@ fn explain(error: HostError, files: &[PathBuf], address: &str) -> anyhow::Error 
         HostError::Open(error) => {
             return anyhow!(error).context(format!("cannot open {}", names[0]));
         }
+        HostError::QuotaWithoutTokens => {
+            return anyhow!("{error} (give --token-file or set {TOKEN_VARIABLE}, or drop --quota)");
+        }
         HostError::SameName { indexes: [a, b], .. } => format!("{} and {}", names[a], names[b]),
         _ => names.join(", "),
     };

@@ -8,6 +8,7 @@ mod gate;
 mod hangs;
 mod overload;
 mod process;
+mod quota;
 mod reload;
 mod renewal;
 mod resident;

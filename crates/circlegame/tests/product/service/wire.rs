@@ -85,12 +85,22 @@ impl Raw {
         Self(connect_async(format!("ws://{}", server.at())).await.unwrap().0)
     }
 
+    pub(crate) async fn dial_with(server: &impl Located, token: &str) -> Self {
+        let mut request = format!("ws://{}", server.at()).into_client_request().unwrap();
+        request.headers_mut().insert("authorization", format!("Bearer {token}").parse().unwrap());
+        Self(connect_async(request).await.unwrap().0)
+    }
+
     pub(crate) async fn session(server: &impl Located) -> (Self, Session) {
         Self::session_under(server, policy()).await
     }
 
     pub(crate) async fn session_under(server: &impl Located, policy: Policy) -> (Self, Session) {
-        let (mut raw, now) = (Self::dial(server).await, UnixTime::now());
+        Self::dial(server).await.open(policy).await
+    }
+
+    pub(crate) async fn open(self, policy: Policy) -> (Self, Session) {
+        let (mut raw, now) = (self, UnixTime::now());
         let (connecting, hello) = Connecting::new(policy);
         raw.send(hello).await;
         let (attested, greeting) = connecting.attest(&raw.next().await, now, &[1; 96]).unwrap();

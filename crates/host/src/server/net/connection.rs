@@ -6,6 +6,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
+use circlegame_core::header::Hash;
 use circlegame_protocol::frame::{Envelope, FrameType, MAX_FRAME_LEN, RequestId};
 use circlegame_protocol::message::{Greeting, Hello, KeyHello, Message as _, Reason, Refusal};
 use hyper::upgrade::OnUpgrade;
@@ -18,6 +19,7 @@ use super::state::ServerState;
 use crate::Pump;
 use crate::server::catalog::{Catalog, ServedDictionary};
 use crate::server::metrics::{CountersByReason, Metrics};
+use crate::server::quota::Charge;
 use crate::server::worker::{FrameOutcome, WorkerSession};
 
 /// With this many frames unanswered, the server stops reading. That bounds the replies that can
@@ -28,15 +30,17 @@ const MAX_UNANSWERED: usize = 1024;
 pub(super) struct Upgrade {
     pub(super) stream: OnUpgrade,
     pub(super) catalog: Arc<Catalog>,
+    /// The hash of its bearer token, if the server has tokens.
+    pub(super) token: Option<Hash>,
     pub(super) slot: OwnedSemaphorePermit,
 }
 
 pub(super) async fn serve(upgrade: Upgrade, state: Arc<ServerState>) {
-    let Upgrade { stream, catalog, slot: _slot } = upgrade;
+    let Upgrade { stream, catalog, token, slot: _slot } = upgrade;
     let Ok(stream) = stream.await else { return };
     let mut socket = ServerSocket::new(stream, state.limits.write).await;
     let mut picked = None;
-    let Err(end) = serve_socket(&mut socket, &catalog, &mut picked, &state).await;
+    let Err(end) = serve_socket(&mut socket, &catalog, &mut picked, token, &state).await;
     let dictionary = picked.and_then(|served| served.label.as_deref());
     tracing::debug!(dictionary, ?end, "a connection ended");
     match end {
@@ -56,6 +60,7 @@ async fn serve_socket<'a>(
     socket: &mut ServerSocket,
     catalog: &'a Catalog,
     picked: &mut Option<&'a ServedDictionary>,
+    token: Option<Hash>,
     state: &ServerState,
 ) -> Result<Infallible, ConnectionEnd> {
     let (session, metrics) = tokio::select! {
@@ -65,7 +70,7 @@ async fn serve_socket<'a>(
         () = state.drain_begun() => return Err(Reason::DRAINING.into()),
     };
     metrics.sessions.inc();
-    Relay { session, state, metrics, unanswered: VecDeque::new() }.run(socket).await
+    Relay { session, state, metrics, token, unanswered: VecDeque::new() }.run(socket).await
 }
 
 async fn handshake<'a>(
@@ -96,11 +101,18 @@ struct Relay<'a> {
     session: WorkerSession,
     state: &'a ServerState,
     metrics: &'a Metrics,
-    /// With the times at which they came.
-    unanswered: VecDeque<(RequestId, Instant)>,
+    token: Option<Hash>,
+    unanswered: VecDeque<Unanswered<'a>>,
 }
 
-impl Relay<'_> {
+struct Unanswered<'a> {
+    request: RequestId,
+    came: Instant,
+    /// It is kept only if the request gets answers.
+    charge: Option<Charge<'a>>,
+}
+
+impl<'a> Relay<'a> {
     async fn run(mut self, socket: &mut ServerSocket) -> Result<Infallible, ConnectionEnd> {
         let idle = self.state.limits.idle;
         let mut drain_begun = pin!(self.state.drain_begun());
@@ -138,38 +150,58 @@ impl Relay<'_> {
     fn submit(&mut self, frame: &[u8]) -> Result<Option<Vec<u8>>, ConnectionEnd> {
         let envelope = Envelope::peek(frame).ok().filter(|e| e.kind == FrameType::Queries);
         let envelope = envelope.ok_or(Reason::BAD_MESSAGE)?;
-        let queued = match self.state.is_draining() {
-            true => Err(Reason::DRAINING),
-            false => self.session.submit(envelope, frame),
-        };
-        if let Err(reason) = queued {
-            return Ok(Some(refuse(&self.metrics.refusals, Some(envelope.request), reason)));
+        let request = envelope.request;
+        // Replies are matched by id, so a small request could earn the refund of a large namesake.
+        if self.state.quotas.is_some() && self.position(request).is_some() {
+            return Err(Reason::BAD_MESSAGE.into());
         }
-        self.unanswered.push_back((envelope.request, Instant::now()));
-        Ok(None)
+        match self.enqueue(envelope, frame) {
+            Ok(charge) => {
+                self.unanswered.push_back(Unanswered { request, came: Instant::now(), charge });
+                Ok(None)
+            }
+            Err(reason) => Ok(Some(refuse(&self.metrics.refusals, Some(request), reason))),
+        }
+    }
+
+    fn enqueue(&self, envelope: Envelope, frame: &[u8]) -> Result<Option<Charge<'a>>, Reason> {
+        if self.state.is_draining() {
+            return Err(Reason::DRAINING);
+        }
+        let payer = self.state.quotas.as_ref().zip(self.token);
+        let charge =
+            payer.map(|(quotas, token)| quotas.charge(token, envelope.count)).transpose()?;
+        self.session.submit(envelope, frame)?;
+        Ok(charge)
     }
 
     /// Takes a request off the unanswered ones, and returns the message for the client.
     fn finish(&mut self, outcome: FrameOutcome) -> Vec<u8> {
-        let metrics = self.metrics;
-        let mut remove = |request| {
-            let index = self.unanswered.iter().position(|(other, _)| *other == request)?;
-            self.unanswered.remove(index).map(|(_, came)| came.elapsed())
-        };
         match outcome {
             FrameOutcome::Refused(request, reason) => {
-                remove(request);
-                refuse(&metrics.refusals, Some(request), reason)
+                self.remove(request);
+                refuse(&self.metrics.refusals, Some(request), reason)
             }
             FrameOutcome::Sealed(frame) => {
                 if let Ok(envelope) = Envelope::peek(&frame)
-                    && let Some(waited) = remove(envelope.request)
+                    && let Some(Unanswered { came, charge, .. }) = self.remove(envelope.request)
                 {
-                    metrics.replied(envelope, waited);
+                    self.metrics.replied(envelope, came.elapsed());
+                    if let (FrameType::Answers, Some(charge)) = (envelope.kind, charge) {
+                        charge.keep();
+                    }
                 }
                 frame
             }
         }
+    }
+
+    fn remove(&mut self, request: RequestId) -> Option<Unanswered<'a>> {
+        self.unanswered.remove(self.position(request)?)
+    }
+
+    fn position(&self, request: RequestId) -> Option<usize> {
+        self.unanswered.iter().position(|other| other.request == request)
     }
 }
 

@@ -123,7 +123,8 @@ async fn websocket(
 }
 
 fn admit(request: Request, state: &ServerState) -> Result<Upgrade, Denial> {
-    if !state.tokens.admit(request.headers().get(AUTHORIZATION)) {
+    let token = state.tokens.identify(request.headers().get(AUTHORIZATION));
+    if token.is_none() && state.tokens.are_required() {
         return Err(Denial::Unauthorized);
     }
     // A server that is not ready may be waiting for the key that this connection brings. And a
@@ -133,7 +134,7 @@ fn admit(request: Request, state: &ServerState) -> Result<Upgrade, Denial> {
         return Err(Denial::NotReady);
     }
     let slot = state.take_slot().ok_or(Denial::Full)?;
-    Ok(Upgrade { stream: hyper::upgrade::on(request), catalog, slot })
+    Ok(Upgrade { stream: hyper::upgrade::on(request), catalog, token, slot })
 }
 
 /// The dictionaries, if the server takes new work.

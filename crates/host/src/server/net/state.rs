@@ -8,10 +8,13 @@ use crate::server::access::Tokens;
 use crate::server::catalog::Catalog;
 use crate::server::limits::ServerLimits;
 use crate::server::metrics::ServerMetrics;
+use crate::server::quota::TokenQuotas;
 
 pub(crate) struct ServerState {
     pub(super) limits: ServerLimits,
     pub(super) tokens: Arc<Tokens>,
+    /// Set only if there are tokens.
+    pub(super) quotas: Option<TokenQuotas>,
     pub(super) metrics: Arc<ServerMetrics>,
     /// Empty until the first load is over.
     catalog: OnceLock<Arc<Catalog>>,
@@ -24,12 +27,14 @@ impl ServerState {
     pub(crate) fn new(
         limits: ServerLimits,
         tokens: Arc<Tokens>,
+        quotas: Option<TokenQuotas>,
         metrics: Arc<ServerMetrics>,
     ) -> Self {
         let slots = Semaphore::new(limits.connections).into();
         Self {
             limits,
             tokens,
+            quotas,
             metrics,
             catalog: OnceLock::new(),
             slots,

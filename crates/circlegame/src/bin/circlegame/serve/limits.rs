@@ -1,6 +1,6 @@
 //! The flags that bound what clients and the back end can take.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -23,6 +23,10 @@ pub(super) struct Args {
     #[arg(long, env = "CIRCLEGAME_MAX_QUEUED_PER_CLIENT", value_name = "N")]
     #[arg(default_value_t = 1 << 18)]
     max_queued_per_client: usize,
+    /// The queries that each bearer token may ask in a span, such as 1000/1h. An item can cost
+    /// several [default: no limit]
+    #[arg(long, env = "CIRCLEGAME_QUOTA", value_name = "N/SPAN", value_parser = parse_quota)]
+    quota: Option<(NonZeroU32, Duration)>,
     /// The time for a client's HTTP request, and again for opening its session
     #[arg(long, env = "CIRCLEGAME_HANDSHAKE_TIMEOUT", value_name = "SPAN")]
     #[arg(value_parser = parse_span, default_value = "10s")]
@@ -47,6 +51,10 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn apply(&self, builder: ServerBuilder) -> ServerBuilder {
+        let builder = match self.quota {
+            Some((queries, span)) => builder.quota(queries, span),
+            None => builder,
+        };
         builder
             .max_connections(self.max_connections)
             .max_queued_queries(self.max_queued_queries)
@@ -79,4 +87,11 @@ impl Args {
     pub(super) fn reserve_open_files(&self) -> Result<()> {
         Ok(())
     }
+}
+
+fn parse_quota(text: &str) -> Result<(NonZeroU32, Duration)> {
+    let (queries, span) =
+        text.split_once('/').context("give queries and a span, such as 1000/1h")?;
+    let queries = queries.parse().ok().context("give a number of queries from 1 to 4294967295")?;
+    Ok((queries, parse_span(span)?))
 }
