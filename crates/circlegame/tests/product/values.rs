@@ -36,7 +36,7 @@ pub(crate) fn text(answer: &Answer) -> Option<String> {
 pub(crate) fn engines() -> Vec<(Engine, Sim)> {
     let oblivious = Engine::TABLE.iter().filter(|info| info.is_oblivious);
     let kernels = Kernel::available().map(|kernel| Sim::new().kernel(kernel));
-    let routed = kernels.chain([Sim::new().memory_budget(1200 << 10)]);
+    let routed = kernels.chain([Sim::new().memory_budget(1400 << 10)]);
     let others = oblivious.map(|info| (info.engine, Sim::new()));
     routed.map(|sim| (Engine::ROUTED, sim)).chain(others.skip(1)).collect()
 }

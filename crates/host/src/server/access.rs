@@ -3,6 +3,7 @@
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use axum::http::HeaderValue;
 use circlegame_core::DictionaryInfo;
@@ -12,12 +13,13 @@ use circlegame_core::{open_regular, text_file};
 use subtle::{Choice, ConstantTimeEq};
 use tokio::sync::watch;
 
+use super::log::causes;
 use crate::HostError;
 
 pub(super) type SigningKey = [u8; 32];
 
 /// Where the listed keys come from.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Providers {
     pub(super) keys: Vec<SigningKey>,
     pub(super) paths: Vec<PathBuf>,
@@ -64,18 +66,36 @@ pub(crate) struct Tokens {
     file: Option<PathBuf>,
     /// Never empty once the file has been read.
     filed: watch::Sender<Vec<Hash>>,
+    /// The last error in reading the file. Each dictionary's watcher reads it, and holds this
+    /// meanwhile, so that an older reading cannot replace a newer one.
+    file_error: Mutex<Option<String>>,
 }
 
 impl Tokens {
     pub(super) fn new(fixed: &[String], file: Option<PathBuf>) -> Result<Self, HostError> {
         let fixed = fixed.iter().map(|token| hash_token(token)).collect::<Result<_, _>>()?;
-        let tokens = Self { fixed, file, filed: Default::default() };
+        let tokens = Self { fixed, file, filed: Default::default(), file_error: None.into() };
         tokens.refresh()?;
         Ok(tokens)
     }
 
-    /// Reads the file again, and says whether its tokens changed. After an error the old ones hold.
-    pub(super) fn refresh(&self) -> Result<bool, HostError> {
+    /// Reads the file again. It logs an error once, and not on every call.
+    pub(super) fn follow_file(&self) {
+        let mut last_error = self.file_error.lock().unwrap_or_else(PoisonError::into_inner);
+        let outcome = self.refresh().map_err(|error| causes(&error));
+        // With no parent, since the tokens belong to no one dictionary.
+        match &outcome {
+            Ok(true) => tracing::info!(parent: None, "the tokens have changed"),
+            Err(error) if last_error.as_ref() != Some(error) => {
+                tracing::error!(parent: None, error, "keeping the old tokens");
+            }
+            _ => {}
+        }
+        *last_error = outcome.err();
+    }
+
+    /// Says whether the file's tokens changed. After an error the old ones hold.
+    fn refresh(&self) -> Result<bool, HostError> {
         let Some(path) = &self.file else { return Ok(false) };
         let hashes = read_lines(path, |line| hash_token(line).map_err(io::Error::other))?;
         if hashes.is_empty() {
@@ -84,19 +104,19 @@ impl Tokens {
         Ok(self.filed.send_replace(hashes.clone()) != hashes)
     }
 
-    /// Whether a request with this `Authorization` header may open a WebSocket.
-    pub(super) fn admit(&self, authorization: Option<&HeaderValue>) -> bool {
-        if self.fixed.is_empty() && self.file.is_none() {
-            return true;
-        }
-        let words = authorization.and_then(|value| value.to_str().ok()?.split_once(' '));
-        let Some((_, token)) = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        else {
-            return false;
-        };
+    /// Whether clients need a token.
+    pub(super) fn are_required(&self) -> bool {
+        !self.fixed.is_empty() || self.file.is_some()
+    }
+
+    /// The hash of the token in this `Authorization` header, if it is a listed one.
+    pub(super) fn identify(&self, authorization: Option<&HeaderValue>) -> Option<Hash> {
+        let words = authorization?.to_str().ok()?.split_once(' ');
+        let (_, token) = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))?;
         let (shown, filed) = (sha256(token.trim().as_bytes()), self.filed.borrow());
         let known = self.fixed.iter().chain(filed.iter());
-        known.fold(Choice::from(0), |found, hash| found | hash.ct_eq(&shown)).into()
+        let is_listed = known.fold(Choice::from(0), |found, hash| found | hash.ct_eq(&shown));
+        bool::from(is_listed).then_some(shown)
     }
 }
 

@@ -40,13 +40,16 @@ impl<'a> Target<'a> {
         bases: &'a [DictionaryInfo],
         earlier: &'a [Patch],
     ) -> Result<Self, PatchError> {
-        for (base, patch) in bases.iter().zip(earlier) {
-            table_on(base.header(), patch.info().header())?;
-        }
         let set = |patch: &Patch| patch.info().shard().map(|shard| *shard.set());
         let is_even = earlier.is_empty()
             || earlier.len() == bases.len() && earlier.iter().all(|it| set(it) == set(&earlier[0]));
-        if is_even { Ok(Self { bases, earlier }) } else { Err(PatchError::UnevenPatches) }
+        if !is_even {
+            return Err(PatchError::UnevenPatches);
+        }
+        for (base, patch) in bases.iter().zip(earlier) {
+            table_on(base.header(), patch.info().header())?;
+        }
+        Ok(Self { bases, earlier })
     }
 
     /// The first shard's header as clients see it now.
