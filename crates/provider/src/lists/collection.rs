@@ -21,6 +21,8 @@ pub(super) struct Collection {
     /// The fields that the reader asks for and that no record has had, and whether any was read.
     pub(super) missing_fields: BTreeSet<String>,
     pub(super) has_records: bool,
+    /// As in [`Row::other_columns`](super::Row::other_columns).
+    pub(super) other_columns: Vec<String>,
 }
 
 impl Collection {
@@ -41,6 +43,7 @@ impl Collection {
                 .cloned()
                 .collect(),
             has_records: false,
+            other_columns: Vec::new(),
         }
     }
 

@@ -124,12 +124,16 @@ pub(super) enum Cause {
     Sections(u64),
     #[error("no header names a column of entries (an import hash is none); pick one with --column")]
     NoColumn,
+    #[error(
+        "--value names the only column that has entries; give --column too, to read it as both"
+    )]
+    OnlyValueColumn,
     #[error("no header has {0}, as --column or --where asks")]
     MissingColumn(String),
     #[error("no record has {0}, as --column or --where asks")]
     MissingField(String),
     #[error(
-        "the field on line {0}, which --where compares, comes after more than 8 MiB of its record"
+        "the field on line {0}, which --where or --value reads, comes after more than 8 MiB of its record"
     )]
     LateField(u64),
     #[error("column {1} of the header on line {0} may or may not hash files; pick with --column")]

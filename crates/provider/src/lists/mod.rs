@@ -40,6 +40,7 @@ mod judge_network;
 mod label;
 mod lines;
 mod network;
+mod payload;
 mod pending;
 mod phrase;
 mod purpose;
@@ -65,7 +66,8 @@ use source::FileWalker;
 /// How to read lists. With no setting, it goes by what each list holds.
 ///
 /// Errors name the flags of `circlegame build`, which have the names of these methods. The
-/// exception is `--where`, which is [`Self::filter`].
+/// exceptions are `--where`, which is [`Self::filter`], and `--value`, which is
+/// [`Self::value_column`] or [`Self::counts`].
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Reader {
@@ -73,6 +75,8 @@ pub struct Reader {
     kind: Option<Kind>,
     columns: Vec<String>,
     filters: Vec<Filter>,
+    value_column: Option<String>,
+    reads_counts: bool,
     min_count: Option<u64>,
     region: Option<Region>,
     has_subdomains: bool,
@@ -132,6 +136,20 @@ impl Reader {
     /// Reads only the rows or records that pass this filter, and every other one given.
     pub fn filter(mut self, filter: Filter) -> Self {
         self.filters.push(filter);
+        self
+    }
+
+    /// Gives each entry the text of this column or field, as [`Row::value`]. It is named as for
+    /// [`Self::column`], and is no longer read for entries unless that names it too.
+    pub fn value_column(mut self, column: impl Into<String>) -> Self {
+        self.value_column = Some(column.into());
+        self
+    }
+
+    /// Also takes [`Row::count`] from tables and records: from the [value
+    /// column](Self::value_column), or else from one with a name such as `count` or `prevalence`.
+    pub fn counts(mut self) -> Self {
+        self.reads_counts = true;
         self
     }
 

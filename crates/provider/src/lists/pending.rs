@@ -56,6 +56,8 @@ struct StoredRow<'a> {
     text: &'a [u8],
     entry: StoredEntry<'a>,
     is_of_file: bool,
+    count: Option<u64>,
+    value: Option<&'a str>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -87,7 +89,8 @@ impl CancellableRows {
             None => StoredEntry::Plain(entry.kind().name(), *entry.digest()),
         };
         let (file, is_of_file) = (self.files.len() - 1, row.purpose == Some(Purpose::Files));
-        let stored = StoredRow { hold, file, line: row.line, text: row.text, entry, is_of_file };
+        let Row { line, text, count, value, .. } = *row;
+        let stored = StoredRow { hold, file, line, text, entry, is_of_file, count, value };
         let bytes = postcard::to_allocvec(&stored).map_err(io::Error::other)?;
         self.rows.write_all(&bytes.len().to_le_bytes())?;
         self.rows.write_all(&bytes)
@@ -98,7 +101,7 @@ impl CancellableRows {
         *latest = version.number.max(*latest);
     }
 
-    pub(super) fn release(mut self, each: Each<'_>) -> Result<(), Cause> {
+    pub(super) fn release(mut self, other_columns: &[String], each: Each<'_>) -> Result<(), Cause> {
         let mut rows = self.rows.into_inner().map_err(io::IntoInnerError::into_error)?;
         rows.rewind()?;
         let (mut rows, mut bytes) = (BufReader::new(rows), Vec::new());
@@ -107,7 +110,7 @@ impl CancellableRows {
             rows.read_exact(&mut len)?;
             bytes.resize(usize::from_le_bytes(len), 0);
             rows.read_exact(&mut bytes)?;
-            let StoredRow { hold, file, line, text, entry, is_of_file } =
+            let StoredRow { hold, file, line, text, entry, is_of_file, count, value } =
                 postcard::from_bytes(&bytes).map_err(io::Error::other)?;
             let is_cancelled = hold.version.is_some_and(|version| {
                 self.cancelled.get(&version.key).is_some_and(|latest| version.number <= *latest)
@@ -123,7 +126,8 @@ impl CancellableRows {
                 Verdict::Repeated => continue,
             };
             let purpose = is_of_file.then_some(Purpose::Files);
-            if !each(Row { file: &self.files[file], line, text, outcome, purpose }) {
+            let file = &self.files[file];
+            if !each(Row { file, line, text, outcome, purpose, count, value, other_columns }) {
                 return Err(Cause::Stopped);
             }
         }

@@ -18,6 +18,22 @@ pub struct Row<'a> {
     pub outcome: Outcome,
     /// What an accepted hash stands for, if its list shows that. A list of bare hashes does not.
     pub purpose: Option<Purpose>,
+    /// How often an accepted entry was seen, if its list says so. A table or a record does only
+    /// for a reader that [asks for counts](super::Reader::counts).
+    pub count: Option<u64>,
+    /// An accepted entry's text in the reader's [value column](super::Reader::value_column),
+    /// trimmed, unquoted and cut to 256 bytes. It is `None` if the row has no such column.
+    pub value: Option<&'a str>,
+    /// The names of the columns that the list has had so far where it lacked the value column or
+    /// the counts, up to a few dozen.
+    pub other_columns: &'a [String],
+}
+
+impl<'a> Row<'a> {
+    pub(super) fn new(file: &'a str, line: u64, text: &'a [u8], outcome: Outcome) -> Self {
+        let (purpose, count, value, other_columns) = Default::default();
+        Self { file, line, text, outcome, purpose, count, value, other_columns }
+    }
 }
 
 /// What became of a [`Row`].

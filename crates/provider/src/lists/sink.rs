@@ -8,6 +8,7 @@ use super::error::{Cause, Flaw};
 use super::exceptions::Rank;
 use super::label::Labels;
 use super::lines::Line;
+use super::payload::Payload;
 use super::pending::Hold;
 use super::truncation::TruncationCheck;
 use super::words::{bare, count};
@@ -31,6 +32,7 @@ pub(super) struct Sink<'a> {
     /// Whether the open record passes each filter, or `None` where it cannot be compared. A table
     /// filters its own rows, and leaves this empty.
     pub(super) passes: Vec<Option<bool>>,
+    pub(super) payload: Payload,
     each: Each<'a>,
     /// Set while the entries belong to something that a later row may cancel.
     cancellable: Option<Hold>,
@@ -60,6 +62,7 @@ impl<'a> Sink<'a> {
             is_understood: false,
             is_in_record: false,
             passes: Vec::new(),
+            payload: Payload::Missing,
             each,
             cancellable: None,
             first_rejected: None,
@@ -82,6 +85,9 @@ impl<'a> Sink<'a> {
             _ if self.passes.contains(&None) => Flaw::NotComparable.into(),
             outcome => outcome,
         };
+        if let (Payload::Flawed(flaw), Outcome::Accepted(_)) = (&self.payload, &outcome) {
+            outcome = (*flaw).into();
+        }
         let is_entry = !self.reader.is_for_queries();
         if !matches!(outcome, Outcome::Skipped(Skip::Title)) {
             self.rows += u64::from(std::mem::replace(&mut self.last_line, line) != line);
@@ -90,6 +96,7 @@ impl<'a> Sink<'a> {
         }
         self.has_titles |= matches!(outcome, Outcome::Skipped(Skip::Title));
         let mut purpose = None;
+        let mut payload = &Payload::Missing;
         match &outcome {
             Outcome::Accepted(identifier) if is_entry && is_empty_content(identifier) => {
                 outcome = Outcome::Skipped(Skip::EmptyContent);
@@ -100,9 +107,14 @@ impl<'a> Sink<'a> {
                     Kind::NTLM => Some(Purpose::Passwords),
                     _ => None,
                 };
+                payload = &self.payload;
                 if let Some(hold) = self.cancellable {
-                    let row =
-                        Row { file: self.file, line, text, outcome: outcome.clone(), purpose };
+                    let row = Row {
+                        purpose,
+                        count: payload.count(),
+                        value: payload.text(),
+                        ..Row::new(self.file, line, text, outcome.clone())
+                    };
                     return Ok(self.collection.pending.hold(hold, identifier, &row)?);
                 }
             }
@@ -114,7 +126,16 @@ impl<'a> Sink<'a> {
             Outcome::Rejected(why) => _ = self.first_rejected.get_or_insert((line, *why)),
             Outcome::Skipped(_) => (),
         }
-        let goes_on = (self.each)(Row { file: self.file, line, text, outcome, purpose });
+        let goes_on = (self.each)(Row {
+            file: self.file,
+            line,
+            text,
+            outcome,
+            purpose,
+            count: payload.count(),
+            value: payload.text(),
+            other_columns: &self.collection.other_columns,
+        });
         if goes_on { Ok(()) } else { Err(Cause::Stopped) }
     }
 

@@ -106,7 +106,10 @@ impl<'a> FileWalker<'a> {
             None if self.files == 0 && !self.reader.is_for_exclusions => {
                 Err(Cause::NoEntry.of(name))
             }
-            None => self.collection.pending.release(self.each).map_err(|cause| cause.of(name)),
+            None => {
+                let Collection { pending, other_columns, .. } = self.collection;
+                pending.release(&other_columns, self.each).map_err(|cause| cause.of(name))
+            }
         }
     }
 
@@ -243,8 +246,7 @@ impl<'a> FileWalker<'a> {
     }
 
     fn skip_file(&mut self, file: &str) -> Result<(), ListError> {
-        let row =
-            Row { file, line: 0, text: b"", outcome: Outcome::Skipped(Skip::File), purpose: None };
+        let row = Row::new(file, 0, b"", Outcome::Skipped(Skip::File));
         if (self.each)(row) { Ok(()) } else { Err(Cause::Stopped.of(file)) }
     }
 }

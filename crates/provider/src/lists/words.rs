@@ -77,6 +77,19 @@ pub(super) fn fold(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
+/// The index of a column that is given by its number from 1, or by its name in any spelling.
+pub(super) fn column_index(wanted: &str, names: &[&str]) -> Option<usize> {
+    column_number(wanted).or_else(|| names.iter().position(|name| *name == wanted)).or_else(|| {
+        let wanted = fold(wanted);
+        names.iter().position(|name| !wanted.is_empty() && fold(name) == wanted)
+    })
+}
+
+/// The index of a column that is given by its number.
+pub(super) fn column_number(column: &str) -> Option<usize> {
+    column.parse::<usize>().ok()?.checked_sub(1)
+}
+
 /// Whether a word is one of these, which spaces set apart, in any ASCII case.
 pub(super) fn is_among(word: &str, words: &str) -> bool {
     words

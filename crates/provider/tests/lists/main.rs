@@ -11,3 +11,4 @@ mod reports;
 mod saving;
 mod support;
 mod tables;
+mod values;

@@ -30,8 +30,8 @@ pub(super) struct Columns {
     notes: Vec<usize>,
     /// The columns of a range's first and last address.
     range: Option<(usize, usize)>,
-    /// A column of hashes that may or may not be meant.
-    pub(super) unclear: Option<usize>,
+    /// Columns of hashes that may or may not be meant.
+    pub(super) unclear: Vec<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -54,6 +54,15 @@ impl Columns {
             is_typed: false,
             asides: &[],
         }));
+    }
+
+    /// Reads no entry from this column. It may still give a record's type or state.
+    pub(super) fn leave_out(&mut self, index: usize) {
+        self.entries.retain(|column| column.index != index);
+        self.strays.retain(|column| column.index != index);
+        self.notes.retain(|other| *other != index);
+        self.unclear.retain(|other| *other != index);
+        self.range.take_if(|(first, last)| index == *first || index == *last);
     }
 
     /// Gives the fields that say nothing themselves the label of the key above their record.

@@ -175,10 +175,11 @@ impl Columns {
         }
         plan.unclear = others
             .iter()
-            .find(|column| {
+            .filter(|column| {
                 column.label == Label::Unclear && has(column, |form| form == Form::Hash) > 0.0
             })
-            .map(|column| column.index);
+            .map(|column| column.index)
+            .collect();
         plan.notes = others
             .iter()
             .filter(|column| {

@@ -1,6 +1,7 @@
 //! The lines of checksum tools, Loki and ClamAV, in which a name or a comment may be a hash too.
 
 use crate::lists::label::Label;
+use crate::lists::payload::unquoted;
 use crate::lists::words::{bare, count, fold, hex_len, is_among, is_hash, starts_with_hash, trim};
 
 pub(super) enum ChecksumLine<'a> {
@@ -61,6 +62,35 @@ pub(super) fn shape(text: &str) -> Option<ChecksumLine<'_>> {
         }
     }
     is_caption(text).then_some(ChecksumLine::Caption)
+}
+
+/// The name or the comment beside a line's hash.
+pub(super) struct NameField<'a> {
+    /// What `--value` may call it, with spaces between.
+    pub(super) keys: &'static str,
+    pub(super) text: &'a str,
+}
+
+pub(super) fn name_field(line: &str) -> Option<NameField<'_>> {
+    const OF_FILE: &str = "name file filename path";
+    // A name keeps its last quote or comma, unless a spreadsheet has wrapped the whole line.
+    let line = if trim(line).starts_with('"') { bare(line) } else { trim(line) };
+    let line = line.strip_prefix('\\').unwrap_or(line);
+    let (keys, text) = match shape(line)? {
+        ChecksumLine::Named(_, name) => (OF_FILE, &name[2..]),
+        ChecksumLine::Commented(_, rest) => {
+            let rest = rest.trim_end_matches(';');
+            let scored =
+                rest.split_once(';').filter(|(score, _)| trim(score).parse::<i32>().is_ok());
+            ("name comment description", scored.map_or(rest, |(_, comment)| comment))
+        }
+        ChecksumLine::Hash(..) if starts_with_hash(line) => {
+            ("name signature", line.split(':').nth(2)?)
+        }
+        ChecksumLine::Hash(..) => (OF_FILE, line.split_once('(')?.1.rsplit_once(')')?.0),
+        _ => return None,
+    };
+    Some(NameField { keys, text: unquoted(text) })
 }
 
 /// Whether only a tool that hashes files writes such a line.

@@ -108,6 +108,9 @@ impl<'de> Visitor<'de> for &mut TreeVisitor<'_, '_> {
     }
 
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<(), E> {
+        if self.tree.awaits_payload() {
+            return self.visit_str(&format!("{value:?}"));
+        }
         // With its exponent, lest a rounded number have the digits of a hash.
         self.visit_str(&format!("{value:+e}"))
     }

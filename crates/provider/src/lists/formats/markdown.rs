@@ -10,6 +10,7 @@ use crate::lists::error::Cause;
 use crate::lists::judge::plain_entries;
 use crate::lists::label::Label;
 use crate::lists::lines::{Line, MAX_LINE_LEN};
+use crate::lists::payload::Payload;
 use crate::lists::phrase::values;
 use crate::lists::sink::Sink;
 use crate::lists::words::{bare, trim};
@@ -94,7 +95,9 @@ impl Document {
                 self.linked_host = dest_url.split('/').nth(2).unwrap_or_default().to_lowercase();
             }
             // A link's text may be a hash, or a name that it looks up elsewhere.
-            Event::End(TagEnd::Link | TagEnd::Image) if self.names_its_target() => {
+            Event::End(TagEnd::Link | TagEnd::Image)
+                if self.names_its_target() && !self.is_in_payload(sink) =>
+            {
                 self.line.truncate(self.line.len() - self.span().len());
                 self.line.push_str("hyperlink");
             }
@@ -139,6 +142,12 @@ impl Document {
 
     fn span(&self) -> &str {
         self.line.get(self.span_start..).unwrap_or_default()
+    }
+
+    /// Whether the open cell is one that gives its row's entries their value.
+    fn is_in_payload(&self, sink: &Sink<'_>) -> bool {
+        let [(_, header), .., (_, row)] = &self.rows[..] else { return false };
+        sink.reader.payload_column(&cells(header)) == Some(row.len())
     }
 
     /// Whether the open link's text is a bare name, other than one that stands in a table and is
@@ -227,7 +236,6 @@ impl Document {
 
     fn table(&mut self, sink: &mut Sink<'_>) -> Result<(), Cause> {
         let rows = std::mem::take(&mut self.rows);
-        let cells = |row| -> Vec<&str> { <[String]>::iter(row).map(|cell| bare(cell)).collect() };
         let Some(((_, header), body)) = rows.split_first() else { return Ok(()) };
         let names = cells(header);
         let sample: Vec<_> = body.iter().take(SAMPLE_ROWS).map(|(_, row)| cells(row)).collect();
@@ -243,16 +251,32 @@ impl Document {
         let is_overruled = section.excludes()
             || matches!(section.label, Label::Other | Label::Context)
                 && names.iter().all(|name| !Label::of(name).is_hash());
+        let has_columns = has_header && (is_named || !columns.is_empty()) && !is_overruled;
+        let payload_column = sink.reader.payload_column(&names).filter(|at| *at < names.len());
+        match payload_column {
+            Some(index) => columns.leave_out(index),
+            None if has_header && sink.reader.wants_payload() => sink.offer_columns(names),
+            None => (),
+        }
         for (number, row) in &rows[usize::from(has_header)..] {
-            if has_header && (is_named || !columns.is_empty()) && !is_overruled {
-                columns.read(&cells(row), |_| *number, sink)?;
-            } else {
-                (self.line, self.number) = (row.join(" | "), *number);
-                self.end_line(sink)?;
-            }
+            let cell = payload_column.and_then(|index| row.get(index));
+            let payload = cell.map_or(Payload::Missing, |cell| sink.reader.payload(cell));
+            sink.with_payload(payload, |sink| {
+                if has_columns {
+                    return columns.read(&cells(row), |_| *number, sink).map(drop);
+                }
+                let others = (0..row.len()).filter(|index| Some(*index) != payload_column);
+                self.line = others.map(|index| &*row[index]).collect::<Vec<_>>().join(" | ");
+                self.number = *number;
+                self.end_line(sink)
+            })?;
         }
         Ok(())
     }
+}
+
+fn cells(row: &[String]) -> Vec<&str> {
+    row.iter().map(|cell| bare(cell)).collect()
 }
 
 /// Each tag becomes a gap.

@@ -4,6 +4,7 @@ use circlegame_core::Kind;
 
 use crate::lists::error::{Cause, Flaw};
 use crate::lists::lines::{Line, LineReader};
+use crate::lists::payload::Payload;
 use crate::lists::sink::Sink;
 use crate::lists::words::count;
 use crate::lists::{Format, Outcome, Reader, Skip};
@@ -18,9 +19,9 @@ pub(in crate::lists) fn is_binary(start: &[u8]) -> bool {
 /// A password may end in a space and a number, so only the user can say that those are counts.
 pub(in crate::lists) fn guess(reader: &Reader, head: &[Line<'_>]) -> Result<Format, Cause> {
     let is_counted = is_usual(head, count_last) || is_usual(head, count_first);
-    match reader.min_count {
-        Some(_) if is_counted => Ok(Format::CountedPasswords),
-        None if is_counted && head.len() > 1 => Err(Cause::MaybeCounts),
+    match reader.min_count.is_some() || reader.reads_counts {
+        true if is_counted => Ok(Format::CountedPasswords),
+        false if is_counted && head.len() > 1 => Err(Cause::MaybeCounts),
         _ => Ok(Format::Passwords),
     }
 }
@@ -49,6 +50,7 @@ pub(in crate::lists) fn read_counted(
         Some(([], _)) => sink.skip(line, Skip::EmptyContent),
         Some((password, seen)) => {
             let outcome = if_common(sink.reader, seen, outcome(sink.reader, password));
+            sink.payload = Payload::Count(seen);
             sink.put(line.number, password, outcome)
         }
         None => sink.reject(line, Flaw::Count),

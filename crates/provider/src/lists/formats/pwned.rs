@@ -7,6 +7,7 @@ use circlegame_core::{Kind, Purpose};
 use super::passwords;
 use crate::lists::error::{Cause, Flaw};
 use crate::lists::lines::{Line, LineReader};
+use crate::lists::payload::Payload;
 use crate::lists::sink::Sink;
 use crate::lists::words::{bare, comment, count, file_name, has_hex_run, hex_len, is_comment};
 use crate::lists::{Outcome, Skip};
@@ -98,6 +99,7 @@ impl<'a> RowFormat<'a> {
                 Some(seen) => {
                     has_entry = true;
                     let outcome = passwords::if_common(reader, seen, Outcome::Accepted(identifier));
+                    sink.payload = Payload::Count(seen);
                     sink.put(line.number, hash.as_bytes(), outcome)
                 }
             }

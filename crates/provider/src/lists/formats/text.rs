@@ -1,7 +1,7 @@
 //! Text that is read line by line. Any line may be a row of a table, or stand by itself.
 
 use super::report::{ReportReader, Style};
-use super::table::Table;
+use super::table::{NumberedColumn, Table};
 use crate::lists::Format;
 use crate::lists::error::Cause;
 use crate::lists::lines::{Line, LineReader};
@@ -16,6 +16,9 @@ pub(in crate::lists) fn read(
 ) -> Result<(), Cause> {
     let reader = sink.reader;
     let mut text = Text::new(style, table);
+    if text.table.is_none() && reader.value_column.is_some() {
+        text.numbered = NumberedColumn::find(reader, &lines.head());
+    }
     // The usual line, at the least cost.
     let plain = |line: &[u8]| {
         let hex = str::from_utf8(line).ok().filter(|_| matches!(line.len(), 32 | 40 | 64))?;
@@ -35,6 +38,7 @@ pub(in crate::lists) fn read(
 pub(super) struct Text {
     pub(super) report: ReportReader,
     table: Option<Table>,
+    numbered: Option<NumberedColumn>,
     /// Whether a comment has named MalwareBazaar, whose text exports end with their count.
     is_bazaar: bool,
     awaits_footer: bool,
@@ -42,7 +46,13 @@ pub(super) struct Text {
 
 impl Text {
     pub(super) fn new(style: Style, table: Option<Table>) -> Self {
-        Self { report: ReportReader::new(style), table, is_bazaar: false, awaits_footer: false }
+        Self {
+            report: ReportReader::new(style),
+            table,
+            numbered: None,
+            is_bazaar: false,
+            awaits_footer: false,
+        }
     }
 
     pub(super) fn line(&mut self, line: Line<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {
@@ -69,6 +79,10 @@ impl Text {
         {
             self.table = Some(table?);
             self.report.title(line, sink)
+        } else if let Some(column) = self.numbered {
+            let (payload, rest) = column.split(sink.reader, line);
+            let line = Line { bytes: rest.as_deref().unwrap_or(line.bytes), ..line };
+            sink.with_payload(payload, |sink| self.report.line(line, &line.text(), sink))
         } else {
             self.report.line(line, &text, sink)
         }

@@ -2,7 +2,7 @@
 //! record of its attributes and children.
 
 use quick_xml::Reader;
-use quick_xml::escape::resolve_predefined_entity;
+use quick_xml::escape::{resolve_predefined_entity, unescape};
 use quick_xml::events::{BytesStart, Event};
 
 use super::tree::TreeReader;
@@ -81,7 +81,8 @@ fn open(element: &BytesStart<'_>, line: u64, tree: &mut TreeReader<'_, '_>) -> R
     tree.open_map(line)?;
     for attribute in element.attributes().with_checks(false).flatten() {
         tree.text(line, attribute.key.into_inner())?;
-        tree.text(line, &attribute.value)?;
+        let text = tree.awaits_payload().then(|| unescape(&attribute.value).ok()).flatten();
+        tree.text(line, text.as_ref().unwrap_or(&attribute.value))?;
     }
     Ok(())
 }

@@ -1,11 +1,15 @@
 //! YAML. Every scalar stays the text that it is, so a hash of digits alone is no number.
 
-use saphyr_parser::{Event, Parser};
+use std::collections::HashMap;
+
+use saphyr_parser::{Event, Parser, ScalarStyle};
 
 use super::tree::TreeReader;
 use crate::lists::error::Cause;
 use crate::lists::lines::Line;
+use crate::lists::payload::capped;
 use crate::lists::sink::Sink;
+use crate::lists::words::is_among;
 
 /// Whether the rows are keys and items, and some are nested. A flat list reads as a report does.
 pub(in crate::lists) fn fits(rows: &[Line<'_>]) -> bool {
@@ -39,6 +43,8 @@ pub(in crate::lists) fn is_valid(text: &str) -> bool {
 }
 
 pub(in crate::lists) fn read(text: &str, sink: &mut Sink<'_>) -> Result<(), Cause> {
+    let keeps_anchors = sink.reader.value_column.is_some();
+    let mut anchors = HashMap::new();
     let mut tree = TreeReader::new(sink);
     for event in Parser::new_from_str(text) {
         // The parser's own words may quote the list.
@@ -46,7 +52,20 @@ pub(in crate::lists) fn read(text: &str, sink: &mut Sink<'_>) -> Result<(), Caus
             .map_err(|error| Cause::Syntax("YAML", format!("line {}", error.marker().line())))?;
         let line = span.start.line() as u64;
         match event {
-            Event::Scalar(text, ..) => tree.text(line, &text)?,
+            Event::Scalar(text, ScalarStyle::Plain, ..)
+                if tree.awaits_payload() && is_among(&text, "~ null") =>
+            {
+                tree.text(line, "")?
+            }
+            Event::Scalar(text, _, anchor, _) => {
+                tree.text(line, &text)?;
+                if keeps_anchors && anchor > 0 {
+                    anchors.insert(anchor, capped(text.trim()).to_owned());
+                }
+            }
+            Event::Alias(anchor) if tree.awaits_payload() => {
+                tree.text(line, anchors.get(&anchor).map_or("", |text| text))?
+            }
             // An alias repeats a value that was already read at its anchor.
             Event::Alias(_) => tree.text(line, "")?,
             Event::SequenceStart(..) => tree.open_list(line)?,

@@ -17,9 +17,10 @@ use crate::lists::judge::may_hold_entry;
 use crate::lists::label::Label;
 use crate::lists::lines::Line;
 use crate::lists::network::has_scheme;
+use crate::lists::payload::Payload;
 use crate::lists::phrase::{Value, values};
 use crate::lists::sink::Sink;
-use crate::lists::words::{bare, is_hash};
+use crate::lists::words::{bare, fold, is_among, is_hash};
 use section::Last;
 pub(super) use section::Section;
 pub(in crate::lists) use style::Style;
@@ -140,7 +141,10 @@ impl ReportReader {
         if !sink.reader.is_for_queries() && rules::is_local(text) {
             return Ok(());
         }
-        let has_row = sink.values(line.number, &found)?;
+        let has_row = match self.name_as_payload(line, &mut found, sink) {
+            Some(name) => sink.with_payload(name, |sink| sink.values(line.number, &found))?,
+            None => sink.values(line.number, &found)?,
+        };
         match found.iter().find(|value| !value.is_in_prose || value.form == Form::Hash) {
             Some(value)
                 if has_row
@@ -158,6 +162,25 @@ impl ReportReader {
             return Ok(());
         }
         self.no_entry(line, text, &found, sink)
+    }
+
+    /// The name beside a line's hash, if `--value` asks for it. No entry is then taken from it.
+    fn name_as_payload(
+        &self,
+        line: Line<'_>,
+        found: &mut Vec<Value<'_>>,
+        sink: &mut Sink<'_>,
+    ) -> Option<Payload> {
+        let wanted = sink.reader.value_column.as_ref()?;
+        let text = line.text();
+        let is_row_of_hashes = self.style.has_pairs || is_one_file(found) || is_run(found);
+        let name = checksums::name_field(&text).filter(|_| !is_row_of_hashes)?;
+        if !is_among(&fold(wanted), name.keys) {
+            sink.offer_columns(["name"]);
+            return None;
+        }
+        found.truncate(1);
+        Some(sink.reader.payload(name.text))
     }
 
     pub(super) fn title(&mut self, line: Line<'_>, sink: &mut Sink<'_>) -> Result<(), Cause> {

@@ -12,10 +12,12 @@ use crate::lists::lines::Line;
 use crate::lists::network::likely_phone;
 use crate::lists::phrase::values;
 use crate::lists::sink::Sink;
-use crate::lists::words::{fold, has_hex_run, is_among, is_comment, is_hash};
+use crate::lists::words::{
+    column_index, column_number, fold, has_hex_run, is_among, is_comment, is_hash,
+};
 use crate::lists::{Format, Reader};
 
-const SEPARATORS: [u8; 4] = *b"|;\t,";
+pub(super) const SEPARATORS: [u8; 4] = *b"|;\t,";
 
 /// The most titles above a header, beside comments, and the most comments below it.
 const MAX_TITLES: usize = 50;
@@ -97,7 +99,7 @@ impl Table {
                 }
             }
         }
-        best.map(|(_, table)| table.checked()).transpose()
+        best.map(|(_, table)| table.checked(reader)).transpose()
     }
 
     /// The table that this line starts, further down in a report. Its names alone must show that.
@@ -122,7 +124,7 @@ impl Table {
             return None;
         }
         Self::plan(sink.reader, &header, line.number, separator, &[], &mut sink.labels)
-            .map(Self::settled)
+            .map(|table| table.settled(sink.reader))
     }
 
     /// Whether a line by itself is surely the header of CSV, and of no table in Markdown.
@@ -139,18 +141,23 @@ impl Table {
         if names.is_empty() { Cause::NoColumn } else { Cause::MissingColumn(names.join(" and ")) }
     }
 
-    fn checked(self) -> Result<Self, Cause> {
-        let table = self.settled()?;
-        if table.columns.is_empty() && !table.columns.has_strays() {
-            Err(Cause::NoColumn)
-        } else {
-            Ok(table)
+    fn checked(self, reader: &Reader) -> Result<Self, Cause> {
+        let had_entries = !self.columns.is_empty();
+        let table = self.settled(reader)?;
+        match table.columns.is_empty() {
+            true if had_entries => Err(Cause::OnlyValueColumn),
+            true if !table.columns.has_strays() => Err(Cause::NoColumn),
+            _ => Ok(table),
         }
     }
 
     /// Further down in a file, a table may well have no entries, as one of certificates does.
-    pub(super) fn settled(self) -> Result<Self, Cause> {
-        match self.columns.unclear {
+    pub(super) fn settled(mut self, reader: &Reader) -> Result<Self, Cause> {
+        // Only now, so that the payload's column has helped to find the header.
+        if let Some(index) = self.payload_column.filter(|_| reader.columns.is_empty()) {
+            self.columns.leave_out(index);
+        }
+        match self.columns.unclear.first() {
             Some(index) => Err(Cause::UnclearColumn(self.header_line, index + 1)),
             None => Ok(self),
         }
@@ -167,31 +174,29 @@ impl Table {
     ) -> Option<Self> {
         let names: Vec<_> = header.iter().map(fold).collect();
         let labels: Vec<_> = header.iter().map(|name| known.of(name)).collect();
-        let is_numbered = named(reader).next().is_none() && !reader.columns.is_empty();
+        let cells = header.cells();
+        let payload_column = reader.payload_column(&cells);
+        let names_payload = payload_column.is_some() && reader.payload_column(&[]).is_none();
+        let is_numbered =
+            named(reader).next().is_none() && !reader.columns.is_empty() && !names_payload;
         // With `--column 2`, any row could be taken for the header, and its entry would be lost.
         if is_numbered
             && header_line > 0
-            && !reader.columns.iter().filter_map(|c| number(c)).all(|at| {
+            && !reader.columns.iter().filter_map(|c| column_number(c)).all(|at| {
                 labels.get(at).is_some_and(|label| matches!(label, Label::Kind(_)))
                     && !header.get(at).contains('.')
             })
         {
             return None;
         }
-        let index = |wanted: &str| {
-            number(wanted).or_else(|| {
-                let exact = header.iter().position(|name| name == wanted);
-                let wanted = fold(wanted);
-                exact.or_else(|| names.iter().position(|name| *name == wanted && !name.is_empty()))
-            })
-        };
+        let index = |wanted: &str| column_index(wanted, &cells);
         let filters =
             reader.filters.iter().map(|filter| index(&filter.column)).collect::<Option<_>>()?;
         let picked: Vec<_> =
             reader.columns.iter().map(|name| index(name)).collect::<Option<_>>()?;
 
         let sample: Vec<_> = rows.iter().map(|row| row.cells()).collect();
-        let columns = Columns::plan(reader, &header.cells(), &sample, &picked, known);
+        let columns = Columns::plan(reader, &cells, &sample, &picked, known);
         // A table of imphashes, for example, gives no entry unless `--column` asks for one.
         let is_other = |at: usize| {
             labels[at] == Label::Lookalike
@@ -199,7 +204,7 @@ impl Table {
         };
         let has_strays = sample.iter().any(|row| columns.has_value(row));
         if columns.is_empty()
-            && columns.unclear.is_none()
+            && columns.unclear.is_empty()
             && !(header.filled() > 1 && (has_strays || (0..names.len()).any(is_other)))
         {
             return None;
@@ -215,12 +220,17 @@ impl Table {
             .get(widths.len().saturating_sub(1) / 2)
             .filter(|_| is_padded || header_line == 0);
         let width = header.len().max(usual.copied().unwrap_or(0));
+        let payload_column = payload_column.filter(|index| *index < width);
+        let lacks_payload = reader.wants_payload() && payload_column.is_none();
+        let other_columns = cells.iter().filter(|_| lacks_payload).map(|name| (*name).into());
         Some(Self {
             separator,
             header_line,
             width,
             columns,
             filters,
+            payload_column,
+            other_columns: other_columns.collect(),
             free_text,
             record: Record::default(),
             first_line: header_line,
@@ -282,10 +292,5 @@ fn record_at(head: &[Line<'_>], at: usize, separator: u8) -> (Record, usize) {
 /// The columns that the reader asks for by name.
 fn named(reader: &Reader) -> impl Iterator<Item = &String> {
     let filtered = reader.filters.iter().map(|filter| &filter.column);
-    reader.columns.iter().chain(filtered).filter(|name| number(name).is_none())
-}
-
-/// The index of a column that is given by its number.
-fn number(column: &str) -> Option<usize> {
-    column.parse::<usize>().ok()?.checked_sub(1)
+    reader.columns.iter().chain(filtered).filter(|name| column_number(name).is_none())
 }

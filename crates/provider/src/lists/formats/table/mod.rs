@@ -2,11 +2,13 @@
 
 mod filter;
 mod header;
+mod payload;
 mod record;
 
 use circlegame_core::Kind;
 
 pub use filter::{Filter, FilterError};
+pub(super) use payload::NumberedColumn;
 use record::Record;
 
 use crate::lists::columns::Columns;
@@ -29,6 +31,9 @@ pub(in crate::lists) struct Table {
     columns: Columns,
     /// The column of each of the reader's filters.
     filters: Vec<usize>,
+    payload_column: Option<usize>,
+    /// The header's names, if none is the payload's and no row has told of them yet.
+    other_columns: Vec<String>,
     /// The only column that is known to hold stray separators.
     free_text: Option<usize>,
     /// The row that a quote has left open, and its first line.
@@ -170,7 +175,7 @@ impl Table {
         } else if is_comment(&line.text()) && record.filled() < self.width.min(4) {
             return Ok(false);
         }
-        *self = table.settled()?;
+        *self = table.settled(sink.reader)?;
         Ok(true)
     }
 
@@ -194,6 +199,10 @@ impl Table {
             }
         }
         self.is_interrupted = false;
+        if !self.other_columns.is_empty() {
+            sink.offer_columns(std::mem::take(&mut self.other_columns).iter().map(String::as_str));
+        }
+        let payload = self.payload(reader, record);
         if record.len() < self.width {
             self.short_rows += 1;
             sink.truncation.short_row =
@@ -211,10 +220,10 @@ impl Table {
         if !is_sound && reader.kind.is_none() && self.columns.has_misplaced(&record.cells()) {
             return sink.reject(line, Flaw::Misplaced);
         }
-        let has_value = match reader.is_for_text() {
-            true => self.passwords(line.number, record, sink)?,
-            false => self.columns.read(&record.cells(), |_| line.number, sink)?,
-        };
+        let has_value = sink.with_payload(payload, |sink| match reader.is_for_text() {
+            true => self.passwords(line.number, record, sink),
+            false => self.columns.read(&record.cells(), |_| line.number, sink),
+        })?;
         if has_value {
             Ok(())
         } else if reader.is_for_queries() || record.len() < self.width {

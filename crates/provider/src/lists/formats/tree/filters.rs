@@ -12,8 +12,8 @@ pub(super) fn start(sink: &Sink<'_>) -> Vec<Option<bool>> {
 /// Lets the fields of this record overrule those of the records around it.
 pub(super) fn enter(map: &Map, sink: &mut Sink<'_>) {
     for (filter, passes) in sink.reader.filters.iter().zip(&mut sink.passes) {
-        if let Some(node) =
-            field(map, &filter.column).or_else(|| grouped_field(map, &filter.column))
+        if let Some(node) = field(map, &filter.column)
+            .or_else(|| find_in_groups(map, |group| field(group, &filter.column)))
         {
             *passes = filter.passes_list(node.texts());
             sink.collection.missing_fields.remove(&filter.column);
@@ -28,9 +28,12 @@ fn field<'a>(map: &'a Map, wanted: &str) -> Option<&'a Node> {
 
 /// A field that the record keeps in a group, as PhishTank's `status` holds `online`. Several maps
 /// that have it are records of their own.
-fn grouped_field<'a>(map: &'a Map, wanted: &str) -> Option<&'a Node> {
+pub(super) fn find_in_groups<'a, T>(
+    map: &'a Map,
+    find: impl Fn(&'a Map) -> Option<T>,
+) -> Option<T> {
     let mut found = map.fields.iter().filter_map(|(_, node)| match node {
-        Node::Map(group) => field(group, wanted),
+        Node::Map(group) => find(group),
         _ => None,
     });
     let has_values = map.fields.iter().any(|(_, node)| node.text().is_some());
@@ -47,6 +50,6 @@ pub(super) fn is_picked(key: &str, sink: &mut Sink<'_>) -> bool {
     column.inspect(|column| _ = sink.collection.missing_fields.remove(*column)).is_some()
 }
 
-fn names(wanted: &str, key: &str) -> bool {
+pub(super) fn names(wanted: &str, key: &str) -> bool {
     wanted == key || fold(wanted) == fold(key)
 }

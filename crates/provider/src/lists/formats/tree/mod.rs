@@ -7,6 +7,7 @@ mod filters;
 mod misp;
 mod openioc;
 mod pattern;
+mod payload;
 mod records;
 mod stix;
 
@@ -94,6 +95,13 @@ impl<'a, 'b> TreeReader<'a, 'b> {
         self.add(Node::Text(line, text.into()), text.len())
     }
 
+    /// Whether the next text is that of the field that `--value` names.
+    pub(super) fn awaits_payload(&self) -> bool {
+        let map = self.open.iter().rev().find(|frame| matches!(frame.node, Node::Map(_)));
+        map.and_then(|frame| frame.key.as_ref())
+            .is_some_and(|key| payload::is_named(key, self.sink.reader))
+    }
+
     pub(super) fn close(&mut self) -> Result<(), Cause> {
         self.open.pop().map_or(Ok(()), |frame| self.add(frame.node, frame.len))
     }
@@ -116,7 +124,7 @@ impl<'a, 'b> TreeReader<'a, 'b> {
             (Node::List(items), _, node) => items.push(node),
             (Node::Map(map), Some(key), node) => map.fields.push((key, node)),
             (_, _, Node::Text(line, key))
-                if frame.is_split && filters::is_filtered_on(&key, self.sink) =>
+                if frame.is_split && bears_on_entries(&key, self.sink) =>
             {
                 return Err(Cause::LateField(line));
             }
@@ -127,35 +135,46 @@ impl<'a, 'b> TreeReader<'a, 'b> {
             return Ok(());
         }
         let passes = self.sink.passes.clone();
+        let payload = self.sink.payload.clone();
         let scope = above.iter().fold(Scope::TOP, |scope, frame| match (&frame.node, &frame.key) {
             (Node::Map(map), Some(key)) => {
                 filters::enter(map, self.sink);
+                payload::enter(map, self.sink);
                 scope.of_map(map, self.sink).of_field(key, self.sink)
             }
-            _ => scope,
+            _ => {
+                payload::enter_list(self.sink);
+                scope
+            }
         });
         self.is_manifest |= above.is_empty() && misp::read_manifest(&frame.node, self.sink);
         if !self.is_manifest {
             frame.node.read(scope, self.sink)?;
         }
         self.sink.passes = passes;
+        self.sink.payload = payload;
         above.iter_mut().for_each(|frame| frame.is_split = true);
         (frame.len, frame.is_split) = (0, true);
         match &mut frame.node {
             Node::List(items) => items.clear(),
             Node::Map(map) => {
-                let is_kept = |key: &str| {
-                    is_among(key, CONTEXT_KEYS) || filters::is_filtered_on(key, self.sink)
-                };
-                let fields = std::mem::take(&mut map.fields).into_iter();
-                map.fields
-                    .extend(fields.filter(|(key, node)| node.text().is_some() && is_kept(key)));
+                map.fields.retain(|(key, node)| match node {
+                    Node::Text(..) => {
+                        is_among(key, CONTEXT_KEYS) || bears_on_entries(key, self.sink)
+                    }
+                    _ => false,
+                });
                 map.fields.truncate(CONTEXT_KEYS.len());
             }
             Node::Text(..) => (),
         }
         Ok(())
     }
+}
+
+/// Whether a field must be known before the entries around it are read.
+fn bears_on_entries(key: &str, sink: &Sink<'_>) -> bool {
+    filters::is_filtered_on(key, sink) || payload::is_named(key, sink.reader)
 }
 
 impl Node {
@@ -172,12 +191,18 @@ impl Node {
                 } else {
                     scope
                 };
-                items.iter().try_for_each(|item| item.read(scope, sink))
+                sink.with_payload(sink.payload.clone(), |sink| {
+                    payload::enter_list(sink);
+                    items.iter().try_for_each(|item| item.read(scope, sink))
+                })
             }
             (Self::Map(map), _) => {
                 let around = sink.passes.clone();
                 filters::enter(map, sink);
-                let result = map.read(scope, sink);
+                let result = sink.with_payload(sink.payload.clone(), |sink| {
+                    payload::enter(map, sink);
+                    map.read(scope, sink)
+                });
                 sink.passes = around;
                 result
             }

@@ -1,6 +1,6 @@
 //! Arrays and records that follow no standard. Their keys are read as a table's header is.
 
-use super::{Map, Node, filters};
+use super::{Map, Node, filters, payload};
 use crate::lists::columns::{ALL_ASIDES, Columns, are_domains};
 use crate::lists::error::Cause;
 use crate::lists::form::Form;
@@ -60,6 +60,7 @@ impl Scope {
         }
         let label = match (sink.labels.of_type(key), self.sort) {
             _ if self.is_withdrawn || is_among(key, UNREAD_KEYS) => return super::Scope::Ignored,
+            _ if payload::is_named(key, sink.reader) => return super::Scope::Ignored,
             (Label::Value, Some(sort)) if sort != Label::Unknown => sort,
             // As in `{"domains": {"emotet": […]}}`.
             (Label::Unknown | Label::Value, _)
@@ -173,7 +174,10 @@ fn read_keys(map: &Map, scope: Scope, sink: &mut Sink<'_>) -> Result<(), Cause> 
         };
         let value = Value::alone(key, label);
         if are_names || value.form.is_plain_entry() {
-            sink.value(line, value)?;
+            sink.with_payload(sink.payload.clone(), |sink| {
+                payload::enter_key(node, sink);
+                sink.value(line, value)
+            })?;
         }
     }
     Ok(())
@@ -194,6 +198,10 @@ fn plan<'a>(map: &'a Map, scope: Scope, sink: &mut Sink<'_>) -> (Columns, Vec<&'
     let mut columns = Columns::plan(sink.reader, &names, &sample, &picked, &mut sink.labels);
     if sink.reader.columns.is_empty() {
         columns.inherit(scope.label);
+        if sink.reader.wants_payload() {
+            let keys: Vec<_> = texts(map).map(|(key, ..)| key).collect();
+            payload::position(&keys, sink.reader).into_iter().for_each(|at| columns.leave_out(at));
+        }
         if describes_list(map, sink) {
             columns.set_aside(ALL_ASIDES);
         }
