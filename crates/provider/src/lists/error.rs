@@ -222,6 +222,8 @@ pub(super) enum Flaw {
     Misplaced,
     #[error("it has more fields than the header, so its columns cannot be told apart")]
     ExtraFields,
+    #[error("its range ends before it starts, or mixes IPv4 and IPv6")]
+    BadRange,
     #[error("it has a quote that never closes")]
     OpenQuote,
     #[error("the field that --where compares is missing, or is no plain number or ISO date")]
@@ -247,6 +249,7 @@ impl RowError {
                     | Joined
                     | NotUtf8
                     | Count
+                    | BadRange
                     | ConditionalHash
                     | BadIndicator
             )

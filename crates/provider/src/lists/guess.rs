@@ -50,6 +50,10 @@ pub(super) fn guess<'a>(lines: &LineReader<'_>, sink: &Sink<'a>) -> Result<Guess
         return Ok(Guess::Readme);
     }
     let rows: Vec<_> = head.iter().copied().filter(|line| !is_comment(&line.text())).collect();
+    // An empty file has no entry, whatever columns are asked of it.
+    if head.is_empty() && reader.picks() && reader.format.is_none_or(has_fields) {
+        return Ok(Guess::Text(Style::of(reader, &rows), None));
+    }
     let start = String::from_utf8_lossy(lines.start());
     let layout = by_contents(trim(&start), &head, &rows, sink)?;
     if reader.is_for_text() && passwords::is_binary(lines.start()) {

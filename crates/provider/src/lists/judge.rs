@@ -10,7 +10,9 @@ use super::label::Label;
 use super::network::{is_one_email, is_url_cell, range};
 use super::phrase::{Value, values};
 use super::sink::Sink;
-use super::words::{bare, has_extension, has_hex_run, is_hash, is_missing};
+use super::words::{
+    bare, has_extension, has_hex_run, is_hash, is_missing, strip_prefix_in_any_case,
+};
 use super::{Format, Outcome, Reader, RowError, Skip};
 
 impl Sink<'_> {
@@ -187,8 +189,8 @@ impl Sink<'_> {
 pub(super) fn may_hold_entry(text: &str) -> bool {
     memchr::memchr3(b'[', b'(', b'{', text.as_bytes()).is_some()
         || has_hex_run(text)
-        || text.contains("xxp")
-        || text.contains("XXp")
+        || memchr::memchr2_iter(b'x', b'X', text.as_bytes())
+            .any(|at| strip_prefix_in_any_case(&text[at..], "xxp").is_some())
 }
 
 /// The whole hashes and defanged names in a text.

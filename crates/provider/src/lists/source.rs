@@ -74,6 +74,8 @@ pub(super) struct FileWalker<'a> {
     each: Each<'a>,
     collection: Collection,
     files: u64,
+    /// The first file with no entry, if a missing field may yet turn out to be the cause.
+    empty_file: Option<String>,
     /// The text decoder's buffer, kept so that a million range files need only one.
     buffer: Vec<u8>,
 }
@@ -85,6 +87,7 @@ impl<'a> FileWalker<'a> {
             each,
             collection: Collection::new(reader),
             files: 0,
+            empty_file: None,
             buffer: vec![0; 1 << 16],
         }
     }
@@ -101,6 +104,9 @@ impl<'a> FileWalker<'a> {
 
     fn finish(self, name: &str) -> Result<(), ListError> {
         self.collection.check_fields().map_err(|cause| cause.of(name))?;
+        if let Some(file) = &self.empty_file {
+            return Err(Cause::NoEntry.of(file));
+        }
         match self.collection.gap().filter(|_| self.reader.refuses_gaps()) {
             Some(gap) => Err(gap.of(name)),
             None if self.files == 0 && !self.reader.is_for_exclusions => {
@@ -240,7 +246,10 @@ impl<'a> FileWalker<'a> {
                 Ok(())
             }
             // That cause is the more exact, and comes at the end.
-            Err(Cause::NoEntry) if self.collection.check_fields().is_err() => Ok(()),
+            Err(Cause::NoEntry) if self.collection.check_fields().is_err() => {
+                self.empty_file.get_or_insert_with(|| name.into());
+                Ok(())
+            }
             result => result.map_err(|cause| cause.of(name)),
         }
     }

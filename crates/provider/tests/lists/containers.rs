@@ -210,3 +210,15 @@ fn a_folder_is_read_in_order_and_no_file_may_fail() {
     let absent = read_path(&Reader::new(), &folder.path().join("absent")).unwrap_err();
     assert_eq!(absent.io_error().unwrap().kind(), io::ErrorKind::NotFound);
 }
+
+#[test]
+fn an_empty_file_fails_a_filtered_folder_wherever_it_stands() {
+    let reader = Reader::new().filter("score>1".parse().unwrap());
+    for (name, empty) in [("a", ""), ("z", ""), ("a", "[]"), ("z", "[]"), ("a.yml", "\n")] {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("m"), fill(r#"[{"md5":"<md5>","score":2}]"#)).unwrap();
+        fs::write(folder.path().join(name), empty).unwrap();
+        read_path(&reader, folder.path()).fails_with(&format!("{name}: it has no entry"));
+        read_path(&reader.clone().exclusions(), folder.path()).gives(&["md5 <md5>"]);
+    }
+}

@@ -436,3 +436,27 @@ fn a_machines_name_never_becomes_a_top_level_domain() {
     read_with(&Reader::new().subdomains(), "127.0.0.1 dev\n0.0.0.0 a.example\n")
         .lists(&["domain a.example", "subdomains a.example"]);
 }
+
+#[test]
+fn columns_that_give_a_range_the_wrong_way_round_fail() {
+    for row in ["192.0.2.9,192.0.2.1", "192.0.2.1,2001:db8::1"] {
+        let table = format!("start_ip,end_ip\n192.0.2.0,192.0.2.7\n{row}\n");
+        read(&table).fails_with("line 3: its range ends before it starts");
+        read_with(&Reader::new().skip_bad_rows(), &table)
+            .gives_and_rejects(&["network 192.0.2.0/29"], &[(3, "ends before")]);
+    }
+}
+
+#[test]
+fn hxxp_defangs_in_any_case() {
+    for scheme in ["hxxp", "HXXP", "hXXp", "HxXp"] {
+        let url = format!("{scheme}://a.example/x");
+        for list in [
+            format!("{url}\n<md5>\n"),
+            format!("It calls {url} at once.\n\n<md5>\n"),
+            format!("md5,seen at\n<md5>,{url}\n"),
+        ] {
+            read(&list).lists(&["url http://a.example/x", "md5 <md5>"]);
+        }
+    }
+}

@@ -6,8 +6,8 @@ mod state;
 use circlegame_core::Kind;
 
 use super::defang::is_defanged;
-use super::error::Cause;
-use super::form::Form;
+use super::error::{Cause, Flaw};
+use super::form::{Form, is_address};
 use super::label::{Label, Labels};
 use super::network::{between, likely_phone};
 use super::sink::Sink;
@@ -187,11 +187,18 @@ impl Columns {
         let sort = self.type_of(cells, &mut sink.labels);
         let mut has_value = false;
         if let Some((first, last)) = self.range
-            && let Some(networks) =
-                cells.get(first).zip(cells.get(last)).and_then(|(first, last)| between(first, last))
+            && let Some((start, end)) = cells.get(first).zip(cells.get(last))
         {
-            sink.networks(line(first), cells[first], networks)?;
-            has_value = true;
+            if let Some(networks) = between(start, end) {
+                sink.networks(line(first), start, networks)?;
+                has_value = true;
+            } else if is_address(start)
+                && is_address(end)
+                && sink.reader.kind.is_none_or(|kind| kind == Kind::IP)
+            {
+                sink.put(line(first), start.as_bytes(), Flaw::BadRange)?;
+                has_value = true;
+            }
         }
         for column in filled() {
             let mut text = cell(column);
