@@ -4,6 +4,7 @@ mod expiry;
 mod feeds;
 pub(crate) mod lists;
 mod rows;
+mod values;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -67,6 +68,8 @@ pub(crate) struct Args {
     /// Let a public dictionary replace a secret one
     #[arg(long)]
     allow_public: bool,
+    #[command(flatten)]
+    values: values::Args,
     /// Print the counts as JSON
     #[arg(long)]
     json: bool,
@@ -85,6 +88,7 @@ fn build(mut args: Args) -> Result<()> {
         1 => vec![args.output.clone()],
         count => Builder::shard_paths(count, &args.output),
     };
+    let values = args.values.values()?;
     let feeds = args.lists.feeds()?;
     let inputs: Vec<_> =
         feeds.iter().map(|feed| &feed.path).chain(&args.lists.feeds).chain([&args.key]).collect();
@@ -109,6 +113,9 @@ fn build(mut args: Args) -> Result<()> {
     if let Some(representation) = args.representation {
         builder = builder.representation(representation.into());
     }
+    if let Some(values) = &values {
+        builder = builder.values(values.clone());
+    }
     if let Some(path) = &args.secret {
         builder = builder.secret(path);
     }
@@ -125,7 +132,7 @@ fn build(mut args: Args) -> Result<()> {
     }
     builder.prepare(args.shards, &args.output, &key)?;
 
-    let rejected = lists::read_all(&feeds, &bar, &mut builder)?;
+    let rejected = lists::read_all(&feeds, values.as_ref(), &bar, &mut builder)?;
     bar.set_message("Sorting entries");
     let replaced =
         outputs.iter().filter_map(|output| Some(read_header(output).ok()??.version())).max();
@@ -190,7 +197,7 @@ fn check_place(output: &Path, inputs: &[&PathBuf]) -> Result<()> {
 }
 
 fn print_report(args: &Args, outputs: &[PathBuf], reports: &[Report], rejected: u64) -> Result<()> {
-    let Report { info, duplicates, excluded, .. } = &reports[0];
+    let Report { info, duplicates, excluded, values_cut, .. } = &reports[0];
     terminal::warn_if_expired(info);
     let infos = || reports.iter().map(|report| &report.info);
     let entries: u64 = infos().map(DictionaryInfo::entries).sum();
@@ -200,24 +207,34 @@ fn print_report(args: &Args, outputs: &[PathBuf], reports: &[Report], rejected: 
         for (label, count) in infos().flat_map(DictionaryInfo::kinds) {
             *kinds.entry(options::kind_name(label)).or_default() += count;
         }
-        json!({
+        let mut counts = json!({
             "entries": entries, "kinds": kinds, "duplicates": duplicates, "rejected": rejected,
             "excluded": excluded, "exceptions": Rules::from_header(info.header().fields())?.exceptions,
             "queries_per_item": info.queries_per_item(), "bytes": bytes,
-        })
-        .to_string()
+        });
+        if info.values().is_some() {
+            counts["values_cut"] = json!(values_cut);
+        }
+        counts.to_string()
     } else {
         let excluded = if *excluded > 0 {
             format!(", {} excluded", HumanCount(*excluded))
         } else {
             String::new()
         };
+        let cut = match info.values().filter(|_| *values_cut > 0) {
+            Some(values) => {
+                let len = counted(values.width().into(), "byte", "bytes");
+                format!(", {} cut to {len}", counted(*values_cut, "value", "values"))
+            }
+            None => String::new(),
+        };
         let cost = match info.queries_per_item() {
             1 => String::new(),
             queries => format!(". An item costs {queries} queries"),
         };
         format!(
-            "Wrote {}: {} in {} ({}, {} rejected{excluded}){cost}",
+            "Wrote {}: {} in {} ({}, {} rejected{excluded}{cut}){cost}",
             outputs.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", "),
             counted(entries, "entry", "entries"),
             HumanBytes(bytes),

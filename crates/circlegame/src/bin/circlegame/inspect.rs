@@ -4,13 +4,14 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
-use circlegame::{DictionaryInfo, UnixTime};
+use circlegame::{DictionaryInfo, UnixTime, ValueType, Values};
 use circlegame_core::encoding::Encoding;
 use circlegame_core::header::FORMAT;
 use circlegame_core::matching::Rules;
 use serde_json::{Map, Value, json};
 
 use crate::options::{kind_name, open_dictionary};
+use crate::terminal::{counted, escaped, escaped_json};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -40,6 +41,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         ("kinds", kinds(info)),
         ("exceptions", json!(rules.exceptions)),
         ("purposes", purposes(info)),
+        ("values", json!(info.values().as_ref().map(values))),
         ("shard", json!(info.shard().map(|shard| shard.index()))),
         ("shards", json!(info.shard().map_or(1, |shard| shard.count()))),
         ("representation", json!(encoding.representation().name())),
@@ -53,11 +55,16 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
     let mut out = io::stdout().lock();
     if args.json {
-        return Ok(writeln!(out, "{}", Value::from_iter(fields))?);
+        return Ok(writeln!(out, "{}", escaped_json(&Value::from_iter(fields)))?);
     }
     let is_of_interest = |name: &str| info.shard().is_some() || !name.starts_with("shard");
     for (name, value) in fields.into_iter().filter(|(name, _)| is_of_interest(name)) {
-        writeln!(out, "{:<21}{}", name.replace('_', " "), plain(&value))?;
+        let text = match (name, info.values()) {
+            ("values", Some(values)) => plain_values(&values),
+            ("values", None) => "none".into(),
+            _ => plain(&value),
+        };
+        writeln!(out, "{:<21}{text}", name.replace('_', " "))?;
     }
     Ok(())
 }
@@ -69,6 +76,23 @@ fn kinds(info: &DictionaryInfo) -> Value {
 fn purposes(info: &DictionaryInfo) -> Value {
     let named = info.purposes().map(|(label, of)| (kind_name(label).into(), of.to_string().into()));
     Map::from_iter(named).into()
+}
+
+fn values(values: &Values) -> Value {
+    json!({"type": type_name(values), "name": values.name(), "width": values.width()})
+}
+
+fn plain_values(values: &Values) -> String {
+    let width = counted(values.width().into(), "byte", "bytes");
+    format!("{} of {width}, named \"{}\"", type_name(values), escaped(values.name()))
+}
+
+fn type_name(values: &Values) -> &'static str {
+    match values.value_type() {
+        ValueType::Count => "count",
+        ValueType::Text => "text",
+        _ => "bytes",
+    }
 }
 
 fn plain(value: &Value) -> String {

@@ -4,13 +4,14 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use circlegame::Kind;
 use circlegame_core::text_file;
 use clap::ValueEnum;
 use serde::Deserialize;
 
 use super::lists::{Feed, Settings};
+use super::values::FeedValue;
 use crate::terminal::escaped;
 
 const FORMAT: u32 = 1;
@@ -31,7 +32,7 @@ struct FeedFile {
     feed: Vec<Entry>,
 }
 
-/// The keys are the flags of `build`.
+/// The keys are the flags of `build`, but for `path` and `value-text`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct Entry {
@@ -50,6 +51,8 @@ struct Entry {
     skip_bad_rows: Option<bool>,
     strict: Option<bool>,
     purpose: Option<String>,
+    value: Option<Texts>,
+    value_text: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -132,6 +135,13 @@ impl Entry {
         settings.allow_gaps = self.allow_gaps.unwrap_or(settings.allow_gaps);
         settings.min_count = self.min_count.or(settings.min_count);
         settings.purpose = choice("purpose", &self.purpose)?.or(settings.purpose);
+        settings.value = match (self.value.as_ref().map(Texts::all).as_deref(), &self.value_text) {
+            (None, None) => None,
+            _ if self.exclude => bail!("a list of exclusions has no value"),
+            (Some([name]), None) => Some(FeedValue::Named(name.clone())),
+            (None, Some(text)) => Some(FeedValue::Fixed(text.clone())),
+            _ => bail!("give one value, or one value-text"),
+        };
         Ok(settings)
     }
 }

@@ -4,13 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use circlegame::lists::{Filter, Format, Reader, Row};
-use circlegame::{Builder, Kind, Purpose, Region};
+use circlegame::{Builder, Identifier, Kind, Purpose, RawValue, Region, Values};
 use clap::ValueEnum;
 use indicatif::ProgressBar;
 
 use super::feeds;
 use super::rows::RowCounter;
+use super::values::{self, FeedValue, ListValues, Origin};
 use crate::options::{self, input_name, is_stdin};
+use crate::terminal::escaped;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -30,7 +32,7 @@ pub(crate) struct Args {
 }
 
 /// One list, and how to read it.
-pub(super) struct Feed {
+pub(crate) struct Feed {
     pub(super) path: PathBuf,
     pub(super) settings: Settings,
     pub(super) is_exclusion: bool,
@@ -60,6 +62,8 @@ pub(super) struct Settings {
     /// list]
     #[arg(long, value_enum)]
     pub(super) purpose: Option<PurposeName>,
+    #[arg(skip)]
+    pub(super) value: Option<FeedValue>,
 }
 
 /// The flags that `query` has too.
@@ -144,22 +148,66 @@ impl Args {
     }
 }
 
-/// Hands the builder every entry of every list, and returns the number of rejected rows.
-pub(super) fn read_all(feeds: &[Feed], bar: &ProgressBar, builder: &mut Builder) -> Result<u64> {
+/// What takes the entries of lists.
+pub(crate) trait Destination {
+    fn add(
+        &mut self,
+        entry: &Identifier,
+        purpose: Option<Purpose>,
+        value: RawValue<'_>,
+    ) -> Result<()>;
+
+    fn exclude(&mut self, exclusion: &Identifier) -> Result<()>;
+}
+
+impl Destination for Builder {
+    fn add(
+        &mut self,
+        entry: &Identifier,
+        purpose: Option<Purpose>,
+        value: RawValue<'_>,
+    ) -> Result<()> {
+        Ok(self.add_with(entry, purpose, value)?)
+    }
+
+    fn exclude(&mut self, exclusion: &Identifier) -> Result<()> {
+        Ok(Builder::exclude(self, exclusion)?)
+    }
+}
+
+/// Hands over every entry of every list in order, with its value for a dictionary that has these
+/// `values`. Returns the number of rejected rows.
+pub(crate) fn read_all(
+    feeds: &[Feed],
+    values: Option<&Values>,
+    bar: &ProgressBar,
+    destination: &mut impl Destination,
+) -> Result<u64> {
+    // Settled first, so that the last feed's mistake does not wait for a long list.
+    let origins = feeds.iter().map(|Feed { path, settings, is_exclusion }| {
+        Origin::of(values.filter(|_| !is_exclusion), settings.value.as_ref())
+            .with_context(|| format!("cannot use {}", escaped(input_name(path))))
+    });
+    let origins: Vec<_> = origins.collect::<Result<_>>()?;
     let mut counter = RowCounter::new(bar);
-    for Feed { path, settings, is_exclusion } in feeds {
-        let reader = settings.reader();
+    let mut valued = Vec::new();
+    for (Feed { path, settings, is_exclusion }, origin) in feeds.iter().zip(origins) {
+        let mut list = origin.map(|origin| ListValues::new(path, origin));
+        let reader = list.iter().fold(settings.reader(), |reader, list| list.prepare(reader));
         let reader = if *is_exclusion { reader.exclusions() } else { reader };
         counter.start_list(settings.strict, *is_exclusion);
-        read(&reader, path, |row| {
-            Ok(match counter.count(&row)? {
-                Some(exclusion) if *is_exclusion => builder.exclude(exclusion),
-                Some(entry) => builder.add_for(entry, settings.purpose(&row)),
-                None => Ok(()),
-            }?)
+        read(&reader, path, |row| match counter.count(&row)? {
+            Some(exclusion) if *is_exclusion => destination.exclude(exclusion),
+            Some(entry) => {
+                let value = list.as_mut().map_or(RawValue::None, |list| list.of_row(&row));
+                destination.add(entry, settings.purpose(&row), value)
+            }
+            None => Ok(()),
         })?;
         counter.end_list(&input_name(path))?;
+        valued.extend(list);
     }
+    values::check(&valued, bar)?;
     Ok(counter.finish())
 }
 
