@@ -1,6 +1,7 @@
 //! `circlegame query`
 
 pub(crate) mod asker;
+pub(crate) mod finding;
 mod inputs;
 pub(crate) mod output;
 
@@ -19,8 +20,9 @@ use crate::spool::{Spool, StoredIdentifier};
 use crate::target;
 use crate::terminal::{self, escaped, note};
 use asker::Asker;
+use finding::Finding;
 use inputs::{BY_FORM, Inputs, RowLabel, Rows};
-use output::{Name, Output, Status, report};
+use output::{Details, Name, Output, Status, report};
 
 /// The queries that are sent at once. The time-out applies to each such slice.
 const SLICE_LEN: usize = 1 << 16;
@@ -49,11 +51,11 @@ pub(crate) struct Args {
     target: target::Args,
 }
 
-/// The rows that were asked about, the dictionary that they were read for, and a status for each.
+/// The rows that were asked about, the dictionary that they were read for, and a finding for each.
 struct Results {
     rows: Rows,
     dictionary: Option<DictionaryInfo>,
-    statuses: Spool,
+    findings: Spool,
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
@@ -93,12 +95,12 @@ fn ask(mut asker: Asker<'_>, inputs: &mut Inputs<'_>, readings: &mut Vec<Rows>) 
             Some(index) => readings.swap_remove(index),
             None => inputs.read(&kinds),
         };
-        let statuses = match &dictionary {
+        let findings = match &dictionary {
             Some(info) => ask_rows(&mut asker, info, &mut rows, is_remote.then_some(start))?,
             None => Some(Spool::default()),
         };
-        if let Some(statuses) = statuses {
-            return Ok(Results { rows, dictionary, statuses });
+        if let Some(findings) = findings {
+            return Ok(Results { rows, dictionary, findings });
         }
         readings.push(rows);
         restarts += 1;
@@ -134,7 +136,7 @@ fn ask_rows(
         query.as_ref().map(Identifier::from).filter(|query| dictionary.holds(query.kind()))
     };
     let per_item = dictionary.queries_per_item();
-    let mut statuses = Spool::default();
+    let mut findings = Spool::default();
     let mut unrounded = watched_since;
     rows.queries.rewind()?;
     rows.locations.rewind()?;
@@ -148,7 +150,7 @@ fn ask_rows(
             }
         }
         if slice.is_empty() {
-            return Ok(Some(statuses));
+            return Ok(Some(findings));
         }
         let sent: Vec<_> =
             slice.iter().map(|id| id.as_ref().unwrap_or(&stand_in).clone()).collect();
@@ -156,18 +158,21 @@ fn ask_rows(
         let Some(answers) = asker.query_for(dictionary, &sent) else { return Ok(None) };
         // A URL takes longer to read back than a hash.
         unrounded = watched_since.filter(|_| per_item > 1).map(|_| Instant::now());
-        for (query, status) in slice.iter().zip(answers) {
-            statuses.push(&if query.is_some() { status } else { Status::Error })?;
+        for (query, mut finding) in slice.iter().zip(answers) {
+            // A bad row keeps its stand-in's value, which is never shown, to take the same room.
+            finding.status = if query.is_some() { finding.status } else { Status::Error };
+            findings.push(&finding)?;
         }
     }
 }
 
 fn print(results: Results, mut output: Output) -> Result<ExitCode> {
-    let Results { mut rows, dictionary, mut statuses } = results;
+    let Results { mut rows, dictionary, mut findings } = results;
     rows.queries.rewind()?;
     while let Some(query) = rows.queries.next_record::<Option<StoredIdentifier>>()? {
         let Some(label) = rows.labels.next_record::<RowLabel>()? else { break };
-        let mut status = statuses.next_record()?.unwrap_or(Status::Error);
+        let finding = findings.next_record()?.unwrap_or(Finding::ERROR);
+        let mut status = finding.status;
         let fault = match (query.as_ref().map(Identifier::from), &dictionary) {
             // Without a dictionary's kinds, an input may only seem to be bad.
             (_, None) => None,
@@ -185,7 +190,8 @@ fn print(results: Results, mut output: Output) -> Result<ExitCode> {
                 report(format_args!("{}, line {line}: {why}", escaped(file)))
             }
         }
-        output.print(Some(Name::Id(&label.text)), status)?;
+        let details = Details { hash: None, value: finding.value_of_hit() };
+        output.print(Some(Name::Id(&label.text)), status, details)?;
     }
     rows.notes.iter().for_each(note);
     let code = output.finish("the input has no identifier");

@@ -6,7 +6,7 @@ mod contents;
 mod records;
 mod walk;
 
-use std::io::{self, Seek};
+use std::io::{self, IsTerminal, Seek};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -17,7 +17,8 @@ use rayon::prelude::*;
 
 use crate::options::is_stdin;
 use crate::query::asker::Asker;
-use crate::query::output::{Name, Output, Status, report};
+use crate::query::finding::Finding;
+use crate::query::output::{Details, Name, Output, Status, report};
 use crate::spool::Spool;
 use crate::target;
 use crate::terminal::{self, escaped};
@@ -38,6 +39,9 @@ pub(crate) struct Args {
     /// Print only what is listed. Errors still go to standard error, and set the exit code
     #[arg(long)]
     only_listed: bool,
+    /// Say which hash is listed, even in text for a pipe or a file, and with no values
+    #[arg(long)]
+    show_hash: bool,
     /// Print one JSON object for each result
     #[arg(long)]
     json: bool,
@@ -61,8 +65,8 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
         let padding = Hashes::stand_in(&FileHasher::new());
         (records.count..padded(records.count)).try_for_each(|_| records.hashes.push(&padding))?;
     }
-    let statuses = ask(asker, &mut records.hashes)?;
-    print(args, records.infos, statuses)
+    let findings = ask(asker, &mut records.hashes)?;
+    print(args, records.infos, findings)
 }
 
 /// With no settings, the target has failed, and the files are only named.
@@ -98,46 +102,54 @@ fn padded(count: u64) -> u64 {
     size
 }
 
-/// A status for each record of hashes.
+/// A finding for each record of hashes.
 fn ask(mut asker: Asker<'_>, hashes: &mut Spool) -> io::Result<Spool> {
     let _spinner = terminal::spinner("Asking");
-    let mut statuses = Spool::default();
+    let mut findings = Spool::default();
     hashes.rewind()?;
     asker.connect();
     loop {
         let items: Vec<_> = hashes.next_records(SLICE_LEN)?.iter().map(Hashes::item).collect();
         if items.is_empty() {
-            return Ok(statuses);
+            return Ok(findings);
         }
-        asker.check(&items).iter().try_for_each(|status| statuses.push(status))?;
+        asker.check(&items).iter().try_for_each(|finding| findings.push(finding))?;
     }
 }
 
 /// Every file gets a line, which speaks for its members too. A member gets one only if it is listed
 /// or cannot be read.
-fn print(args: &Args, mut infos: Spool, mut statuses: Spool) -> Result<ExitCode> {
+fn print(args: &Args, mut infos: Spool, mut findings: Spool) -> Result<ExitCode> {
     let mut output = Output::new(args.json);
+    // Scripts expect a line to end in its status, unless the dictionary has values.
+    let shows_hash = args.show_hash || args.json || io::stdout().is_terminal();
     let mut members = Status::Clear;
+    let mut first_member_value = None;
     while let Some(info) = infos.next_record::<FileInfo>()? {
         let name = Name::Path(&info.path, &info.member);
-        let answer = statuses.next_record()?.unwrap_or(Status::Error);
-        let mut status = if info.is_hashed { answer } else { Status::Error };
+        let finding = findings.next_record()?.filter(|_| info.is_hashed).unwrap_or(Finding::ERROR);
+        let mut status = finding.status;
         let is_hit = status == Status::Listed;
         if let Some(fault) = &info.fault {
             report(format_args!("cannot read {name}: {}", escaped(fault)));
             status = Status::Error;
         }
         let is_file = info.member.is_empty();
+        let mut value = finding.value_of_hit().cloned();
         if is_file {
+            value = value.or(first_member_value.take());
             status = status.max(std::mem::replace(&mut members, Status::Clear));
         } else {
             members = members.max(status);
+            first_member_value = first_member_value.or_else(|| value.clone());
         }
         output.count(status);
         // An error must not hide a hit.
         let shown = if is_hit { Status::Listed } else { status };
         if shown == Status::Listed || !args.only_listed && (is_file || info.fault.is_some()) {
-            output.print(Some(name), shown)?;
+            let value = value.as_ref().filter(|_| shown == Status::Listed);
+            let hash = finding.hash().filter(|_| shows_hash || value.is_some());
+            output.print(Some(name), shown, Details { hash, value })?;
         }
     }
     output.finish("there is no file to scan")

@@ -8,6 +8,7 @@ mod query;
 #[cfg(unix)]
 mod scan;
 pub(crate) mod traffic;
+mod values;
 
 use crate::support::{Desk, Outcome};
 

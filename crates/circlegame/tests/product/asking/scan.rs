@@ -30,7 +30,10 @@ fn a_file_is_listed_by_any_of_its_hashes() {
     let server = desk.serve("d");
     let scanned = desk.pipe(&format!("scan top - {} --json", server.target), "c").exits(1);
     assert_eq!(scanned.statuses(), ["listed", "listed", "clear", "listed", "clear", "listed"]);
-    assert_eq!(scanned.json()[3], json!({"path": "top/sub/c", "status": "listed"}));
+    assert_eq!(
+        scanned.json()[3],
+        json!({"path": "top/sub/c", "status": "listed", "kind": "sha256"})
+    );
     assert_eq!(desk.run("scan top/sub/d --dictionary d").exits(0).stdout, "top/sub/d: clear\n");
 }
 

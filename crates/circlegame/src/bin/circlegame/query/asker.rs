@@ -6,7 +6,8 @@
 use anyhow::Result;
 use circlegame::{Answer, ClientBuilder, DictionaryInfo, Identifier, Item, Kind, Purpose};
 
-use super::output::{Status, report};
+use super::finding::Finding;
+use super::output::report;
 use crate::target::{self, Target};
 
 pub(crate) struct Asker<'a> {
@@ -63,23 +64,23 @@ impl<'a> Asker<'a> {
         Item::kinds(purpose, &self.dictionary()?).map_err(|error| self.fail(error.into())).ok()
     }
 
-    /// A status for each item.
-    pub(crate) fn check(&mut self, items: &[Item]) -> Vec<Status> {
+    /// A finding for each item.
+    pub(crate) fn check(&mut self, items: &[Item]) -> Vec<Finding> {
         match self.with_target(|target| target.check_all(items)) {
-            Some(answers) => statuses(answers),
-            None => vec![Status::Error; items.len()],
+            Some(answers) => findings(answers),
+            None => vec![Finding::ERROR; items.len()],
         }
     }
 
-    /// A status for each identifier, or `None` if the target no longer has this dictionary's kinds.
+    /// A finding for each identifier, or `None` if the target no longer has this dictionary's kinds.
     pub(crate) fn query_for(
         &mut self,
         dictionary: &DictionaryInfo,
         identifiers: &[Identifier],
-    ) -> Option<Vec<Status>> {
+    ) -> Option<Vec<Finding>> {
         match self.with_target(|target| target.query_all_for(dictionary, identifiers)) {
-            Some(answers) => answers.map(statuses),
-            None => Some(vec![Status::Error; identifiers.len()]),
+            Some(answers) => answers.map(findings),
+            None => Some(vec![Finding::ERROR; identifiers.len()]),
         }
     }
 
@@ -89,7 +90,6 @@ impl<'a> Asker<'a> {
     }
 }
 
-fn statuses(answers: Vec<Answer>) -> Vec<Status> {
-    let status = |answer: &Answer| [Status::Clear, Status::Listed][usize::from(answer.is_listed())];
-    answers.iter().map(status).collect()
+fn findings(answers: Vec<Answer>) -> Vec<Finding> {
+    answers.iter().map(Finding::new).collect()
 }

@@ -5,9 +5,11 @@ use std::io::{self, BufWriter, StdoutLock, Write};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use circlegame::Kind;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::finding::StoredValue;
 use crate::terminal::{escaped, escaped_json, note};
 
 /// The outcome for one input. The worst one is the exit code.
@@ -26,6 +28,14 @@ pub(crate) enum Name<'a> {
     Path(&'a [u8], &'a [Vec<u8>]),
 }
 
+/// What a hit says beyond its status.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Details<'a> {
+    /// The kind of the hash by which a file is listed.
+    pub(crate) hash: Option<Kind>,
+    pub(crate) value: Option<&'a StoredValue>,
+}
+
 pub(crate) struct Output {
     out: BufWriter<StdoutLock<'static>>,
     is_json: bool,
@@ -42,17 +52,24 @@ impl Output {
         self.worst = self.worst.max(Some(status));
     }
 
-    pub(crate) fn print(&mut self, name: Option<Name<'_>>, status: Status) -> io::Result<()> {
+    pub(crate) fn print(
+        &mut self,
+        name: Option<Name<'_>>,
+        status: Status,
+        details: Details<'_>,
+    ) -> io::Result<()> {
         self.count(status);
         let word = ["clear", "listed", "error"][status as usize];
         match (name, self.is_json) {
             (_, true) => {
                 let mut fields = name.map(Name::fields).unwrap_or_default();
                 fields.insert("status".into(), word.into());
+                fields.extend(details.hash.map(|kind| ("kind".into(), kind.name().into())));
+                fields.extend(details.value.map(|value| ("value".into(), value.json())));
                 writeln!(self.out, "{}", escaped_json(&fields.into()))
             }
-            (Some(name), false) => writeln!(self.out, "{name}: {word}"),
-            (None, false) => writeln!(self.out, "{word}"),
+            (Some(name), false) => writeln!(self.out, "{name}: {word}{details}"),
+            (None, false) => writeln!(self.out, "{word}{details}"),
         }
     }
 
@@ -101,6 +118,17 @@ impl Display for Name<'_> {
                 f.write_str(&part(path))?;
                 member.iter().try_for_each(|name| write!(f, " -> {}", part(name)))
             }
+        }
+    }
+}
+
+impl Display for Details<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.hash.map(Kind::name), self.value.map(StoredValue::plain)) {
+            (Some(hash), Some(value)) => write!(f, " ({hash}, {value})"),
+            (Some(hash), None) => write!(f, " ({hash})"),
+            (None, Some(value)) => write!(f, " ({value})"),
+            (None, None) => Ok(()),
         }
     }
 }
