@@ -56,7 +56,12 @@ fn tables_and_records_give_an_evident_count() {
     check(&counts, two, &["?md5 a_count b_count"]);
     check(&counts.clone().value_column("b_count"), two, &["2"]);
     check(&counts, r#"{"<md5>": 4, "<sha1>": {"count": 2.0}}"#, &["4", "2"]);
-    // The length of a list is no entry's count.
+    check(&counts, r#"{"count":9,"hashes":{"md5":"<md5>"}}"#, &["9"]);
+    // The number of items is no entry's count.
+    check(&counts, r#"{"count":9,"hashes":{"<md5>":{}}}"#, &["?"]);
+    let misp = "<Event><info>a</info><attribute_count>1</attribute_count>\
+        <Attribute><type>md5</type><value><md5></value></Attribute></Event>";
+    check(&counts, misp, &["?type value"]);
     check(&counts, r#"{"count":9,"data":[{"md5":"<md5>"}]}"#, &["?md5"]);
     check(&Reader::new(), "md5,count\n<md5>,many\n", &["?"]);
 }

@@ -142,11 +142,9 @@ impl<'a, 'b> TreeReader<'a, 'b> {
                 payload::enter(map, self.sink);
                 scope.of_map(map, self.sink).of_field(key, self.sink)
             }
-            _ => {
-                payload::enter_list(self.sink);
-                scope
-            }
+            _ => scope,
         });
+        payload::forget_count(self.sink);
         self.is_manifest |= above.is_empty() && misp::read_manifest(&frame.node, self.sink);
         if !self.is_manifest {
             frame.node.read(scope, self.sink)?;
@@ -191,10 +189,7 @@ impl Node {
                 } else {
                     scope
                 };
-                sink.with_payload(sink.payload.clone(), |sink| {
-                    payload::enter_list(sink);
-                    items.iter().try_for_each(|item| item.read(scope, sink))
-                })
+                items.iter().try_for_each(|item| item.read(scope, sink))
             }
             (Self::Map(map), _) => {
                 let around = sink.passes.clone();
@@ -231,7 +226,12 @@ impl Map {
             Scope::Ignored => (),
         }
         let mut nested = self.fields.iter().filter(|(_, node)| node.text().is_none());
-        nested.try_for_each(|(key, node)| node.read(scope.of_field(key, sink), sink))
+        nested.try_for_each(|(key, node)| {
+            sink.with_payload(sink.payload.clone(), |sink| {
+                payload::enter_field(key, node, sink);
+                node.read(scope.of_field(key, sink), sink)
+            })
+        })
     }
 
     fn get(&self, key: &str) -> Option<&Node> {

@@ -24,8 +24,17 @@ pub(super) fn enter(map: &Map, sink: &mut Sink<'_>) {
     }
 }
 
-/// A `count` beside a list is most often its length, so it says nothing of the items.
-pub(super) fn enter_list(sink: &mut Sink<'_>) {
+/// A record's `count` also goes to the group that has its hashes. Beside anything else that is
+/// nested, it is most often the number of items there.
+pub(super) fn enter_field(key: &str, node: &Node, sink: &mut Sink<'_>) {
+    if sink.reader.reads_counts && !(matches!(node, Node::Map(_)) && sink.labels.of(key).is_hash())
+    {
+        forget_count(sink);
+    }
+}
+
+/// Keeps only the count of a field that the user has named.
+pub(super) fn forget_count(sink: &mut Sink<'_>) {
     if sink.reader.value_column.is_none() {
         sink.payload = Payload::Missing;
     }
@@ -34,8 +43,11 @@ pub(super) fn enter_list(sink: &mut Sink<'_>) {
 /// For an entry that is a key. What follows it is its record, or a field named `value`.
 pub(super) fn enter_key(node: &Node, sink: &mut Sink<'_>) {
     let reader = sink.reader;
+    if !reader.wants_payload() {
+        return;
+    }
+    forget_count(sink);
     match (node, text(node)) {
-        _ if !reader.wants_payload() => (),
         (Node::Map(record), _) => enter(record, sink),
         (_, Some(text)) if is_named("value", reader) => sink.payload = reader.payload(&text),
         (_, Some(text)) if reader.value_column.is_none() && text.parse::<u64>().is_ok() => {
