@@ -1,4 +1,4 @@
-//! The list readers, on any bytes. The first byte picks the settings.
+//! The list readers, on any bytes. The first byte picks the settings, and the value column.
 
 use circlegame_client::{Identifier, Kind};
 use circlegame_provider::lists::{Format, ListError, Outcome, Reader};
@@ -6,7 +6,11 @@ use circlegame_provider::lists::{Format, ListError, Outcome, Reader};
 /// Archives may unpack to far more than a fuzzer has time for.
 const MAX_ROWS: usize = 10_000;
 
-type Rows = Vec<(u64, Option<(Kind, [u8; 16])>)>;
+const VALUE_COLUMNS: [&str; 5] = ["name", "score", "value", "1", "3"];
+
+/// A row's line, count and value.
+type Details = (u64, Option<u64>, Option<String>);
+type Rows = Vec<(Details, Option<(Kind, [u8; 16])>)>;
 
 pub(super) fn run(input: &[u8]) {
     let [setting, list @ ..] = input else { return };
@@ -27,6 +31,12 @@ pub(super) fn run(input: &[u8]) {
         13 => Reader::new().queries_for([Kind::URL, Kind::IP, Kind::PHONE, Kind::EMAIL]),
         _ => Reader::new(),
     };
+    let reader = match setting / 16 {
+        1 => reader.counts(),
+        2 => reader.counts().value_column("score"),
+        3..=7 => reader.value_column(VALUE_COLUMNS[usize::from(setting / 16 - 3)]),
+        _ => reader,
+    };
     let rows = read(&reader, list);
 
     // Another encoding, and other line ends, change nothing.
@@ -39,7 +49,7 @@ pub(super) fn run(input: &[u8]) {
     }
 }
 
-/// Each row's line and identifier, if the list can be read.
+/// Each row's details and identifier, if the list can be read.
 pub(super) fn read(reader: &Reader, list: &[u8]) -> Option<Rows> {
     let mut rows = Vec::new();
     let result = reader.read("000E7.txt", list, |row| {
@@ -52,7 +62,8 @@ pub(super) fn read(reader: &Reader, list: &[u8]) -> Option<Rows> {
                 row.text.iter().filter(|b| b.is_ascii_hexdigit()).map(|b| char::from(*b)).collect();
             assert_eq!(Identifier::parse(id.kind(), &hex).unwrap().digest(), id.digest());
         }
-        rows.push((row.line, identifier.map(|id| (id.kind(), *id.digest()))));
+        let identifier = identifier.map(|id| (id.kind(), *id.digest()));
+        rows.push(((row.line, row.count, row.value.map(String::from)), identifier));
         if rows.len() < MAX_ROWS { Ok(()) } else { Err(None::<ListError>) }
     });
     result.ok().map(|()| rows)
@@ -111,5 +122,7 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
             .collect()
     };
     let lists = texts.map(String::into_bytes).into_iter().chain(archives.map(bytes));
-    lists.flat_map(|list| (0..15).map(move |setting| [&[setting], &list[..]].concat())).collect()
+    // Each setting alone, and each value column with no other setting.
+    let settings = || (0..15).chain((1..8).map(|value| 16 * value + 15));
+    lists.flat_map(|list| settings().map(move |setting| [&[setting], &list[..]].concat())).collect()
 }
