@@ -74,6 +74,8 @@ pub(super) struct FileWalker<'a> {
     each: Each<'a>,
     collection: Collection,
     files: u64,
+    /// The first file with no entry, if a missing field may yet turn out to be the cause.
+    empty_file: Option<String>,
     /// The text decoder's buffer, kept so that a million range files need only one.
     buffer: Vec<u8>,
 }
@@ -85,6 +87,7 @@ impl<'a> FileWalker<'a> {
             each,
             collection: Collection::new(reader),
             files: 0,
+            empty_file: None,
             buffer: vec![0; 1 << 16],
         }
     }
@@ -101,12 +104,18 @@ impl<'a> FileWalker<'a> {
 
     fn finish(self, name: &str) -> Result<(), ListError> {
         self.collection.check_fields().map_err(|cause| cause.of(name))?;
+        if let Some(file) = &self.empty_file {
+            return Err(Cause::NoEntry.of(file));
+        }
         match self.collection.gap().filter(|_| self.reader.refuses_gaps()) {
             Some(gap) => Err(gap.of(name)),
             None if self.files == 0 && !self.reader.is_for_exclusions => {
                 Err(Cause::NoEntry.of(name))
             }
-            None => self.collection.pending.release(self.each).map_err(|cause| cause.of(name)),
+            None => {
+                let Collection { pending, other_columns, .. } = self.collection;
+                pending.release(&other_columns, self.each).map_err(|cause| cause.of(name))
+            }
         }
     }
 
@@ -237,14 +246,16 @@ impl<'a> FileWalker<'a> {
                 Ok(())
             }
             // That cause is the more exact, and comes at the end.
-            Err(Cause::NoEntry) if self.collection.check_fields().is_err() => Ok(()),
+            Err(Cause::NoEntry) if self.collection.check_fields().is_err() => {
+                self.empty_file.get_or_insert_with(|| name.into());
+                Ok(())
+            }
             result => result.map_err(|cause| cause.of(name)),
         }
     }
 
     fn skip_file(&mut self, file: &str) -> Result<(), ListError> {
-        let row =
-            Row { file, line: 0, text: b"", outcome: Outcome::Skipped(Skip::File), purpose: None };
+        let row = Row::new(file, 0, b"", Outcome::Skipped(Skip::File));
         if (self.each)(row) { Ok(()) } else { Err(Cause::Stopped.of(file)) }
     }
 }

@@ -6,8 +6,8 @@ mod state;
 use circlegame_core::Kind;
 
 use super::defang::is_defanged;
-use super::error::Cause;
-use super::form::Form;
+use super::error::{Cause, Flaw};
+use super::form::{Form, is_address};
 use super::label::{Label, Labels};
 use super::network::{between, likely_phone};
 use super::sink::Sink;
@@ -30,8 +30,8 @@ pub(super) struct Columns {
     notes: Vec<usize>,
     /// The columns of a range's first and last address.
     range: Option<(usize, usize)>,
-    /// A column of hashes that may or may not be meant.
-    pub(super) unclear: Option<usize>,
+    /// Columns of hashes that may or may not be meant.
+    pub(super) unclear: Vec<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -54,6 +54,15 @@ impl Columns {
             is_typed: false,
             asides: &[],
         }));
+    }
+
+    /// Reads no entry from this column. It may still give a record's type or state.
+    pub(super) fn leave_out(&mut self, index: usize) {
+        self.entries.retain(|column| column.index != index);
+        self.strays.retain(|column| column.index != index);
+        self.notes.retain(|other| *other != index);
+        self.unclear.retain(|other| *other != index);
+        self.range.take_if(|(first, last)| index == *first || index == *last);
     }
 
     /// Gives the fields that say nothing themselves the label of the key above their record.
@@ -178,11 +187,18 @@ impl Columns {
         let sort = self.type_of(cells, &mut sink.labels);
         let mut has_value = false;
         if let Some((first, last)) = self.range
-            && let Some(networks) =
-                cells.get(first).zip(cells.get(last)).and_then(|(first, last)| between(first, last))
+            && let Some((start, end)) = cells.get(first).zip(cells.get(last))
         {
-            sink.networks(line(first), cells[first], networks)?;
-            has_value = true;
+            if let Some(networks) = between(start, end) {
+                sink.networks(line(first), start, networks)?;
+                has_value = true;
+            } else if is_address(start)
+                && is_address(end)
+                && sink.reader.kind.is_none_or(|kind| kind == Kind::IP)
+            {
+                sink.put(line(first), start.as_bytes(), Flaw::BadRange)?;
+                has_value = true;
+            }
         }
         for column in filled() {
             let mut text = cell(column);
