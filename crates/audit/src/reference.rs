@@ -33,7 +33,8 @@ pub fn look_up(dictionary: &Dictionary, identifiers: &[Identifier]) -> Vec<Optio
     let digests = identifiers.iter().map(Identifier::digest);
     let answer = |(digest, is_in_base): (_, bool)| {
         let change = patch.as_ref().and_then(|(table, body)| change(table, body, digest));
-        match (change, &encoding) {
+        let stands = |record: &Vec<u8>| record[0] & State::REPLACES != 0 || !is_in_base;
+        match (change.filter(stands), &encoding) {
             (Some(record), _) => {
                 (record[0] & State::LISTED != 0).then(|| record[1..][..width].to_vec())
             }
@@ -62,7 +63,7 @@ fn value(table: &Probed, body: &[Line], key: Key, width: usize) -> Vec<u8> {
     value
 }
 
-/// The record of a digest that the patch changes.
+/// The record that the patch has for a digest.
 fn change(table: &PatchTable, body: &[u8], digest: &Digest) -> Option<Vec<u8>> {
     let key = QueryKey::from(table.spreader().key(digest));
     let mut regions =
@@ -70,5 +71,5 @@ fn change(table: &PatchTable, body: &[u8], digest: &Digest) -> Option<Vec<u8>> {
     let displacement = regions.next()?[table.bucket(key).expose(PUBLIC) as usize];
     let slot = table.slot(key, Secret::new(u32::from_le_bytes(displacement))).expose(PUBLIC);
     let words: Vec<u8> = regions.flat_map(|region| region[slot as usize]).collect();
-    words.strip_prefix(digest).filter(|record| record[0] & State::CHANGED != 0).map(Vec::from)
+    words.strip_prefix(digest).map(Vec::from)
 }

@@ -93,13 +93,20 @@ impl FileHasher {
         self.sha1.iter_mut().chain(&mut self.sha256).for_each(|sha| sha.update(bytes));
     }
 
+    /// The hash of this kind of what has been written, if it computes that.
+    pub fn hash(&self, kind: Kind) -> Option<Vec<u8>> {
+        let finish = |sha: &Option<Context>| Some(sha.clone()?.finish().as_ref().to_vec());
+        match kind {
+            Kind::MD5 => Some(self.md5.clone()?.finalize().to_vec()),
+            Kind::SHA1 => finish(&self.sha1),
+            Kind::SHA256 => finish(&self.sha256),
+            _ => None,
+        }
+    }
+
     /// The file that was written.
     pub fn finish(self) -> Item {
-        let hashes = [
-            self.md5.map(|md5| Identifier::new(Kind::MD5, &md5.finalize())),
-            self.sha1.map(|sha| Identifier::new(Kind::SHA1, sha.finish().as_ref())),
-            self.sha256.map(|sha| Identifier::new(Kind::SHA256, sha.finish().as_ref())),
-        ];
+        let hashes = Kind::OF_FILES.map(|kind| Some(Identifier::new(kind, &self.hash(kind)?)));
         let hashes = hashes.into_iter().flatten();
         Item::file_hashes(hashes.map(|hash| hash.expect("each hash has its kind's length")))
     }

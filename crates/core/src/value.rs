@@ -126,6 +126,11 @@ impl Value {
         &self.bytes[..self.width.into()]
     }
 
+    /// How to read it.
+    pub fn value_type(&self) -> ValueType {
+        self.value_type
+    }
+
     /// The number, if the dictionary holds counts.
     pub fn count(&self) -> Option<u64> {
         let low = bytemuck::pod_read_unaligned(&self.bytes[..size_of::<u64>()]);

@@ -24,6 +24,6 @@ pub use builder::{Builder, Progress, Report};
 pub use error::{BuildError, KeyFileError};
 pub use guards::Guards;
 pub use key::{SecretKey, Signer};
-pub use output::read_header;
+pub use output::{read_header, read_patch_header};
 pub use patch::{PatchBuilder, PatchError, PatchReport};
 pub use value::RawValue;

@@ -75,8 +75,7 @@ impl ValueFitter {
         let (mut stored, width) = (StoredValue::default(), usize::from(self.width()));
         let count = |count: u64| count.min(u64::MAX >> (64 - 8 * width)).to_le_bytes();
         let bytes: &[u8] = match (self.values.as_ref().map(Values::value_type), value) {
-            (Some(ValueType::Count), RawValue::None) => &[1],
-            (_, RawValue::None) => &[],
+            (_, RawValue::None) => return Ok(self.empty()),
             (Some(ValueType::Count), RawValue::Count(number)) => &count(number),
             (Some(ValueType::Text), RawValue::Text(text)) => {
                 self.cut += u64::from(text.len() > width);
@@ -89,10 +88,18 @@ impl ValueFitter {
         Ok(stored)
     }
 
+    /// What stands for no value.
+    pub(crate) fn empty(&self) -> StoredValue {
+        std::array::from_fn(|index| u8::from(index == 0 && self.is_count()))
+    }
+
     /// Which of an entry's values it keeps.
     pub(crate) fn choice(&self) -> ValueChoice {
-        let is_count = self.values.as_ref().is_some_and(|it| it.value_type() == ValueType::Count);
-        ValueChoice { width: self.width().into(), keeps_greatest: is_count }
+        ValueChoice { width: self.width().into(), keeps_greatest: self.is_count() }
+    }
+
+    fn is_count(&self) -> bool {
+        self.values.as_ref().is_some_and(|values| values.value_type() == ValueType::Count)
     }
 }
 

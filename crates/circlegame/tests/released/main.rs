@@ -1,7 +1,8 @@
 //! What users stored with a release, and what its programs send, must work in every later one.
 //! `record.sh` made the files in `v1`, and `Builder::add_for` the one in `purposes`. The
-//! folder `rules` has its own script, and a feed file. They never change.
+//! folders `rules` and `patches` have their own scripts. They never change.
 
+mod patches;
 mod wire;
 
 use std::path::{Path, PathBuf};

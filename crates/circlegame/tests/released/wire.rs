@@ -50,9 +50,10 @@ impl Instance for Running {
     }
 }
 
-/// The recorded message of that name.
+/// The recorded message of that name, which may start with another file's and a colon.
 fn recorded(name: &str) -> Vec<u8> {
-    let transcript = text("session.hex");
+    let (file, name) = name.split_once(':').unwrap_or(("session.hex", name));
+    let transcript = text(file);
     let hex = transcript.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
     base16ct::lower::decode_vec(hex.expect(name)).unwrap()
 }
@@ -87,11 +88,7 @@ fn the_server_talks_to_a_released_client() {
     expect("welcome", welcome);
 
     assert_eq!(pump.admit(session, &recorded("queries")).unwrap().count(), 0);
-    let mut answers = Vec::new();
-    while pump.status().next != Next::Idle {
-        answers.extend(pump.advance().unwrap().flat_map(|(_, message)| message));
-    }
-    expect("answers", &answers);
+    expect("answers", &run_cycle(&mut pump));
 
     pump.stage(open("cuckoo"), Engine::ROUTED).unwrap();
     pump.finish_load().unwrap();
@@ -99,4 +96,23 @@ fn the_server_talks_to_a_released_client() {
 
     let refused = circlegame_protocol::frame::Envelope::peek(&recorded("refused-queries")).unwrap();
     expect("refusal", &Refusal { request: Some(refused.request), reason: Reason::BUSY }.encode());
+}
+
+/// The client of 0.1.0 sent these messages, and read the right answers from these replies.
+#[test]
+fn a_released_client_is_answered_from_values_and_a_patch() {
+    let name = |message: &str| format!("../patches/session.hex:{message}");
+    let mut pump = Pump::start(&Fixed, open("../patches/counts"), Engine::ROUTED).unwrap();
+    let (session, welcome) = pump.open(&recorded("hello"), &recorded("greeting")).unwrap();
+    expect(&name("welcome"), welcome);
+    assert_eq!(pump.admit(session, &recorded(&name("queries"))).unwrap().count(), 0);
+    expect(&name("answers"), &run_cycle(&mut pump));
+}
+
+fn run_cycle(pump: &mut Pump) -> Vec<u8> {
+    let mut answers = Vec::new();
+    while pump.status().next != Next::Idle {
+        answers.extend(pump.advance().unwrap().flat_map(|(_, message)| message));
+    }
+    answers
 }

@@ -21,8 +21,9 @@ pub struct State;
 impl State {
     /// The digest is listed.
     pub const LISTED: u8 = 1;
-    /// The slot holds a change, which stands in place of the base's answer.
-    pub const CHANGED: u8 = 2;
+    /// The record stands in place of the base's. Without this, a digest that the base lists keeps
+    /// its value.
+    pub const REPLACES: u8 = 2;
     /// Above these bits, an added entry has the place of its kind in the header, from 1.
     pub const KIND_SHIFT: u32 = 2;
 }

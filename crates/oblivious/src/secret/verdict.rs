@@ -1,5 +1,6 @@
 //! Whether an item is listed.
 
+use core::hint::black_box;
 use core::ops::{BitAndAssign, BitOrAssign};
 
 use bytemuck::Zeroable;
@@ -61,7 +62,8 @@ impl Verdict {
     /// All ones for yes and zero for no.
     #[inline(always)]
     pub fn mask(self) -> Secret<u32> {
-        Secret::new(0u32).wrapping_sub(self.0.as_u32())
+        // If the optimiser could see that this is all or nothing, it would branch on which.
+        black_box(Secret::new(0u32).wrapping_sub(self.0.as_u32()))
     }
 }
 

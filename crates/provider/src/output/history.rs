@@ -59,14 +59,11 @@ impl History {
     /// The version to rise above, which may be a patch's.
     pub(crate) fn version(&self, now: UnixTime) -> Option<u64> {
         let builds = self.replaced.iter().chain(&self.others);
-        let patches = builds.clone().flat_map(|build| &build.files).filter_map(|(path, base)| {
-            let patch = read_header(&patch::file::beside(path)).ok()??;
-            let is_own = patch::table_on(base.header(), patch.header()).is_ok();
-            (is_own && !patch.built_at().is_future(now) && !base.built_at().is_future(now))
-                .then(|| patch.version())
-        });
+        let files = builds.clone().flat_map(|build| &build.files);
+        let patches = files.filter_map(|(path, base)| read_patch_header(path, base));
+        let patches = patches.filter(|patch| !patch.built_at().is_future(now));
         let own = builds.flat_map(|build| build.well_dated(now)).map(DictionaryInfo::version);
-        own.chain(patches).max()
+        own.chain(patches.map(|patch| patch.version())).max()
     }
 }
 
@@ -126,6 +123,12 @@ pub fn read_header(path: &Path) -> io::Result<Option<DictionaryInfo>> {
         Err(error) if error.kind() == io::ErrorKind::InvalidData || !path.is_file() => Ok(None),
         outcome => outcome.map(Some),
     }
+}
+
+/// The header of the patch beside a dictionary's file, if that is a patch on `base`.
+pub fn read_patch_header(dictionary: &Path, base: &DictionaryInfo) -> Option<DictionaryInfo> {
+    let patch = parse_header(&patch::file::beside(dictionary)).ok()?;
+    patch::table_on(base.header(), patch.header()).is_ok().then_some(patch)
 }
 
 /// Like [`read_header`], but it says why there is none.

@@ -8,8 +8,8 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use history::read_header;
 pub(crate) use history::{History, Previous, parse_header};
+pub use history::{read_header, read_patch_header};
 use lock::Lock;
 use switch::Switch;
 

@@ -15,7 +15,7 @@ use crate::compiled::{Compiled, sign};
 use crate::scratch::Scratch;
 use crate::{BuildError, Builder, Signer};
 
-const LISTED: u8 = State::CHANGED | State::LISTED;
+const OWN_VALUE: u8 = State::LISTED | State::REPLACES;
 
 /// The dictionaries of one list, and their last patches if they have any.
 pub(super) struct Target<'a> {
@@ -156,19 +156,24 @@ impl PatchBuilder {
     ) -> Result<(), PatchError> {
         let last = all.iter().flat_map(Changes::values).map(|change| change.order).max();
         let order = last.unwrap_or(1).checked_add(2).ok_or(PatchError::TooManyChanges)?;
-        let mut put = |digest: &Digest, change| {
-            all[shards.map_or(0, |set| set.home(digest).into())].insert(*digest, change)
-        };
+        let home = |digest: &Digest| shards.map_or(0, |set| usize::from(set.home(digest)));
+        let unknown = self.fitter.empty();
         for (digest, (kind, value)) in &self.edits.added {
+            let changes = &mut all[home(digest)];
+            let has_own_value = |earlier: &&Change| earlier.state & OWN_VALUE == OWN_VALUE;
+            let value = value.or(changes.get(digest).filter(has_own_value).map(|it| it.value));
             let place = shared.kinds.iter().take_while(|(label, _)| label != kind.label()).count();
-            let state = LISTED | (place as u8 + 1) << State::KIND_SHIFT;
-            put(digest, Change { state, value: *value, order: order - 1 });
+            let state = if value.is_some() { OWN_VALUE } else { State::LISTED };
+            let state = state | (place as u8 + 1) << State::KIND_SHIFT;
+            changes.insert(
+                *digest,
+                Change { state, value: value.unwrap_or(unknown), order: order - 1 },
+            );
         }
-        for digest in exceptions {
-            put(digest, Change { state: LISTED, value: [0; _], order: order - 1 });
-        }
-        for digest in &self.edits.excluded {
-            put(digest, Change { state: State::CHANGED, value: [0; _], order });
+        let exceptions = exceptions.map(|digest| (digest, OWN_VALUE, order - 1));
+        let removals = self.edits.excluded.iter().map(|digest| (digest, State::REPLACES, order));
+        for (digest, state, order) in exceptions.chain(removals) {
+            all[home(digest)].insert(*digest, Change { state, value: [0; _], order });
         }
         let fits = all.iter().all(|changes| changes.len() <= MAX_CHANGES);
         if fits { Ok(()) } else { Err(PatchError::TooManyChanges) }
@@ -188,15 +193,17 @@ impl PatchBuilder {
         let key = self.key(base, &build_id)?;
         key.iter().for_each(|key| key.apply_to_body(table.layout(), &mut bytes));
 
-        let mut by_state = [0u64; 256];
-        changes.values().for_each(|change| by_state[usize::from(change.state)] += 1);
-        let added = |place: usize| by_state[usize::from(LISTED) | (place + 1) << State::KIND_SHIFT];
+        // Removals and exceptions have no kind.
+        let mut by_kind = [0u64; 1 << (u8::BITS - State::KIND_SHIFT)];
+        changes.values().for_each(|it| by_kind[usize::from(it.state >> State::KIND_SHIFT)] += 1);
+        let added = |place: usize| by_kind[place + 1];
+        let removed = changes.values().filter(|change| change.state == State::REPLACES).count();
         let count = |(place, (label, _)): (usize, &(String, _))| {
             let before = old.kinds.get(place).map_or(0, |(_, entries)| *entries);
             (label.clone(), before.saturating_add(added(place)))
         };
         let all_added = (0..shared.kinds.len()).map(added).sum();
-        let info = PatchInfo::new(base.header(), all_added, by_state[usize::from(State::CHANGED)]);
+        let info = PatchInfo::new(base.header(), all_added, removed as u64);
         let extensions = [
             base.shard().map(|shard| shard.with_run(shared.run).to_extension()),
             key.as_ref().map(ChunkKey::to_extension),

@@ -12,7 +12,8 @@ use crate::value::{StoredValue, ValueChoice};
 
 #[derive(Default)]
 pub(super) struct Edits {
-    pub(super) added: HashMap<Digest, (Kind, StoredValue)>,
+    /// With their values, if they came with any.
+    pub(super) added: HashMap<Digest, (Kind, Option<StoredValue>)>,
     pub(super) excluded: HashSet<Digest>,
     /// The kinds of the additions, with the purposes that those had.
     pub(super) kinds: BTreeMap<Kind, BTreeSet<Option<Purpose>>>,
@@ -28,13 +29,15 @@ impl Edits {
         &mut self,
         identifier: &Identifier,
         purpose: Option<Purpose>,
-        value: StoredValue,
+        value: Option<StoredValue>,
         choice: ValueChoice,
     ) {
         let kind = identifier.kind();
         self.kinds.entry(kind).or_default().insert(purpose);
         let (_, kept) = self.added.entry(*identifier.digest()).or_insert((kind, value));
-        choice.update(kept, &value);
+        if let Some(value) = value {
+            choice.update(kept.get_or_insert(value), &value);
+        }
         let Some(location) = identifier.location() else { return };
         self.shapes.insert(location.shape());
         if identifier.exceptions().is_empty() {

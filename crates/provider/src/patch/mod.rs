@@ -102,20 +102,21 @@ impl PatchBuilder {
         self
     }
 
-    /// Lists an identifier.
+    /// Lists an identifier. It keeps any value that it has.
     pub fn add(&mut self, identifier: &Identifier) -> Result<(), PatchError> {
         self.add_with(identifier, None, RawValue::None)
     }
 
     /// Like [`Builder::add_with`](crate::Builder::add_with). The value takes the place of any that
-    /// the dictionary or an earlier patch gave the identifier.
+    /// the dictionary or an earlier patch gave the identifier, unless it is [`RawValue::None`].
     pub fn add_with<'a>(
         &mut self,
         identifier: &Identifier,
         purpose: Option<Purpose>,
         value: impl Into<RawValue<'a>>,
     ) -> Result<(), PatchError> {
-        let value = self.fitter.fit(value.into())?;
+        let value = Some(value.into()).filter(|value| *value != RawValue::None);
+        let value = value.map(|value| self.fitter.fit(value)).transpose()?;
         self.edits.add(identifier, purpose, value, self.fitter.choice());
         self.edits.check_limit(self.bases.len())
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use circlegame_core::hashing::QueryKey;
-use circlegame_core::patch::{PatchTable, State};
+use circlegame_core::patch::PatchTable;
 use circlegame_core::{DIGEST_LEN, Digest};
 use circlegame_oblivious::{Secret, SlotWidth};
 
@@ -16,7 +16,7 @@ const OF_AN_ENTRY: &str = "it is the hash of an entry";
 /// What a patch says of one digest.
 #[derive(Clone, Copy)]
 pub(super) struct Change {
-    /// The bits of [`State`].
+    /// The bits of a [`State`](circlegame_core::patch::State).
     pub(super) state: u8,
     pub(super) value: StoredValue,
     /// Its place in the order of all changes, from 1.
@@ -100,7 +100,7 @@ impl Records {
             value[..self.width].copy_from_slice(&record[1..][..self.width]);
             order[..self.order_len].copy_from_slice(&record[1 + self.width..][..self.order_len]);
             let change = Change { state: record[0], value, order: u32::from_le_bytes(order) };
-            (change.state & State::CHANGED != 0).then_some((*digest, change))
+            (change.state != 0).then_some((*digest, change))
         };
         (0..region_len / WORD).filter_map(change).collect()
     }

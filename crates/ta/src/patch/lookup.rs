@@ -7,7 +7,7 @@ use core::iter::repeat_n;
 
 use circlegame_core::Digest;
 use circlegame_core::header::SignedHeader;
-use circlegame_core::patch::{PatchTable, State};
+use circlegame_core::patch::{PatchTable, State, order_len};
 use circlegame_oblivious::blocks::{below, choose};
 use circlegame_oblivious::{Gather, Line, Reach, Secret, SecretVec, Verdict};
 
@@ -110,16 +110,18 @@ impl PatchLookup {
         if self.answered + out.count() > self.admitted - self.run.len() {
             self.look_up_run();
         }
-        let words = self.table.record_words();
+        let (words, fields) = (self.table.record_words(), self.header.fields());
+        let value_end = 1 + usize::from(fields.value_len - order_len(fields));
         for number in 0..out.count() {
             let found = &self.found[(self.answered + number) * words..][..words];
             let found: &[Secret<u8>] = Secret::cast_slice(found);
-            let is_changed = below(0, (found[0] & State::CHANGED).as_u32());
-            let record = out.record(number);
-            for (own, new) in record.iter_mut().zip(found) {
-                *own = choose(is_changed, new.as_u32(), own.as_u32()).as_u8();
+            let (answer, order) = out.record(number).split_at_mut(value_end);
+            let keeps_base = below((found[0] & State::REPLACES).as_u32(), answer[0].as_u32());
+            for (own, new) in answer.iter_mut().zip(found) {
+                *own = choose(keeps_base, own.as_u32(), new.as_u32()).as_u8();
             }
-            record[0] &= State::LISTED;
+            answer[0] &= State::LISTED;
+            order.iter_mut().zip(&found[value_end..]).for_each(|(own, new)| *own = *new);
         }
         self.answered += out.count();
         if self.answered == self.admitted {

@@ -65,8 +65,9 @@ fn check_routed(memcheck: &Memcheck) -> Result<()> {
         Script::record(dictionary, Setting::resident(Engine::ROUTED), &BATCHES.map(batch))
     }));
     let changed = changed(&valued(0..ENTRIES / 8, 1, (Paired, 10), 4));
-    let settings =
-        [Setting { budget: 16 << 20, ..Engine::ROUTED.into() }, Setting::resident(Engine::ROUTED)];
+    let settings = [Engine::ROUTED.into(), Setting::resident(Engine::ROUTED)];
+    // A patch's part of the memory must hold the largest batch.
+    let settings = settings.map(|setting| Setting { budget: 16 << 20, ..setting });
     scripts.extend(settings.map(|setting| Script::record(&changed, setting, &BATCHES.map(batch))));
     for kernel in KERNELS {
         scripts.par_iter().try_for_each(|script| {

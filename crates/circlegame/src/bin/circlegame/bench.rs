@@ -8,8 +8,9 @@ use anyhow::{Context, Result, ensure};
 use bytemuck::Zeroable;
 use circlegame::backend::{Backend, Fault, Kernel};
 use circlegame::{
-    Assurance, Builder, ChannelKey, Dictionary, Engine, EvidenceType, Identifier, Local, PatchBuilder, Policy,
-    Rejection, Representation, SecretKey, Sim, UnixTime, Value, Values, Verifier,
+    Assurance, Builder, ChannelKey, Dictionary, Engine, EvidenceType, Identifier, Local,
+    PatchBuilder, Policy, Rejection, Representation, SecretKey, Sim, UnixTime, Value, Values,
+    Verifier,
 };
 use circlegame_core::encoding::Encoding;
 use circlegame_core::layout::MAX_CHUNK_LEN;
@@ -133,7 +134,11 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     )?;
     for (label, other_ms) in [("values", values_ms), ("patch", patch_ms)] {
         if let Some(other_ms) = other_ms {
-            writeln!(out, "{label:<12}{other_ms:.3} ms, {:.2} times that cycle", other_ms / cycle_ms)?;
+            writeln!(
+                out,
+                "{label:<12}{other_ms:.3} ms, {:.2} times that cycle",
+                other_ms / cycle_ms
+            )?;
         }
     }
     Ok(writeln!(out, "rate        {} queries a second", HumanCount(rate as u64))?)
@@ -165,7 +170,11 @@ impl Timed {
         let verifiers = evidence.map(Anything).into_iter();
         let policy = verifiers.fold(Local::trusting(&dictionary), Policy::verifier).allow_paged();
         let local = Local::start(dictionary.clone(), backend, args.engine.into(), policy)?;
-        ensure!(args.batch <= local.max_batch() as u64, "at most {} queries fit", local.max_batch());
+        ensure!(
+            args.batch <= local.max_batch() as u64,
+            "at most {} queries fit",
+            local.max_batch()
+        );
         Ok(Self { dictionary, local, best: Duration::MAX })
     }
 
@@ -180,10 +189,15 @@ impl Timed {
         self.best = self.best.min(marks[1].duration_since(marks[0]));
 
         let encoding = Encoding::from_header(self.dictionary.base().header().fields())?;
-        let found = encoding.vartime_contains(self.dictionary.body(), queries.iter().map(Identifier::digest));
+        let found = encoding
+            .vartime_contains(self.dictionary.body(), queries.iter().map(Identifier::digest));
         let members = self.dictionary.info().entries();
-        for ((number, is_found), (answer, item)) in numbers.zip(found).zip(answers.iter().zip(&queries)) {
-            let is_own = |value: Value| value.as_bytes() == made_up::value(item, value.as_bytes().len() as u8);
+        for ((number, is_found), (answer, item)) in
+            numbers.zip(found).zip(answers.iter().zip(&queries))
+        {
+            let is_own = |value: Value| {
+                value.as_bytes() == made_up::value(item, value.as_bytes().len() as u8)
+            };
             let is_right = match number < members {
                 true => answer.is_listed() && answer.value().is_none_or(is_own),
                 false => answer.is_listed() == is_found,

@@ -1,6 +1,6 @@
 //! `circlegame build`
 
-mod expiry;
+pub(crate) mod expiry;
 mod feeds;
 pub(crate) mod lists;
 mod rows;
@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use circlegame::{BuildError, Builder, DictionaryInfo, DictionaryKeys, Guards, Report, SecretKey};
 use circlegame_core::matching::Rules;
-use circlegame_provider::read_header;
+use circlegame_provider::{read_header, read_patch_header};
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::json;
 
@@ -25,6 +25,9 @@ use crate::trust;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
+    /// Files, folders, or - for standard input. They may be in gzip, zstd or zip
+    #[arg(required_unless_present = "feeds", value_name = "LIST")]
+    paths: Vec<PathBuf>,
     /// The signing key
     #[arg(long, value_name = "NAME.key")]
     key: PathBuf,
@@ -89,7 +92,7 @@ fn build(mut args: Args) -> Result<()> {
         count => Builder::shard_paths(count, &args.output),
     };
     let values = args.values.values()?;
-    let feeds = args.lists.feeds()?;
+    let feeds = args.lists.feeds(&args.paths)?;
     let inputs: Vec<_> =
         feeds.iter().map(|feed| &feed.path).chain(&args.lists.feeds).chain([&args.key]).collect();
     outputs.iter().try_for_each(|output| check_output(output, &inputs))?;
@@ -134,13 +137,22 @@ fn build(mut args: Args) -> Result<()> {
 
     let rejected = lists::read_all(&feeds, values.as_ref(), &bar, &mut builder)?;
     bar.set_message("Sorting entries");
-    let replaced =
-        outputs.iter().filter_map(|output| Some(read_header(output).ok()??.version())).max();
+    let replaced: Vec<_> = outputs.iter().filter_map(|output| last_version(output)).collect();
     let reports = match args.shards {
         1 => vec![builder.write(&args.output, &key)?],
         count => builder.write_shards(count, &args.output, &key)?,
     };
     bar.finish_and_clear();
+    let patches = replaced.iter().filter_map(DictionaryInfo::patch);
+    let changes =
+        patches.fold(0u64, |sum, it| sum.saturating_add(it.added.saturating_add(it.removed)));
+    if changes > 0 {
+        terminal::note(format_args!(
+            "note: the last build's patch, with {}, does not apply to this one",
+            counted(changes, "change", "changes"),
+        ));
+    }
+    let replaced = replaced.iter().map(DictionaryInfo::version).max();
     if let Some((new, old)) = args.dictionary_version.zip(replaced).filter(|(new, old)| new <= old)
     {
         terminal::note(format_args!(
@@ -150,6 +162,12 @@ fn build(mut args: Args) -> Result<()> {
         ));
     }
     print_report(&args, &outputs, &reports, rejected)
+}
+
+/// What a server that follows this file and its patch has.
+fn last_version(output: &Path) -> Option<DictionaryInfo> {
+    let base = read_header(output).ok()??;
+    Some(read_patch_header(output, &base).unwrap_or(base))
 }
 
 /// Adds a hint to a guard's refusal, naming the flag that overrides it.

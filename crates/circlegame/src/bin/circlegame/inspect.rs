@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
-use circlegame::{DictionaryInfo, UnixTime, ValueType, Values};
+use circlegame::{DictionaryInfo, PatchInfo, UnixTime, ValueType, Values};
 use circlegame_core::encoding::Encoding;
 use circlegame_core::header::FORMAT;
 use circlegame_core::matching::Rules;
@@ -24,11 +24,11 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let dictionary = open_dictionary(&args.file)?;
-    let info = dictionary.info();
-    let encoding = Encoding::from_header(info.header().fields())?;
+    let (info, base) = (dictionary.info(), dictionary.base());
+    let encoding = Encoding::from_header(base.header().fields())?;
     let rules = Rules::from_header(info.header().fields())?;
     let per_query =
-        encoding.false_positive_rate(info.entries().saturating_add(rules.extra_digests));
+        encoding.false_positive_rate(base.entries().saturating_add(rules.extra_digests));
     let fields = [
         ("name", json!(info.name())),
         ("version", json!(info.version())),
@@ -50,7 +50,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         ("false_positive_rate", json!(rules.false_positive_rate(per_query))),
         ("queries_per_item", json!(info.queries_per_item())),
         ("format", json!(FORMAT)),
-        ("bytes", json!(info.file_len())),
+        ("bytes", json!(base.file_len())),
+        ("patch", json!(info.patch().map(|patch| changes(patch, info)))),
     ];
 
     let mut out = io::stdout().lock();
@@ -59,9 +60,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
     let is_of_interest = |name: &str| info.shard().is_some() || !name.starts_with("shard");
     for (name, value) in fields.into_iter().filter(|(name, _)| is_of_interest(name)) {
-        let text = match (name, info.values()) {
-            ("values", Some(values)) => plain_values(&values),
-            ("values", None) => "none".into(),
+        let text = match name {
+            "values" => info.values().as_ref().map_or("none".into(), plain_values),
+            "patch" => info.patch().map_or("none".into(), plain_changes),
             _ => plain(&value),
         };
         writeln!(out, "{:<21}{text}", name.replace('_', " "))?;
@@ -76,6 +77,15 @@ fn kinds(info: &DictionaryInfo) -> Value {
 fn purposes(info: &DictionaryInfo) -> Value {
     let named = info.purposes().map(|(label, of)| (kind_name(label).into(), of.to_string().into()));
     Map::from_iter(named).into()
+}
+
+fn changes(patch: PatchInfo, info: &DictionaryInfo) -> Value {
+    let PatchInfo { added, removed, base_version, .. } = patch;
+    json!({"added": added, "removed": removed, "base_version": base_version, "bytes": info.file_len()})
+}
+
+fn plain_changes(PatchInfo { added, removed, base_version, .. }: PatchInfo) -> String {
+    format!("{added} added and {removed} removed since version {base_version}")
 }
 
 fn values(values: &Values) -> Value {

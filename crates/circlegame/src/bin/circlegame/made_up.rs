@@ -1,7 +1,9 @@
 //! The made-up list of `demo` and `bench`.
 
 use anyhow::Result;
-use circlegame::{Builder, Dictionary, Identifier, Patch, PatchBuilder, Progress, SecretKey, Values};
+use circlegame::{
+    Builder, Dictionary, Identifier, Patch, PatchBuilder, Progress, SecretKey, Values,
+};
 
 use crate::terminal;
 

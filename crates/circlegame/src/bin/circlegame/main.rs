@@ -11,6 +11,7 @@ mod load;
 mod made_up;
 mod options;
 mod password;
+mod patch;
 mod query;
 mod release_key;
 mod scan;
@@ -35,6 +36,8 @@ enum Command {
     Keygen(keygen::Args),
     /// Compile lists and feeds into a signed dictionary
     Build(build::Args),
+    /// Add, remove and renew entries without a new build, in FILE.patch
+    Patch(patch::Args),
     /// Check a dictionary, and show what its header says
     Inspect(inspect::Args),
     /// Answer private queries about a dictionary
@@ -71,6 +74,7 @@ fn main() -> ExitCode {
         Command::Demo => demo::run().map(done),
         Command::Keygen(args) => keygen::run(&args).map(done),
         Command::Build(args) => build::run(args).map(done),
+        Command::Patch(args) => patch::run(&args).map(done),
         Command::Inspect(args) => inspect::run(&args).map(done),
         Command::Serve(args) => serve::run(&args).map(done),
         Command::ReleaseKey(args) => release_key::run(&args).map(done),

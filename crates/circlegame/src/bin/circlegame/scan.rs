@@ -127,7 +127,8 @@ fn print(args: &Args, mut infos: Spool, mut findings: Spool) -> Result<ExitCode>
     let mut first_member_value = None;
     while let Some(info) = infos.next_record::<FileInfo>()? {
         let name = Name::Path(&info.path, &info.member);
-        let finding = findings.next_record()?.filter(|_| info.is_hashed).unwrap_or(Finding::ERROR);
+        let finding =
+            findings.next_record()?.filter(|_| !info.hashes.is_empty()).unwrap_or(Finding::ERROR);
         let mut status = finding.status;
         let is_hit = status == Status::Listed;
         if let Some(fault) = &info.fault {
@@ -148,7 +149,7 @@ fn print(args: &Args, mut infos: Spool, mut findings: Spool) -> Result<ExitCode>
         let shown = if is_hit { Status::Listed } else { status };
         if shown == Status::Listed || !args.only_listed && (is_file || info.fault.is_some()) {
             let value = value.as_ref().filter(|_| shown == Status::Listed);
-            let hash = finding.hash().filter(|_| shows_hash || value.is_some());
+            let hash = finding.hash(&info.hashes).filter(|_| shows_hash || value.is_some());
             output.print(Some(name), shown, Details { hash, value })?;
         }
     }

@@ -14,6 +14,9 @@ use crate::trust;
 /// A command runs too few cycles to gain from a copy of a large table, so it leaves no room for one.
 const LOCAL_MEMORY: usize = 128 << 20;
 
+/// A patch gets a thirty-second of the memory, and needs some of that to work in.
+const MEMORY_PER_PATCH_BYTE: usize = 36;
+
 #[derive(clap::Args)]
 #[group(id = "target")]
 #[command(next_help_heading = "Target")]
@@ -70,7 +73,9 @@ impl Target {
         let policy = pinned.unwrap_or_else(|| Local::trusting(first));
         let policy = args.trust.refine(policy).allow_simulated().allow_paged();
         let engine = args.engine.unwrap_or_default().into();
-        let sim = Sim::new().memory_budget(LOCAL_MEMORY);
+        let patches = shards.iter().filter_map(|shard| shard.patch());
+        let needs = patches.map(|patch| patch.info().file_len() as usize * MEMORY_PER_PATCH_BYTE);
+        let sim = Sim::new().memory_budget(needs.fold(LOCAL_MEMORY, usize::max));
         let local =
             Local::start_secret(shards, &keys, &sim, engine, policy).with_context(|| {
                 let paths: Vec<_> =

@@ -203,8 +203,12 @@ fn a_hit_is_named_through_each_layer_and_from_standard_input() {
     desk.write("apk", &apk);
     let input = std::fs::File::open(desk.path("apk")).unwrap();
     let piped = desk.command("scan - --dictionary d --json").stdin(input).output().unwrap();
-    let member =
-        json!({"path": "-", "member": ["evil.gz", "evil"], "status": "listed", "kind": "md5"});
+    let mut hasher = circlegame::FileHasher::new();
+    hasher.update(EVIL);
+    let hash = base16ct::lower::encode_string(&hasher.hash(circlegame::Kind::MD5).unwrap());
+    let member = json!({
+        "path": "-", "member": ["evil.gz", "evil"], "status": "listed", "kind": "md5", "hash": hash,
+    });
     assert!(piped.stdout.starts_with(member.to_string().as_bytes()), "{piped:?}");
 }
 

@@ -32,7 +32,7 @@ fn a_file_is_listed_by_any_of_its_hashes() {
     assert_eq!(scanned.statuses(), ["listed", "listed", "clear", "listed", "clear", "listed"]);
     assert_eq!(
         scanned.json()[3],
-        json!({"path": "top/sub/c", "status": "listed", "kind": "sha256"})
+        json!({"path": "top/sub/c", "status": "listed", "kind": "sha256", "hash": LIST[LIST.len() - 64..]})
     );
     assert_eq!(desk.run("scan top/sub/d --dictionary d").exits(0).stdout, "top/sub/d: clear\n");
 }

@@ -126,10 +126,10 @@ fn a_scan_says_which_hash_hit_without_changing_plain_lines() {
     let list = format!("{SHA1};Emotet\n{};other\n", hex(1));
     build(&desk, &list, "").exits(0);
     assert_eq!(scan("").stdout, "a: listed\nz -> m: listed\nz: listed\nb: clear\n");
-    assert!(scan("--show-hash").stdout.starts_with("a: listed (sha1)\n"));
+    assert!(scan("--show-hash").stdout.starts_with(&format!("a: listed (sha1 {SHA1})\n")));
 
     build(&desk, &list, "--value name").exits(0);
-    let hit = r#"listed (sha1, "Emotet")"#;
+    let hit = format!(r#"listed (sha1 {SHA1}, "Emotet")"#);
     assert_eq!(
         scan("").stdout,
         format!("a: {hit}\nz -> m: {hit}\nz: listed (\"Emotet\")\nb: clear\n")
@@ -137,7 +137,7 @@ fn a_scan_says_which_hash_hit_without_changing_plain_lines() {
     let results = scan("--json").json();
     assert_eq!(
         results[0],
-        json!({"path": "a", "status": "listed", "kind": "sha1", "value": "Emotet"})
+        json!({"path": "a", "status": "listed", "kind": "sha1", "hash": SHA1, "value": "Emotet"})
     );
     assert_eq!(results[3], json!({"path": "b", "status": "clear"}));
 }

@@ -101,6 +101,26 @@ fn a_patch_brings_new_kinds_and_rules_with_their_values() {
 }
 
 #[test]
+fn an_addition_with_no_value_keeps_the_one_that_the_entry_has() {
+    let mut builder = Builder::with_seed([4; 32]).values(Values::count(4));
+    (0..4).for_each(|n| builder.add_with(&item(n), None, 100 + n).unwrap());
+    let first = patched(&[dictionary(builder)], |patch| {
+        [1, 4].into_iter().for_each(|n| patch.add_with(&item(n), None, 7).unwrap());
+        patch.exclude(&item(2)).unwrap();
+    });
+    let second = patched(&first, |patch| {
+        (0..6).for_each(|n| patch.add(&item(n)).unwrap());
+        patch.add_with(&item(3), None, 9).unwrap();
+    });
+    let with_rules = patched(&second, |patch| patch.add(&entry("*.a.example")).unwrap());
+    for version in [second, with_rules] {
+        let answers = start(&version).unwrap().query_all(&items(0..7)).unwrap();
+        let counts = answers.iter().map(|answer| answer.value().unwrap().count().unwrap());
+        assert_eq!(Vec::from_iter(counts), [100, 7, 102, 9, 7, 1, 0]);
+    }
+}
+
+#[test]
 fn shards_answer_only_under_the_patches_of_one_run() {
     let files = builder(500).into_shards(2, &key()).unwrap();
     let base: Vec<_> = files.iter().map(|bytes| Dictionary::from_bytes(bytes).unwrap()).collect();

@@ -5,12 +5,12 @@ use circlegame::UnixTime;
 use jiff::{Span, Timestamp, civil, tz::TimeZone};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Expires {
+pub(crate) enum Expires {
     At(UnixTime),
     Never,
 }
 
-pub(super) fn parse(text: &str) -> Result<Expires> {
+pub(crate) fn parse(text: &str) -> Result<Expires> {
     let moment = if text.eq_ignore_ascii_case("never") {
         return Ok(Expires::Never);
     } else if let Ok(moment) = text.parse::<Timestamp>() {

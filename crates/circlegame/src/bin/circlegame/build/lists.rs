@@ -1,4 +1,4 @@
-//! The flags that say how to read lists, and the reading for `build`.
+//! The flags that say how to read lists, and the reading for `build` and `patch`.
 
 use std::path::{Path, PathBuf};
 
@@ -18,9 +18,6 @@ use crate::terminal::escaped;
 #[group(skip)]
 #[command(next_help_heading = "Lists")]
 pub(crate) struct Args {
-    /// Files, folders, or - for standard input. They may be in gzip, zstd or zip
-    #[arg(required_unless_present = "feeds", value_name = "LIST")]
-    paths: Vec<PathBuf>,
     /// A TOML file that names lists, each with its own settings
     #[arg(long, value_name = "FILE")]
     pub(super) feeds: Option<PathBuf>,
@@ -127,14 +124,14 @@ pub(super) enum FormatName {
 
 impl Args {
     /// Every list. The exclusions come first, as the builder needs.
-    pub(super) fn feeds(&self) -> Result<Vec<Feed>> {
+    pub(crate) fn feeds(&self, paths: &[PathBuf]) -> Result<Vec<Feed>> {
         let feed = |path: &PathBuf, is_exclusion| {
             let settings =
                 if is_exclusion { self.settings.for_exclusions() } else { self.settings.clone() };
             Feed { path: path.clone(), settings, is_exclusion }
         };
         let mut all: Vec<_> = self.exclude.iter().map(|path| feed(path, true)).collect();
-        all.extend(self.paths.iter().map(|path| feed(path, false)));
+        all.extend(paths.iter().map(|path| feed(path, false)));
         if let Some(path) = &self.feeds {
             all.extend(
                 feeds::read(path, &self.settings)
@@ -148,8 +145,20 @@ impl Args {
     }
 }
 
+impl Feed {
+    /// Reads its values as `--value` would, unless it names its own.
+    pub(crate) fn name_value(&mut self, name: &str) {
+        if !self.is_exclusion {
+            self.settings.value.get_or_insert(FeedValue::Named(name.into()));
+        }
+    }
+}
+
 /// What takes the entries of lists.
 pub(crate) trait Destination {
+    /// Whether an entry that comes with no value keeps the one that it has.
+    const KEEPS_VALUES: bool;
+
     fn add(
         &mut self,
         entry: &Identifier,
@@ -161,6 +170,8 @@ pub(crate) trait Destination {
 }
 
 impl Destination for Builder {
+    const KEEPS_VALUES: bool = false;
+
     fn add(
         &mut self,
         entry: &Identifier,
@@ -177,11 +188,11 @@ impl Destination for Builder {
 
 /// Hands over every entry of every list in order, with its value for a dictionary that has these
 /// `values`. Returns the number of rejected rows.
-pub(crate) fn read_all(
+pub(crate) fn read_all<D: Destination>(
     feeds: &[Feed],
     values: Option<&Values>,
     bar: &ProgressBar,
-    destination: &mut impl Destination,
+    destination: &mut D,
 ) -> Result<u64> {
     // Settled first, so that the last feed's mistake does not wait for a long list.
     let origins = feeds.iter().map(|Feed { path, settings, is_exclusion }| {
@@ -192,7 +203,7 @@ pub(crate) fn read_all(
     let mut counter = RowCounter::new(bar);
     let mut valued = Vec::new();
     for (Feed { path, settings, is_exclusion }, origin) in feeds.iter().zip(origins) {
-        let mut list = origin.map(|origin| ListValues::new(path, origin));
+        let mut list = origin.map(|origin| ListValues::new(path, origin, settings.value.is_some()));
         let reader = list.iter().fold(settings.reader(), |reader, list| list.prepare(reader));
         let reader = if *is_exclusion { reader.exclusions() } else { reader };
         counter.start_list(settings.strict, *is_exclusion);
@@ -207,7 +218,7 @@ pub(crate) fn read_all(
         counter.end_list(&input_name(path))?;
         valued.extend(list);
     }
-    values::check(&valued, bar)?;
+    values::check(&valued, D::KEEPS_VALUES, bar)?;
     Ok(counter.finish())
 }
 

@@ -51,6 +51,8 @@ pub(super) enum Origin<'a> {
 pub(super) struct ListValues<'a> {
     name: String,
     origin: Origin<'a>,
+    /// Whether that was chosen for this list, and is not just the dictionary's.
+    is_chosen: bool,
     found: u64,
     missing: u64,
     /// Texts with bytes that are not UTF-8.
@@ -119,9 +121,17 @@ impl<'a> Origin<'a> {
 }
 
 impl<'a> ListValues<'a> {
-    pub(super) fn new(path: &Path, origin: Origin<'a>) -> Self {
+    pub(super) fn new(path: &Path, origin: Origin<'a>, is_chosen: bool) -> Self {
         let name = escaped(input_name(path));
-        Self { name, origin, found: 0, missing: 0, garbled: 0, other_columns: Vec::new() }
+        Self {
+            name,
+            origin,
+            is_chosen,
+            found: 0,
+            missing: 0,
+            garbled: 0,
+            other_columns: Vec::new(),
+        }
     }
 
     /// Makes the reader hand over what [`Self::of_row`] needs.
@@ -153,9 +163,10 @@ impl<'a> ListValues<'a> {
     }
 }
 
-/// Fails if a column is in none of the lists that were to have it, and else warns of each gap.
-pub(super) fn check(lists: &[ListValues<'_>], bar: &ProgressBar) -> Result<()> {
-    for list in lists.iter().filter(|list| list.missing > 0) {
+/// Fails if a column is in none of the lists that were to have it, and else warns of each gap. Where
+/// entries keep their values, a plain list will do.
+pub(super) fn check(lists: &[ListValues<'_>], keeps_values: bool, bar: &ProgressBar) -> Result<()> {
+    for list in lists.iter().filter(|list| list.missing > 0 && (list.is_chosen || !keeps_values)) {
         let alike: Vec<_> = lists.iter().filter(|other| other.origin == list.origin).collect();
         if alike.iter().all(|other| other.found == 0) {
             let wanted = list.origin.wanted();
@@ -171,8 +182,9 @@ pub(super) fn check(lists: &[ListValues<'_>], bar: &ProgressBar) -> Result<()> {
             let entries = counted(*missing, "entry, which gets", "entries, which get");
             let value =
                 if let Origin::Count(_) = origin { "a count of 1" } else { "an empty value" };
+            let unless = if keeps_values { " if new to the dictionary" } else { "" };
             let (wanted, columns) = (origin.wanted(), columns_of(&[list]));
-            warn(format!("{name} has no {wanted} for {entries} {value}{columns}"));
+            warn(format!("{name} has no {wanted} for {entries} {value}{unless}{columns}"));
         }
         if *garbled > 0 {
             let values = counted(*garbled, "value", "values");

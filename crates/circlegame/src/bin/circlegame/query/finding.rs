@@ -1,6 +1,6 @@
 //! What was learnt of one input, from its answer until it is printed.
 
-use circlegame::{Answer, Kind, Value, Values};
+use circlegame::{Answer, Kind, Value, ValueType, Values};
 use circlegame_oblivious::wipe;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -46,9 +46,10 @@ impl Finding {
         }
     }
 
-    /// The kind of the hash by which a file is listed.
-    pub(crate) fn hash(&self) -> Option<Kind> {
-        Kind::OF_FILES.get(usize::from(self.hash).checked_sub(1)?).copied()
+    /// The hash by which a file is listed, from all of its hashes in the order of [`Kind::OF_FILES`].
+    pub(crate) fn hash<'a>(&self, hashes: &'a [Vec<u8>]) -> Option<(Kind, &'a [u8])> {
+        let place = usize::from(self.hash).checked_sub(1)?;
+        Some((*Kind::OF_FILES.get(place)?, hashes.get(place)?))
     }
 
     /// The zeros that come with a miss are no value.
@@ -61,12 +62,9 @@ impl StoredValue {
     fn new(value: &Value) -> Self {
         let (mut bytes, width) = ([0; _], value.as_bytes().len());
         bytes[..width].copy_from_slice(value.as_bytes());
-        // The time of `text` follows the text, so it is asked of a copy with only zeros.
-        let mut blank = *value;
-        blank.blend(&Values::bytes(0).read(&[]), u8::MAX);
-        let form = match (blank.count(), blank.text()) {
-            (Some(_), _) => Form::Count,
-            (_, Some(_)) => Form::Text,
+        let form = match value.value_type() {
+            ValueType::Count => Form::Count,
+            ValueType::Text => Form::Text,
             _ => Form::Bytes,
         };
         Self { form, width: width as u8, bytes }

@@ -31,8 +31,8 @@ pub(crate) enum Name<'a> {
 /// What a hit says beyond its status.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Details<'a> {
-    /// The kind of the hash by which a file is listed.
-    pub(crate) hash: Option<Kind>,
+    /// The hash by which a file is listed.
+    pub(crate) hash: Option<(Kind, &'a [u8])>,
     pub(crate) value: Option<&'a StoredValue>,
 }
 
@@ -64,7 +64,10 @@ impl Output {
             (_, true) => {
                 let mut fields = name.map(Name::fields).unwrap_or_default();
                 fields.insert("status".into(), word.into());
-                fields.extend(details.hash.map(|kind| ("kind".into(), kind.name().into())));
+                if let Some((kind, hash)) = details.hash {
+                    fields.insert("kind".into(), kind.name().into());
+                    fields.insert("hash".into(), base16ct::lower::encode_string(hash).into());
+                }
                 fields.extend(details.value.map(|value| ("value".into(), value.json())));
                 writeln!(self.out, "{}", escaped_json(&fields.into()))
             }
@@ -124,7 +127,8 @@ impl Display for Name<'_> {
 
 impl Display for Details<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.hash.map(Kind::name), self.value.map(StoredValue::plain)) {
+        let hash = self.hash.map(|(kind, hash)| format!("{kind} {:x}", base16ct::HexDisplay(hash)));
+        match (hash, self.value.map(StoredValue::plain)) {
             (Some(hash), Some(value)) => write!(f, " ({hash}, {value})"),
             (Some(hash), None) => write!(f, " ({hash})"),
             (None, Some(value)) => write!(f, " ({value})"),

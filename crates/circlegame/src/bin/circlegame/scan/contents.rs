@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::ErrorKind::FileTooLarge;
 use std::io::{self, BufRead, BufReader, Read, Write};
 
-use circlegame::FileHasher;
+use circlegame::{FileHasher, Kind};
 
 use super::archive::{gzip, tar, zip};
 use super::budget::{CountingReader, MEMBER_COST, UnpackBudget};
@@ -74,7 +74,7 @@ pub(super) fn scan(found: FoundFile, settings: Option<&Settings>, writer: &mut R
         (opened, _) => {
             let fault = opened.err().map(|error| error.to_string());
             let hashes = settings.map(|settings| Hashes::stand_in(&settings.hasher));
-            let info = FileInfo { path, member: Vec::new(), is_hashed: false, fault };
+            let info = FileInfo { path, member: Vec::new(), hashes: Vec::new(), fault };
             writer.push(info, hashes.unwrap_or_default());
         }
     }
@@ -115,8 +115,9 @@ impl FileScanner<'_, '_> {
             return;
         }
         let fault = fault.filter(|_| !self.is_guessing);
-        let info =
-            FileInfo { path: self.path.into(), member: self.member.clone(), is_hashed, fault };
+        let kinds = Kind::OF_FILES.into_iter().filter(|_| is_hashed);
+        let hashes = kinds.map(|kind| hasher.hash(kind).unwrap_or_default()).collect();
+        let info = FileInfo { path: self.path.into(), member: self.member.clone(), hashes, fault };
         self.writer.push(info, Hashes::new(&hasher.finish()));
     }
 

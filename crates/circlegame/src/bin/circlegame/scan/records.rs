@@ -18,8 +18,9 @@ pub(super) struct FileInfo {
     pub(super) path: Vec<u8>,
     /// The name within each archive, from the outermost.
     pub(super) member: Vec<Vec<u8>>,
-    /// False if it could not be hashed, so that its hashes are placeholders.
-    pub(super) is_hashed: bool,
+    /// Its hashes, to print one that is listed. There are none if it could not be hashed, so that
+    /// placeholders are asked about.
+    pub(super) hashes: Vec<Vec<u8>>,
     /// Why it could not be read whole.
     pub(super) fault: Option<String>,
 }
@@ -50,8 +51,8 @@ pub(super) struct RecordWriter<'a> {
 }
 
 impl FileInfo {
-    pub(super) fn names_len(&self) -> usize {
-        self.path.len() + self.member.iter().map(Vec::len).sum::<usize>()
+    pub(super) fn heap_len(&self) -> usize {
+        self.path.len() + self.member.iter().chain(&self.hashes).map(Vec::len).sum::<usize>()
     }
 }
 
@@ -101,7 +102,7 @@ impl RecordWriter<'_> {
         if self.run_bytes >= RUN_BYTES {
             self.hand_over();
         }
-        self.run_bytes += size_of::<(FileInfo, Hashes)>() + info.names_len();
+        self.run_bytes += size_of::<(FileInfo, Hashes)>() + info.heap_len();
         self.run.push((info, hashes));
     }
 
