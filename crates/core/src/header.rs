@@ -121,7 +121,7 @@ pub enum DictionaryError {
     #[error("it is a whole dictionary, and no patch")]
     NotAPatch,
     /// The patch names another base.
-    #[error("the patch was made for another build of the dictionary")]
+    #[error("the patch was made for another dictionary, or for another build of this one")]
     OtherBase,
     /// The patch and its base have different signing keys.
     #[error("the patch is not signed by the key that signed its dictionary")]

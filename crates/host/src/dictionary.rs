@@ -121,8 +121,8 @@ pub(crate) fn read_patch(
     dictionary: &Path,
     base: &DictionaryInfo,
 ) -> Result<Option<Arc<Patch>>, OpenError> {
-    let path = patch::file::beside(dictionary);
-    Ok(patch::file::read(&path, base).map_err(|error| OpenError::Patch(path, error))?.map(Arc::new))
+    let failed = |error| OpenError::Patch(patch::file::beside(dictionary), error);
+    Ok(patch::file::read(dictionary, base).map_err(failed)?.map(Arc::new))
 }
 
 /// Also returns all the bytes that it took, which run past the header.

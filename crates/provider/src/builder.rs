@@ -2,7 +2,7 @@
 
 mod compile;
 mod entries;
-pub(crate) mod exceptions;
+mod exceptions;
 mod exclusions;
 #[cfg(test)]
 mod tests;

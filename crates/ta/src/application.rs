@@ -133,6 +133,7 @@ impl TaState {
         }
     }
 
+    #[inline(always)]
     fn abandon(&mut self) {
         (self.load, self.patch) = (None, None);
     }

@@ -94,6 +94,7 @@ pub static ATTACKS: LazyLock<Vec<Attack>> = LazyLock::new(|| {
             patches::alter,
             patches::pair_with_another_base,
             patches::sign_its_own,
+            patches::pose_as_a_patch,
             patches::spoil_a_cycle,
         ]
     );

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use circlegame_client::{Error, Unavailable, Untrusted};
 use circlegame_core::header::{DictionaryError, Header, sha256};
-use circlegame_core::{Patch, Representation};
+use circlegame_core::{Patch, PatchInfo, Representation};
 use circlegame_host::Dictionary;
 use circlegame_provider::SecretKey;
 use circlegame_ta::Fault;
@@ -12,7 +12,7 @@ use circlegame_ta::boundary::{Call, Residence};
 
 use super::Scenario;
 use super::swaps::bounce;
-use crate::fixtures::{item, key, patched, secret, signed_by, valued};
+use crate::fixtures::{item, key, patched, secret, signed, signed_by, valued};
 
 /// Versions 10, 11 and 12: a base, and two patches of one size on it. Each changes what the one
 /// before says of the first items.
@@ -196,6 +196,16 @@ pub(super) fn sign_its_own(scenario: &mut Scenario) {
     scenario.host.begin_patch(&renamed).unwrap();
     assert_eq!(scenario.host.append(&renamed, body), Err(Fault::WrongKey));
     scenario.expect_service(20);
+}
+
+/// A dictionary that only claims to be a patch gets no key of its supposed base.
+pub(super) fn pose_as_a_patch(scenario: &mut Scenario) {
+    let mut header = SECRET[0].info().header().fields().clone();
+    header.extensions.push(PatchInfo::new(SECRET[0].info().header(), 0, 0).to_extension());
+    scenario.host.begin(&signed(&header, SECRET[0].body_bytes())).unwrap();
+    let error = scenario.host.seal_key(&SECRET[0]).err().unwrap();
+    assert!(matches!(error.downcast_ref(), Some(Error::KeyMissing { .. })));
+    scenario.expect_service(1);
 }
 
 /// What the patch said of a batch that was dropped does not reach the next.

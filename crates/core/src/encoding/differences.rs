@@ -36,6 +36,7 @@ impl Differences {
         (slots > 0 && slots.is_multiple_of(SlotWidth::GROUP)).then_some(Self { slots, ..self })
     }
 
+    #[inline(always)]
     pub(super) fn from_parameters(parameters: &[u8], seed: &[u8; 32]) -> Option<Self> {
         let [bits, slots, range]: [u64; 3] = bytemuck::try_pod_read_unaligned(parameters).ok()?;
         let empty = Self { width: width_of(bits)?, slots: 0, range, spreader: Spreader::new(seed) };

@@ -6,7 +6,7 @@
 use circlegame_oblivious::Secret;
 use circlegame_oblivious::blocks::{below, choose};
 
-use super::plan::{Probe, Probes, URL_BIT};
+use super::plan::{Probe, Probes, Source, URL_BIT};
 use super::{Family, PathPart, Plan};
 use crate::patch::ORDER_LEN;
 
@@ -95,16 +95,19 @@ impl<'a> Found<'a> {
     fn lists(self, entry: &Probe, probes: &Probes) -> Flag {
         let order = self.order(entry.first);
         let is_patched = is_below(0, order);
-        let holes = entry.holes.iter().map(|&hole| self.has_all(&probes.holes[hole]));
-        let in_base = self.has_all(entry) & u32::from(entry.is_in_base);
-        // An exception speaks only for the rules that came with it.
-        let exceptions = entry
-            .exceptions
-            .iter()
-            .map(|&exception| is_below(self.order(probes.exceptions[exception].first) ^ order, 1));
-        let by_base = holes.fold(in_base & !is_patched, |lists, hole| lists & !hole);
         let by_patch = self.is_hit(entry.first) & is_patched;
-        by_base | exceptions.fold(by_patch, |lists, exception| lists & !exception)
+        match &entry.source {
+            Source::Base(holes) => {
+                let holes = holes.iter().map(|&hole| self.has_all(&probes.holes[hole]));
+                by_patch | holes.fold(self.has_all(entry) & !is_patched, |all, hole| all & !hole)
+            }
+            Source::Patch => by_patch,
+            // An exception holds only if it came with the rule's last addition.
+            Source::CutRule(_) => {
+                let exceptions = entry.first + 1..entry.queries().end;
+                exceptions.fold(by_patch, |all, query| all & is_below(0, self.order(query) ^ order))
+            }
+        }
     }
 }
 

@@ -13,7 +13,7 @@ mod shape;
 
 pub use location::Location;
 pub(crate) use location::{Host, Path};
-pub use patched::{PatchRules, exception_digest};
+pub use patched::{PatchRules, cut_rule_digest, exception_digest};
 pub use plan::{Family, Plan};
 pub use rules::{MAX_QUERIES_PER_ITEM, Rules, hole_digests};
 pub use shape::{HostPart, PathPart, Shape};

@@ -1,37 +1,28 @@
 //! The shapes of a patch's changes.
 
+use alloc::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
 
 use super::Shape;
-use super::rules::{Layer, hole_digest};
-use crate::Digest;
 use crate::header::{DictionaryError, Extension, Header};
+use crate::identifier::digests;
 use crate::patch::RULES_EXTENSION;
+use crate::{Digest, Kind};
+
+const CUT: Kind = Kind::custom("circlegame/cut/1");
 
 /// What a client must look for in a patch, besides an item's own digest. A patch holds whole digests,
 /// so each needs one query, and none adds to the false positives.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PatchRules {
     /// The URLs and rules that it adds or removes.
-    pub changes: Layer,
-    /// The exceptions that came with the rules that it adds.
-    pub exceptions: Layer,
+    pub changes: BTreeSet<Shape>,
+    /// The rules that came with exceptions, each with the shapes of those.
+    pub cut_rules: BTreeMap<Shape, BTreeSet<Shape>>,
 }
 
 impl PatchRules {
-    /// For changes and exceptions of these shapes.
-    pub fn new(
-        changes: impl IntoIterator<Item = Shape>,
-        exceptions: impl IntoIterator<Item = Shape>,
-    ) -> Self {
-        let once = |mut layer: Layer| {
-            layer.copies = 1;
-            layer
-        };
-        let changes = changes.into_iter().filter(|shape| !shape.is_exact());
-        Self { changes: once(Layer::new(changes)), exceptions: once(Layer::new(exceptions)) }
-    }
-
     /// Those in a header, if it has any.
     pub fn from_header(header: &Header) -> Result<Option<Self>, DictionaryError> {
         let decode = |data| postcard::from_bytes(data).map_err(|_| DictionaryError::Malformed);
@@ -45,8 +36,13 @@ impl PatchRules {
     }
 }
 
-/// The digest that stands in a patch for an exception, from the one that it would have as an entry.
-pub fn exception_digest(entry: &Digest) -> Digest {
-    // No hole has so many copies.
-    hole_digest(entry, u8::MAX)
+/// The digest that stands in a patch for a rule with exceptions. It is not the rule's own, so that the
+/// same rule from another list stays whole.
+pub fn cut_rule_digest(rule: &Digest) -> Digest {
+    digests(CUT, &[rule])[0]
+}
+
+/// The digest of one of that rule's exceptions, from the one that it would have as an entry.
+pub fn exception_digest(rule: &Digest, exception: &Digest) -> Digest {
+    digests(CUT, &[rule, exception])[0]
 }

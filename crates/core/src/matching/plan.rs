@@ -7,7 +7,10 @@ use core::ops::Range;
 use circlegame_oblivious::Secret;
 
 use super::rules::hole_digest;
-use super::{HostPart, MAX_QUERIES_PER_ITEM, PatchRules, PathPart, Rules, Shape, exception_digest};
+use super::{
+    HostPart, MAX_QUERIES_PER_ITEM, PatchRules, PathPart, Rules, Shape, cut_rule_digest,
+    exception_digest,
+};
 use crate::header::DictionaryError;
 use crate::identifier::digests;
 use crate::patch::ORDER_LEN;
@@ -39,7 +42,6 @@ pub(super) struct Probes {
     /// The host itself comes first.
     pub(super) entries: Vec<Probe>,
     pub(super) holes: Vec<Probe>,
-    pub(super) exceptions: Vec<Probe>,
     /// The entries' indexes, from the least specific to the most.
     pub(super) widest_first: Vec<usize>,
     queries: usize,
@@ -51,11 +53,17 @@ pub(super) struct Probe {
     /// Its queries among the item's.
     pub(super) first: usize,
     copies: usize,
-    /// If only the patch has its shape, a hit in the base is a false positive.
-    pub(super) is_in_base: bool,
-    /// The indexes of the base's holes that override it, and of the patch's exceptions that do.
-    pub(super) holes: Vec<usize>,
-    pub(super) exceptions: Vec<usize>,
+    pub(super) source: Source,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Source {
+    /// The base, or else the patch. With the indexes of the base's holes that override it.
+    Base(Vec<usize>),
+    /// Only the patch has its shape, so a hit in the base is a false positive.
+    Patch,
+    /// A rule of the patch with exceptions of these shapes, whose queries follow its own.
+    CutRule(Vec<Shape>),
 }
 
 impl Plan {
@@ -104,22 +112,27 @@ impl Plan {
         queries.fill(*item.exact_digest());
         if let Some(location) = item.location() {
             let index = location.shape().host.family();
-            let Probes { entries, holes, exceptions, .. } = &self.families[index];
-            let mut digests_at = |probe: &Probe| {
+            let Probes { entries, holes, .. } = &self.families[index];
+            let mut digests_at = |shape: Shape| {
                 hashes += 1;
-                location.digests_at(probe.shape).unwrap_or_else(|| filler(hashes))
+                location.digests_at(shape).unwrap_or_else(|| filler(hashes))
             };
             for probe in &entries[1..] {
-                queries[probe.queries()].copy_from_slice(&digests_at(probe)[..probe.copies]);
+                let (both, queries) = (digests_at(probe.shape), &mut queries[probe.queries()]);
+                let Source::CutRule(exceptions) = &probe.source else {
+                    queries.copy_from_slice(&both[..probe.copies]);
+                    continue;
+                };
+                queries[0] = cut_rule_digest(&both[0]);
+                for (query, shape) in queries[1..].iter_mut().zip(exceptions) {
+                    *query = exception_digest(&both[0], &digests_at(*shape)[0]);
+                }
             }
             for probe in holes {
-                let [entry, _] = digests_at(probe);
+                let [entry, _] = digests_at(probe.shape);
                 for (copy, query) in queries[probe.queries()].iter_mut().enumerate() {
                     *query = hole_digest(&entry, copy as u8);
                 }
-            }
-            for probe in exceptions {
-                queries[probe.first] = exception_digest(&digests_at(probe)[0]);
             }
             hashes = self.families[index].hashes() as u16;
             family = 1 << index | u8::from(location.shape().path != PathPart::None) << URL_BIT;
@@ -132,36 +145,44 @@ impl Plan {
 impl Probes {
     fn new(rules: &Rules, patch: &PatchRules, host: HostPart) -> Self {
         let (family, mut queries) = (host.family(), 0);
-        let mut probe = |shape, copies: u8, is_in_base| {
-            let (first, copies) = (queries, usize::from(copies));
+        let mut probe = |shape, copies: usize, source| {
             queries += copies;
-            Probe { shape, first, copies, is_in_base, holes: Vec::new(), exceptions: Vec::new() }
+            Probe { shape, first: queries - copies, copies, source }
         };
         let Rules { entries: wide, holes, .. } = rules;
-        let mut entries = alloc::vec![probe(Shape { host, path: PathPart::None }, 1, true)];
-        entries.extend(wide.of_family(family).map(|shape| probe(shape, wide.copies, true)));
-        let is_new = |shape: &Shape| !wide.shapes().any(|known| known == *shape);
-        let changes = patch.changes.of_family(family).filter(is_new);
-        entries.extend(changes.map(|shape| probe(shape, 1, false)));
-        let holes: Vec<_> =
-            holes.of_family(family).map(|shape| probe(shape, holes.copies, true)).collect();
-        let exceptions: Vec<_> =
-            patch.exceptions.of_family(family).map(|shape| probe(shape, 1, false)).collect();
-
-        for entry in &mut entries {
-            let over = |cuts: &[Probe]| {
-                (0..cuts.len()).filter(|&cut| cuts[cut].shape.overrides(entry.shape)).collect()
-            };
-            (entry.holes, entry.exceptions) = (over(&holes), over(&exceptions));
+        let in_base = |shape: Shape| {
+            let over =
+                holes.of_family(family).enumerate().filter(|(_, hole)| hole.overrides(shape));
+            Source::Base(over.map(|(index, _)| index).collect())
+        };
+        let own = Shape { host, path: PathPart::None };
+        let mut entries = alloc::vec![probe(own, 1, in_base(own))];
+        entries.extend(wide.of_family(family).map(|it| probe(it, wide.copies.into(), in_base(it))));
+        let is_own = |shape: &Shape| shape.host.family() == family;
+        let is_new = |shape: &Shape| is_own(shape) && !wide.shapes().any(|known| known == *shape);
+        entries.extend(
+            patch.changes.iter().copied().filter(is_new).map(|it| probe(it, 1, Source::Patch)),
+        );
+        for (&shape, exceptions) in patch.cut_rules.iter().filter(|(shape, _)| is_own(shape)) {
+            let exceptions: Vec<_> = exceptions.iter().copied().filter(is_own).collect();
+            entries.push(probe(shape, 1 + exceptions.len(), Source::CutRule(exceptions)));
         }
-        let mut widest_first: Vec<_> = (0..entries.len()).collect();
+        let hole = |shape| probe(shape, holes.copies.into(), Source::Base(Vec::new()));
+        let holes = holes.of_family(family).map(hole).collect();
+
+        // Of two with one shape, the earlier is the one to give the value.
+        let mut widest_first: Vec<_> = (0..entries.len()).rev().collect();
         widest_first.sort_by_key(|&index| (entries[index].shape.path, entries[index].shape.host));
-        Self { entries, holes, exceptions, widest_first, queries }
+        Self { entries, holes, widest_first, queries }
     }
 
     fn hashes(&self) -> usize {
-        let cuts = self.holes.iter().chain(&self.exceptions);
-        self.entries.len() - 1 + cuts.map(|cut| 1 + cut.copies).sum::<usize>()
+        let of_entry = |entry: &Probe| match entry.source {
+            Source::CutRule(_) => 2 * entry.copies,
+            Source::Base(_) | Source::Patch => 1,
+        };
+        let of_holes = self.holes.iter().map(|hole| 1 + hole.copies);
+        self.entries[1..].iter().map(of_entry).chain(of_holes).sum()
     }
 }
 

@@ -100,7 +100,7 @@ impl Rules {
 }
 
 impl Layer {
-    pub(super) fn new(shapes: impl IntoIterator<Item = Shape>) -> Self {
+    fn new(shapes: impl IntoIterator<Item = Shape>) -> Self {
         let mut layer = Self::default();
         for Shape { host, path } in shapes {
             layer.shapes.entry(host).or_default().insert(path);

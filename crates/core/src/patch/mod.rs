@@ -3,6 +3,8 @@
 //! A patch has the header of a dictionary, which describes the patched list as a whole. Clients are
 //! shown it in place of the base's, so they need not know of patches. `docs/format.md` gives the bytes.
 
+#[cfg(feature = "std")]
+pub mod file;
 mod table;
 
 use alloc::vec::Vec;
@@ -65,7 +67,10 @@ impl PatchInfo {
 
     #[doc(hidden)]
     pub fn from_header(header: &Header) -> Option<Self> {
-        postcard::from_bytes(header.extension(Self::EXTENSION)?).ok()
+        // Or a header that names another's dictionary as its base could be loaded with that one's key.
+        let data =
+            header.extension(Self::EXTENSION).filter(|_| header.representation == REPRESENTATION);
+        postcard::from_bytes(data?).ok()
     }
 
     #[doc(hidden)]
@@ -129,51 +134,5 @@ impl Patch {
 impl fmt::Debug for Patch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Patch").field("info", &self.info).finish_non_exhaustive()
-    }
-}
-
-/// Patches on disk.
-#[cfg(feature = "std")]
-pub mod file {
-    use std::io::{self, ErrorKind, Read};
-    use std::path::{Path, PathBuf};
-    use std::vec::Vec;
-
-    use super::{MAX_FILE_LEN, Patch, table_on};
-    use crate::header::SignedHeader;
-    use crate::{DictionaryInfo, UnixTime, open_regular};
-
-    /// The patch of `list.cgd` is `list.cgd.patch`.
-    pub fn beside(dictionary: &Path) -> PathBuf {
-        dictionary.with_added_extension("patch")
-    }
-
-    /// The patch in a file, which must belong on `base`. `None` if there is no file, or if it is left
-    /// over from an earlier build.
-    pub fn read(path: &Path, base: &DictionaryInfo) -> io::Result<Option<Patch>> {
-        let file = match open_regular(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            file => file?,
-        };
-        let mut bytes = Vec::new();
-        file.take(MAX_FILE_LEN + 1).read_to_end(&mut bytes)?;
-        let check = || {
-            let header = SignedHeader::parse(&bytes)?;
-            if is_left_over(&DictionaryInfo::new(header.clone()), base) {
-                return Ok(None);
-            }
-            table_on(base.header(), &header)?;
-            Patch::from_bytes(&bytes).map(Some)
-        };
-        check().map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
-    }
-
-    /// A patch that came before its base did must not be passed over, since its changes are missing.
-    fn is_left_over(patch: &DictionaryInfo, base: &DictionaryInfo) -> bool {
-        let is_misdated = patch.built_at().is_future(UnixTime::now());
-        let is_earlier = |version| version <= base.version() || patch.built_at() < base.built_at();
-        patch.patch().is_some_and(|info| {
-            info.base != *base.header().digest() && (is_earlier(info.base_version) || is_misdated)
-        })
     }
 }

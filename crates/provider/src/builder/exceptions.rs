@@ -8,14 +8,14 @@ use circlegame_core::{Digest, Identifier};
 /// The rules' twins wait here until all else has been added, so that a twin which is stored stands
 /// for a rule that came with no exception.
 #[derive(Default)]
-pub(crate) struct CutRules {
+pub(super) struct CutRules {
     /// By a rule's twin, the digests of its holes, for each time that it was added.
     rules: HashMap<Digest, Vec<HashSet<Digest>>>,
     holes: HashMap<Digest, Location>,
 }
 
 impl CutRules {
-    pub(crate) fn add(&mut self, rule: &Identifier, location: &Location) {
+    pub(super) fn add(&mut self, rule: &Identifier, location: &Location) {
         let mut digests = HashSet::new();
         for hole in rule.exceptions() {
             let [digest, _] = hole.digests();
@@ -31,7 +31,7 @@ impl CutRules {
 
     /// Each hole that every rule here agrees with, and the entries that it would override: a rule by
     /// its twin, and any other by its digest. It must be dropped if one came with no exception.
-    pub(crate) fn holes(&self, shapes: &BTreeSet<Shape>) -> Vec<(&Location, Vec<Digest>)> {
+    pub(super) fn holes(&self, shapes: &BTreeSet<Shape>) -> Vec<(&Location, Vec<Digest>)> {
         let hole_shapes: BTreeSet<_> = self.holes.values().map(Location::shape).collect();
         let judge = |hole| {
             let overridden = overridden_by(hole, shapes);

@@ -127,7 +127,7 @@ pub fn read_header(path: &Path) -> io::Result<Option<DictionaryInfo>> {
 
 /// The header of the patch beside a dictionary's file, if that is a patch on `base`.
 pub fn read_patch_header(dictionary: &Path, base: &DictionaryInfo) -> Option<DictionaryInfo> {
-    let patch = parse_header(&patch::file::beside(dictionary)).ok()?;
+    let patch = parse_header(&patch::file::find(dictionary).ok()?).ok()?;
     patch::table_on(base.header(), patch.header()).is_ok().then_some(patch)
 }
 

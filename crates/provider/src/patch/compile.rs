@@ -1,21 +1,21 @@
 //! From the earlier patches and one run's edits to the next signed patches.
 
+use std::collections::BTreeSet;
 use std::env;
 
 use circlegame_core::header::{DictionaryError, Header, MAX_LIST_LEN, sha256};
-use circlegame_core::matching::{PatchRules, Plan, Rules, Shape};
-use circlegame_core::patch::{self, MAX_CHANGES, ORDER_LEN, State, table_on};
+use circlegame_core::matching::{PatchRules, Plan, Rules};
+use circlegame_core::patch::{self, ORDER_LEN, State, table_on};
 use circlegame_core::secret::ChunkKey;
-use circlegame_core::{DictionaryInfo, Digest, Patch, PatchInfo, Purpose, Shard, UnixTime, Values};
+use circlegame_core::{DictionaryInfo, Kind, Patch, PatchInfo, Purpose, UnixTime, Values};
 
-use super::table::{Change, Changes, Records};
+use super::changes::ListChanges;
+use super::table::{Changes, Records};
 use super::{PatchBuilder, PatchError};
 use crate::builder::random;
 use crate::compiled::{Compiled, sign};
 use crate::scratch::Scratch;
 use crate::{BuildError, Builder, Signer};
-
-const OWN_VALUE: u8 = State::LISTED | State::REPLACES;
 
 /// The dictionaries of one list, and their last patches if they have any.
 pub(super) struct Target<'a> {
@@ -67,22 +67,29 @@ impl PatchBuilder {
         if target.bases.iter().any(|base| base.signing_key() != signer.public_key().ed25519()) {
             return Err(DictionaryError::OtherSigner.into());
         }
-        let (last, built_at, exceptions) =
-            (target.last(), UnixTime::now(), self.edits.exceptions());
+        let (last, built_at) = (target.last(), UnixTime::now());
         let shared = Shared {
             // The least step leaves room below any build's default version, even one under way.
             version: last.version().checked_add(1).ok_or(BuildError::NoHigherVersion)?,
             built_at,
             expires_at: self.expiry(last, built_at)?,
             kinds: self.kinds(last)?,
-            rules: self.rules(last, exceptions.iter().map(|(_, shape)| *shape))?,
+            rules: self.rules(last)?,
             run: random()?,
         };
-        let mut all = (0..target.bases.len())
-            .map(|shard| self.earlier_changes(&target.bases[shard], target.earlier.get(shard)))
-            .collect::<Result<Vec<_>, _>>()?;
-        self.join(&mut all, last.shard(), &shared, exceptions.iter().map(|(digest, _)| digest))?;
-        let each = target.bases.iter().zip(&all);
+        let by_shard = (0..target.bases.len())
+            .map(|shard| self.earlier_changes(&target.bases[shard], target.earlier.get(shard)));
+        let mut all =
+            ListChanges { by_shard: by_shard.collect::<Result<_, _>>()?, set: last.shard() };
+        let place =
+            |kind: Kind| shared.kinds.iter().take_while(|(it, _)| it != kind.label()).count();
+        all.join(
+            &self.edits,
+            &shared.rules.clone().unwrap_or_default(),
+            place,
+            self.fitter.empty(),
+        )?;
+        let each = target.bases.iter().zip(&all.by_shard);
         each.map(|(base, changes)| self.seal(base, changes, &shared, signer)).collect()
     }
 
@@ -97,37 +104,39 @@ impl PatchBuilder {
         }
     }
 
-    /// A kind keeps its place, and its purpose unless it is new.
+    /// A kind keeps its place and its purpose. A new hash has the purpose of all the others, if they have
+    /// one, or a list of files would start to call every password clear.
     fn kinds(&self, last: &DictionaryInfo) -> Result<Vec<(String, Option<Purpose>)>, PatchError> {
         let purpose = |label| last.purposes().find(|(own, _)| *own == label).map(|(_, of)| of);
         let mut kinds: Vec<(String, _)> =
             last.kinds().map(|(label, _)| (label.into(), purpose(label))).collect();
+        let is_hash =
+            |kind: &Kind| Kind::OF_FILES.contains(kind) || Kind::OF_PASSWORDS.contains(kind);
+        let hashes = Kind::BUILT_IN.iter().filter(|kind| is_hash(kind) && last.holds(**kind));
+        let of_all = only(hashes.map(|kind| last.purpose(*kind)).collect());
         for (&kind, purposes) in &self.edits.kinds {
-            let listed = last.purpose(kind);
+            let is_new = !kinds.iter().any(|(label, _)| label == kind.label());
+            let listed =
+                if is_new { of_all.filter(|_| is_hash(&kind)) } else { last.purpose(kind) };
             let other = purposes.iter().flatten().find(|added| Some(**added) != listed);
             if let (Some(listed), Some(&added)) = (listed, other) {
                 return Err(PatchError::WrongPurpose { kind, listed, added });
             }
-            if !kinds.iter().any(|(label, _)| label == kind.label()) {
-                let only = purposes.first().copied().flatten().filter(|_| purposes.len() == 1);
-                kinds.push((kind.label().into(), only));
+            if is_new {
+                kinds.push((kind.label().into(), listed.or(only(purposes.clone()))));
             }
         }
         if kinds.len() <= MAX_LIST_LEN { Ok(kinds) } else { Err(BuildError::TooManyKinds.into()) }
     }
 
     /// `None` if an item can match only its own digest, so that the order of changes is of no use.
-    fn rules(
-        &self,
-        last: &DictionaryInfo,
-        exceptions: impl Iterator<Item = Shape>,
-    ) -> Result<Option<PatchRules>, PatchError> {
+    fn rules(&self, last: &DictionaryInfo) -> Result<Option<PatchRules>, PatchError> {
         let header = last.header().fields();
-        let earlier = PatchRules::from_header(header)?.unwrap_or_default();
-        let rules = PatchRules::new(
-            earlier.changes.shapes().chain(self.edits.shapes.iter().copied()),
-            earlier.exceptions.shapes().chain(exceptions),
-        );
+        let mut rules = PatchRules::from_header(header)?.unwrap_or_default();
+        rules.changes.extend(&self.edits.rules.changes);
+        for (shape, exceptions) in &self.edits.rules.cut_rules {
+            rules.cut_rules.entry(*shape).or_default().extend(exceptions);
+        }
         let plan = Plan::for_rules(&Rules::from_header(header)?, Some(&rules), ORDER_LEN);
         Ok((plan.ok_or(BuildError::TooManyRuleShapes)?.queries_per_item() > 1).then_some(rules))
     }
@@ -144,39 +153,6 @@ impl PatchBuilder {
         }
         let records = self.records(patch::order_len(header.fields()));
         Ok(records.decode(&table_on(base.header(), header)?, &body))
-    }
-
-    /// Puts each edit over the earlier changes of its home shard.
-    fn join<'a>(
-        &self,
-        all: &mut [Changes],
-        shards: Option<Shard>,
-        shared: &Shared,
-        exceptions: impl Iterator<Item = &'a Digest>,
-    ) -> Result<(), PatchError> {
-        let last = all.iter().flat_map(Changes::values).map(|change| change.order).max();
-        let order = last.unwrap_or(1).checked_add(2).ok_or(PatchError::TooManyChanges)?;
-        let home = |digest: &Digest| shards.map_or(0, |set| usize::from(set.home(digest)));
-        let unknown = self.fitter.empty();
-        for (digest, (kind, value)) in &self.edits.added {
-            let changes = &mut all[home(digest)];
-            let has_own_value = |earlier: &&Change| earlier.state & OWN_VALUE == OWN_VALUE;
-            let value = value.or(changes.get(digest).filter(has_own_value).map(|it| it.value));
-            let place = shared.kinds.iter().take_while(|(label, _)| label != kind.label()).count();
-            let state = if value.is_some() { OWN_VALUE } else { State::LISTED };
-            let state = state | (place as u8 + 1) << State::KIND_SHIFT;
-            changes.insert(
-                *digest,
-                Change { state, value: value.unwrap_or(unknown), order: order - 1 },
-            );
-        }
-        let exceptions = exceptions.map(|digest| (digest, OWN_VALUE, order - 1));
-        let removals = self.edits.excluded.iter().map(|digest| (digest, State::REPLACES, order));
-        for (digest, state, order) in exceptions.chain(removals) {
-            all[home(digest)].insert(*digest, Change { state, value: [0; _], order });
-        }
-        let fits = all.iter().all(|changes| changes.len() <= MAX_CHANGES);
-        if fits { Ok(()) } else { Err(PatchError::TooManyChanges) }
     }
 
     fn seal(
@@ -229,6 +205,8 @@ impl PatchBuilder {
             commitment: sha256(&bytes),
             extensions: extensions.into_iter().flatten().collect(),
         };
+        // The kinds have been counted, so it is the shapes that do not fit.
+        header.to_unsigned(base.signing_key()).ok_or(BuildError::TooManyRuleShapes)?;
         let (info, body) = (sign(&header, signer)?, Scratch::new(&env::temp_dir(), 1));
         table_on(base.header(), info.header())?;
         body.write(0, &bytes)?;
@@ -253,4 +231,9 @@ impl PatchBuilder {
             None => Ok(None),
         }
     }
+}
+
+/// The one purpose of all, if they have one.
+fn only(purposes: BTreeSet<Option<Purpose>>) -> Option<Purpose> {
+    purposes.first().copied().flatten().filter(|_| purposes.len() == 1)
 }

@@ -2,26 +2,36 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use circlegame_core::matching::{Shape, exception_digest};
+use circlegame_core::matching::{Location, PatchRules, Shape, cut_rule_digest};
 use circlegame_core::patch::MAX_CHANGES;
 use circlegame_core::{Digest, Identifier, Kind, Purpose};
 
 use super::PatchError;
-use crate::builder::exceptions::CutRules;
 use crate::value::{StoredValue, ValueChoice};
 
 #[derive(Default)]
 pub(super) struct Edits {
-    /// With their values, if they came with any.
-    pub(super) added: HashMap<Digest, (Kind, Option<StoredValue>)>,
+    /// By the digest that stands for each in the patch.
+    pub(super) added: HashMap<Digest, Addition>,
     pub(super) excluded: HashSet<Digest>,
     /// The kinds of the additions, with the purposes that those had.
     pub(super) kinds: BTreeMap<Kind, BTreeSet<Option<Purpose>>>,
-    /// Those of the additions and the exclusions that have a host.
-    pub(super) shapes: BTreeSet<Shape>,
-    cut_rules: CutRules,
-    /// The additions with a host that came with no exception, named as [`CutRules::holes`] does.
-    uncut: HashSet<Digest>,
+    /// The shapes of all of them.
+    pub(super) rules: PatchRules,
+}
+
+pub(super) struct Addition {
+    pub(super) kind: Kind,
+    /// Unless it came with none.
+    pub(super) value: Option<StoredValue>,
+    pub(super) cut: Option<Box<CutRule>>,
+}
+
+/// A rule that came with exceptions.
+pub(super) struct CutRule {
+    pub(super) rule: Location,
+    /// Those that it had each time that it was added.
+    pub(super) exceptions: Vec<Location>,
 }
 
 impl Edits {
@@ -32,24 +42,28 @@ impl Edits {
         value: Option<StoredValue>,
         choice: ValueChoice,
     ) {
-        let kind = identifier.kind();
+        let (kind, exceptions) = (identifier.kind(), identifier.exceptions());
         self.kinds.entry(kind).or_default().insert(purpose);
-        let (_, kept) = self.added.entry(*identifier.digest()).or_insert((kind, value));
+        let cut_rule = identifier.location().filter(|_| !exceptions.is_empty());
+        let digest =
+            cut_rule.map_or(*identifier.digest(), |_| cut_rule_digest(identifier.digest()));
+        let addition = self.added.entry(digest).or_insert(Addition { kind, value, cut: None });
         if let Some(value) = value {
-            choice.update(kept.get_or_insert(value), &value);
+            choice.update(addition.value.get_or_insert(value), &value);
         }
-        let Some(location) = identifier.location() else { return };
-        self.shapes.insert(location.shape());
-        if identifier.exceptions().is_empty() {
-            self.uncut.insert(location.digests()[usize::from(!location.shape().is_exact())]);
-        } else {
-            self.cut_rules.add(identifier, location);
-        }
+        let Some(rule) = cut_rule else { return self.note_shape(identifier) };
+        let shapes = self.rules.cut_rules.entry(rule.shape()).or_default();
+        shapes.extend(exceptions.iter().map(Location::shape));
+        let exceptions = match addition.cut.take() {
+            Some(earlier) => in_common(&earlier.exceptions, exceptions),
+            None => exceptions.into(),
+        };
+        addition.cut = Some(CutRule { rule: rule.clone(), exceptions }.into());
     }
 
     pub(super) fn exclude(&mut self, identifier: &Identifier) {
         self.excluded.insert(*identifier.digest());
-        self.shapes.extend(identifier.location().map(|location| location.shape()));
+        self.note_shape(identifier);
     }
 
     /// Refuses early, so that a whole feed given by mistake is not read to its end.
@@ -58,10 +72,29 @@ impl Edits {
         if fits { Ok(()) } else { Err(PatchError::TooManyChanges) }
     }
 
-    /// The exceptions that every added rule agrees with, each with its shape.
-    pub(super) fn exceptions(&self) -> Vec<(Digest, Shape)> {
-        let holes = self.cut_rules.holes(&self.shapes).into_iter();
-        let standing = holes.filter(|(_, over)| !over.iter().any(|it| self.uncut.contains(it)));
-        standing.map(|(hole, _)| (exception_digest(&hole.digests()[0]), hole.shape())).collect()
+    fn note_shape(&mut self, identifier: &Identifier) {
+        let shape = identifier.location().map(Location::shape);
+        self.rules.changes.extend(shape.filter(|shape| !shape.is_exact()));
     }
+}
+
+/// Each exception of either that lies within one of the other, once.
+fn in_common(one: &[Location], other: &[Location]) -> Vec<Location> {
+    let mut both = HashMap::new();
+    for (inner, outer) in [(one, other), (other, one)] {
+        let shapes = outer.iter().map(Location::shape).collect();
+        let digests: HashSet<_> = outer.iter().map(|location| location.digests()[0]).collect();
+        let within = inner.iter().filter(|it| around(it, &shapes).any(|it| digests.contains(&it)));
+        both.extend(within.map(|location| (location.digests()[0], location.clone())));
+    }
+    both.into_values().collect()
+}
+
+/// The digests of all that holds a location and has one of these shapes.
+pub(super) fn around<'a>(
+    location: &'a Location,
+    shapes: &'a BTreeSet<Shape>,
+) -> impl Iterator<Item = Digest> + 'a {
+    let wider = shapes.iter().filter(|shape| shape.contains(location.shape()));
+    wider.filter_map(|shape| location.digest_at(*shape))
 }

@@ -36,8 +36,8 @@ pub enum PatchError {
     /// Keys were given, and the patch would be public.
     #[error("the dictionary is not secret, so its patch cannot be")]
     NotSecret,
-    /// An entry stands for something else than the dictionary's entries of its kind.
-    #[error("the dictionary's {kind} entries are of {listed}, not of {added}")]
+    /// An entry stands for something else than the dictionary's entries do.
+    #[error("the new {kind} entries are of {added}, and the dictionary lists {listed}")]
     #[non_exhaustive]
     WrongPurpose {
         /// The kind.

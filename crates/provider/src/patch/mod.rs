@@ -1,5 +1,6 @@
 //! Collects changes to a dictionary, and joins them to its patch.
 
+mod changes;
 mod compile;
 mod edits;
 mod error;
@@ -135,7 +136,9 @@ impl PatchBuilder {
         if self.paths.is_empty() {
             return Err(PatchError::NotOneList);
         }
-        let paths: Vec<_> = self.paths.iter().map(|path| file::beside(path)).collect();
+        let failed = |dictionary: &Path, error| PatchError::File(file::beside(dictionary), error);
+        let paths = self.paths.iter().map(|path| file::find(path).map_err(|it| failed(path, it)));
+        let paths = paths.collect::<Result<Vec<_>, _>>()?;
         let locked = OutputFiles::listed(&paths).lock()?;
         // A build or another patch may have finished meanwhile. Only what is seen now is final.
         let bases = self.paths.iter().map(|path| read_base(path)).collect::<Result<Vec<_>, _>>()?;
@@ -143,10 +146,9 @@ impl PatchBuilder {
         if bases[0].values() != self.fitter.values {
             return Err(PatchError::Rebuilt);
         }
-        let read = |(base, path): (_, &PathBuf)| {
-            file::read(path, base).map_err(|error| PatchError::File(path.clone(), error))
-        };
-        let earlier = bases.iter().zip(&paths).filter_map(|each| read(each).transpose());
+        let read =
+            |(base, path): (_, &PathBuf)| file::read(path, base).map_err(|it| failed(path, it));
+        let earlier = bases.iter().zip(&self.paths).filter_map(|each| read(each).transpose());
         let earlier = earlier.collect::<Result<Vec<_>, _>>()?;
         let patches = self.compile(&Target::new(&bases, &earlier)?, signer)?;
         locked.replace(&patches, || Ok(()))?;

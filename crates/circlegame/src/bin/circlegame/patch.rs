@@ -1,15 +1,19 @@
 //! `circlegame patch`
 
+mod kinds;
+
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
-use circlegame::{Identifier, PatchBuilder, PatchError, PatchReport, Purpose, RawValue, SecretKey};
+use anyhow::{Context, Result, anyhow, ensure};
+use circlegame::{PatchBuilder, PatchError, PatchReport, SecretKey};
+use circlegame_provider::read_patch_header;
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::json;
 
+use self::kinds::KindGuard;
 use crate::build::expiry::{self, Expires};
-use crate::build::lists::{self, Destination};
+use crate::build::lists;
 use crate::terminal::{self, counted};
 use crate::trust;
 
@@ -61,14 +65,18 @@ fn patch(args: &Args) -> Result<()> {
         None => {}
     }
     let mut feeds = args.lists.feeds(&args.add)?;
+    let (base, values) = (builder.base().clone(), builder.base().values());
     if let Some(name) = &args.value {
+        ensure!(values.is_some(), "--value needs a dictionary that was built with values");
         feeds.iter_mut().for_each(|feed| feed.name_value(name));
     }
 
-    let (bar, values) = (terminal::spinner("Reading"), builder.base().values());
-    let rejected = lists::read_all(&feeds, values.as_ref(), &bar, &mut builder)?;
-    let reports = builder.write(&key)?;
+    let bar = terminal::spinner("Reading");
+    let last = read_patch_header(&args.files[0], &base).unwrap_or(base);
+    let mut guard = KindGuard::new(builder, last, &feeds);
+    let rejected = lists::read_all(&feeds, values.as_ref(), &bar, &mut guard)?;
     bar.finish_and_clear();
+    let reports = guard.finish().write(&key)?;
     Ok(writeln!(io::stdout(), "{}", describe(&reports, rejected, args.json))?)
 }
 
@@ -103,21 +111,4 @@ fn describe(reports: &[PatchReport], rejected: u64, is_json: bool) -> String {
         HumanCount(rejected),
         expires_at.map_or("never".into(), |moment| format!("at {moment}")),
     )
-}
-
-impl Destination for PatchBuilder {
-    const KEEPS_VALUES: bool = true;
-
-    fn add(
-        &mut self,
-        entry: &Identifier,
-        purpose: Option<Purpose>,
-        value: RawValue<'_>,
-    ) -> Result<()> {
-        Ok(self.add_with(entry, purpose, value)?)
-    }
-
-    fn exclude(&mut self, exclusion: &Identifier) -> Result<()> {
-        Ok(PatchBuilder::exclude(self, exclusion)?)
-    }
 }

@@ -199,8 +199,9 @@ proptest! {
         fpr_bits in select(&[10u8, 30][..]),
         seed: [u8; 32],
     ) {
-        let mut rules = Vec::new();
+        let mut by_list = Vec::new();
         for list in &lists {
+            let mut rules = Vec::new();
             let lines = list.iter().map(|(name, is_exception, is_zone, is_important)| {
                 let marks = [(*is_exception, "@@"), (*is_zone, "|"), (true, &format!("|{name}^")), (*is_important, "$important")];
                 marks.iter().filter(|(has, _)| *has).map(|(_, mark)| *mark).chain(["\n"]).collect::<String>()
@@ -211,10 +212,16 @@ proptest! {
                 }
                 Ok::<_, circlegame::lists::ListError>(())
             })?;
+            by_list.push(rules);
         }
         let items: Vec<_> = names().into_iter().flat_map(|name| [None, Some("/x")].map(|path| (Host::Name(name.clone()), path))).collect();
         let new = || Builder::with_seed(seed).fpr_bits(fpr_bits);
-        let in_patch = patched(&build(new(), 1)?, |patch| rules.iter().for_each(|rule| patch.add(rule).unwrap()));
+        let add = |files: Vec<Dictionary>, rules: &Vec<Identifier>| {
+            patched(&files, |patch| rules.iter().for_each(|rule| patch.add(rule).unwrap()))
+        };
+        let (rules, empty) = (by_list.concat(), build(new(), 1)?);
+        // The first list is in the base, and each other has a run of its own, twice.
+        let in_turn = by_list[1..].iter().chain(&by_list[1..]).fold(build(new().add_all(&by_list[0])?, 1)?, add);
         let is_member = |(host, _): &Item| {
             let Host::Name(asked) = host else { unreachable!() };
             lists.iter().any(|list| {
@@ -223,7 +230,7 @@ proptest! {
                 matching.map(|(_, is_exception, _, is_important)| (is_important, is_exception)).max().is_some_and(|(_, is_exception)| !is_exception)
             })
         };
-        for files in [build(new().add_all(&rules)?, 1)?, in_patch] {
+        for files in [build(new().add_all(&rules)?, 1)?, add(empty, &rules), in_turn] {
             compare(&items, &answers(&files, &items), fpr_bits, is_member);
         }
     }

@@ -101,6 +101,26 @@ fn a_patch_brings_new_kinds_and_rules_with_their_values() {
 }
 
 #[test]
+fn a_rule_takes_new_exceptions_only_once_it_has_been_removed() {
+    let rule = |exception: &str| {
+        let mut rule = entry("*.a.example");
+        rule.except(&entry(exception)).unwrap();
+        rule
+    };
+    let ask = |version: &[Dictionary]| {
+        let asked = ["one.a.example", "two.a.example", "three.a.example"].map(entry);
+        listed(&start(version).unwrap().query_all(&asked).unwrap())
+    };
+    let base = [dictionary(builder(1))];
+    let first = patched(&base, |patch| patch.add(&rule("one.a.example")).unwrap());
+    let second = patched(&first, |patch| patch.add(&rule("two.a.example")).unwrap());
+    assert_eq!([ask(&first), ask(&second)], [[false, true, true], [true; 3]]);
+    let removed = patched(&second, |patch| patch.exclude(&entry("*.a.example")).unwrap());
+    let again = patched(&removed, |patch| patch.add(&rule("two.a.example")).unwrap());
+    assert_eq!([ask(&removed), ask(&again)], [[false; 3], [true, false, true]]);
+}
+
+#[test]
 fn an_addition_with_no_value_keeps_the_one_that_the_entry_has() {
     let mut builder = Builder::with_seed([4; 32]).values(Values::count(4));
     (0..4).for_each(|n| builder.add_with(&item(n), None, 100 + n).unwrap());

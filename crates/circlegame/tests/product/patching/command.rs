@@ -76,6 +76,26 @@ fn it_renews_with_no_change_and_reads_rules_as_a_build_does() {
 }
 
 #[test]
+fn a_list_is_not_read_as_a_kind_or_a_purpose_that_the_dictionary_lacks() {
+    let desk = desk();
+    desk.write("ntlm.txt", "8846f7eaee8fb117ad06bdd830b7586c\n");
+    desk.write("more.txt", "32ed87bdb5fdc5e9cba88547376818d4\n");
+    desk.run("build ntlm.txt --kind ntlm --key apps.key --output apps.cgd").exits(0);
+    for flag in ["--add", "--exclude"] {
+        desk.run(&format!("{PATCH} {flag} more.txt")).fails_with("may be ntlm: give --kind");
+    }
+    desk.run(&format!("{PATCH} --add more.txt --kind ntlm")).exits(0);
+    desk.pipe("password --dictionary apps.cgd", "123456").exits(1);
+
+    desk.run(&format!("{BUILD} --purpose files")).exits(0);
+    let sha1 = "7C4A8D09CA3762AF61E59520943DC26494F8941B";
+    desk.pipe(&format!("{PATCH} --add -"), &format!("{sha1}:9\n")).fails_with("lists files");
+    let notes = desk.pipe(&format!("{PATCH} --add - --exclude more.txt"), sha1).exits(0).stderr;
+    assert!(notes.contains("had no sha1 entries") && notes.contains("no md5 entries to exclude"));
+    desk.pipe("password --dictionary apps.cgd", "123456").fails_with("not of passwords");
+}
+
+#[test]
 fn secret_shards_are_patched_together() {
     let desk = desk();
     desk.run(&format!("{BUILD} --value source --shards 2 --secret apps.keys")).exits(0);
@@ -101,7 +121,7 @@ fn a_failure_names_its_cause_and_leaves_the_last_patch() {
         ("patch list.csv --key apps.key".into(), "not a circlegame dictionary"),
         ("patch apps.cgd.patch --key apps.key".into(), "it is a patch"),
         (format!("{PATCH} --add missing.txt"), "missing.txt"),
-        (format!("{PATCH} --add list.csv --value family"), "the dictionary has none"),
+        (format!("{PATCH} --add list.csv --value family"), "was built with values"),
         (format!("{PATCH} --add long.txt"), "build the dictionary afresh"),
     ] {
         desk.run(&words).fails_with(cause);

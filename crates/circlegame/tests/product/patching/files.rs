@@ -82,6 +82,22 @@ fn a_later_build_is_above_every_patch_and_leaves_it_behind() {
     assert!(fs::read(beside(&files[0])).unwrap() == new_patch && new_patch != old_patch);
 }
 
+#[cfg(unix)]
+#[test]
+fn a_link_has_the_patch_of_its_file_and_no_other_dictionarys() {
+    let (folder, files) = written(builder(10));
+    let link = [folder.path().join("current.cgd")];
+    std::os::unix::fs::symlink(&files[0], &link[0]).unwrap();
+    add(&files, 10).unwrap();
+    add(&link, 11).unwrap();
+    assert_eq!([ask(&link, 10..13), ask(&files, 10..13)], [[true, true, false]; 2]);
+    fs::copy(beside(&files[0]), beside(&link[0])).unwrap();
+    assert!(Dictionary::open(&link[0]).is_err() && add(&link, 12).is_err());
+
+    builder(10).name("other").write(&files[0], &key()).unwrap();
+    assert!(matches!(Dictionary::open(&files[0]), Err(OpenError::Patch(..))));
+}
+
 #[test]
 fn a_damaged_patch_is_an_error_and_is_not_written_over() {
     let (_folder, files) = written(builder(10));

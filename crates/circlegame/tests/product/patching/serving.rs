@@ -64,6 +64,9 @@ async fn a_bad_patch_leaves_the_last_serving_and_a_new_build_brings_its_own() {
     builder(10).write(&files[0], &key()).unwrap();
     add(&files, 10).unwrap();
     let first = fs::read(beside(&files[0])).unwrap();
+    add(&files, 12).unwrap();
+    let forked = fs::read(beside(&files[0])).unwrap();
+    fs::write(beside(&files[0]), &first).unwrap();
     add(&files, 11).unwrap();
     builder(5).write(&staged[0], &key()).unwrap();
     add(&staged, 20).unwrap();
@@ -75,6 +78,7 @@ async fn a_bad_patch_leaves_the_last_serving_and_a_new_build_brings_its_own() {
     for (bytes, reason) in [
         (Some(&first[..]), "older"),
         (None, "older"),
+        (Some(&forked), "same_version"),
         (Some(&first[..200]), "damaged"),
         (Some(&early), "damaged"),
     ] {

@@ -67,6 +67,12 @@ pub enum ReloadError {
          give it a higher version"
     )]
     SameVersion(u64),
+    /// It is another patch with the version of the one in service, so it lacks some of that one's changes.
+    #[error(
+        "another patch of version {0} is in service, and this one was not made from it: put that \
+         one back and patch again, or build afresh"
+    )]
+    ForkedPatch(u64),
     /// The server has several dictionaries, and none has its name.
     #[error("it is named {0:?}, and no dictionary of that name is in service")]
     UnknownName(String),
@@ -106,7 +112,7 @@ impl ReloadError {
             Self::WrongName { .. } | Self::UnknownName(_) => "wrong_name",
             Self::WrongShard => "wrong_shard",
             Self::Older { .. } => "older",
-            Self::SameVersion(_) => "same_version",
+            Self::SameVersion(_) | Self::ForkedPatch(_) => "same_version",
             Self::Expired(_) => "expired",
             Self::FutureDated(_) => "future_dated",
             Self::Refused(_) => "refused",

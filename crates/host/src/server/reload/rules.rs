@@ -50,6 +50,10 @@ impl ReloadRules {
             return Ok(());
         }
         let (offered, serving) = (new.version(), old.version());
+        let base = |info: &DictionaryInfo| info.patch().map(|patch| patch.base);
+        if offered == serving && base(new).is_some() && base(new) == base(old) {
+            return Err(ReloadError::ForkedPatch(serving));
+        }
         match (offered, new.built_at()).cmp(&(serving, old.built_at())) {
             Ordering::Less => Err(ReloadError::Older { offered, serving }),
             Ordering::Equal => Err(ReloadError::SameVersion(serving)),

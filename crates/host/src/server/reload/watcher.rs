@@ -161,7 +161,8 @@ struct Stamps {
 
 impl Stamps {
     fn of(path: &Path) -> Self {
-        Self { base: FileStamp::of(path), patch: FileStamp::of(&patch::file::beside(path)) }
+        let patch = patch::file::find(path).ok().and_then(|path| FileStamp::of(&path));
+        Self { base: FileStamp::of(path), patch }
     }
 }
 

@@ -10,7 +10,8 @@ pub(crate) fn run(seed: u8) {
     let entries = [HostPart::Labels(2), HostPart::V4(8)].map(shape);
     let (mut rules, _) = Rules::choose(entries, [shape(HostPart::Labels(3))], 30);
     rules.holes.copies = 2;
-    let patch = PatchRules::new([], [shape(HostPart::Labels(3))]);
+    let cut_rules = [(shape(HostPart::Labels(2)), [shape(HostPart::Labels(3))].into())].into();
+    let patch = PatchRules { changes: [shape(HostPart::V6(32))].into(), cut_rules };
     let plain = Plan::for_rules(&rules, None, 1).expect("it has few shapes");
     let patched = Plan::for_rules(&rules, Some(&patch), 5).expect("it has few shapes");
     for number in 0..128u8 {
@@ -26,12 +27,14 @@ pub(crate) fn run(seed: u8) {
         let value = if bit(0) == 1 { 1 } else { 2 * (by_rule & bit(2) & !is_cut) };
         assert_eq!(fold(&plain, family, records), [value.min(1), value]);
 
-        // The patch adds the rule if it hits, with an exception or not, and removes the name before
-        // or after that.
+        // The patch may add the rule, and the same with an exception that may be the item. It removes
+        // the name before or after that.
         let record = |hit: u8, order: u8| [hit, 7 * hit, order, 0, 0, 0];
-        let (removal, rule, miss) = (record(0, 1 + 2 * bit(0)), record(bit(1), 2), record(0, 0));
-        let records = [removal, rule, miss, miss, miss, record(bit(2), 2 * bit(2))];
-        let listed = by_rule & !bit(0) & !(is_name & bit(2));
+        let added = |hit: u8| record(hit, 2 * hit);
+        let (removal, miss) = (record(0, 1 + 2 * bit(0)), record(0, 0));
+        let records = [removal, added(bit(1)), miss, added(bit(2)), added(bit(3)), miss, miss];
+        let listed =
+            (((family >> 2 | is_v4 | is_name) & bit(1)) | (is_name & bit(2) & !bit(3))) & !bit(0);
         assert_eq!(fold(&patched, family, records)[..2], [listed, 7 * listed]);
     }
 }

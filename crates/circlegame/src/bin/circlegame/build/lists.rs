@@ -146,6 +146,11 @@ impl Args {
 }
 
 impl Feed {
+    /// The kind that the user gave for it.
+    pub(crate) fn kind(&self) -> Option<Kind> {
+        self.settings.reading.kind
+    }
+
     /// Reads its values as `--value` would, unless it names its own.
     pub(crate) fn name_value(&mut self, name: &str) {
         if !self.is_exclusion {
