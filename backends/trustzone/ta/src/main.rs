@@ -61,7 +61,7 @@ fn invoke(instance: &mut Instance, command: u32, parameters: &mut Parameters<'_>
     let ta = instance.as_mut().ok_or(ErrorKind::BadState)?;
     let output = ta.call(&mut Shared { call, copied: 0 });
     #[cfg(feature = "test-probes")]
-    if let Some(output) = probes::tamper(call.buffer_len(), output) {
+    if let Some(output) = probes::tamper(call, output) {
         return reply.set_output(output);
     }
     reply.set_output(output)

@@ -4,7 +4,8 @@ use alloc::vec::Vec;
 use core::arch::asm;
 use core::hint::black_box;
 
-use circlegame_ta::boundary::HEAD_LEN;
+use circlegame_ta::boundary::{Call, HEAD_LEN, decode_head};
+use optee_utee::prelude::*;
 use optee_utee::{Result, Time};
 
 /// The command for [`read_dit`].
@@ -20,8 +21,12 @@ unsafe extern "C" {
 }
 
 /// Dies, or adds the heap's high-water mark and size to the reply, or leaves the reply as it is.
-pub(crate) fn tamper(call_len: usize, reply: &[u8]) -> Option<Vec<u8>> {
-    assert_ne!(call_len, THIRTEEN_QUERIES);
+pub(crate) fn tamper(call: &ParameterMemrefInput<'_>, reply: &[u8]) -> Option<Vec<u8>> {
+    let (call_len, mut head) = (call.buffer_len(), [0; HEAD_LEN]);
+    // A header can have that length too.
+    let is_frame =
+        call.read_at(0, &mut head).is_ok() && matches!(decode_head(&head), Ok(Call::Admit(_)));
+    assert!(!is_frame || call_len != THIRTEEN_QUERIES);
     (call_len == SEVEN_BYTES).then(|| {
         let mut statistics = [0; 14];
         // SAFETY: the structure is a name of 32 bytes and six words.
