@@ -3,7 +3,7 @@
 //! `cargo run --example client -- ws://127.0.0.1:7878 malware.pub HASH...`
 
 use anyhow::bail;
-use circlegame::{Client, Identifier, Policy};
+use circlegame::{Client, Identifier, Policy, ProviderKey};
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
@@ -11,7 +11,7 @@ async fn main() -> anyhow::Result<()> {
     let [url, key_file, hashes @ ..] = &args[..] else { bail!("usage: URL NAME.pub HASH...") };
 
     // The default back end protects nothing. Against real hardware, use `Policy::identities`.
-    let policy = Policy::new(std::fs::read_to_string(key_file)?.parse()?).allow_simulated();
+    let policy = Policy::new(ProviderKey::open(key_file)?).allow_simulated();
     let client = Client::connect(url, policy).await?;
 
     let identifiers: Result<Vec<_>, _> = hashes.iter().map(|h| Identifier::from_hex(h)).collect();

@@ -2,11 +2,11 @@
 //!
 //! `cargo run --example scanner -- ws://127.0.0.1:7878 malware.pub FOLDER`
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
-use circlegame::{Item, Policy, blocking};
+use circlegame::{Item, Policy, ProviderKey, blocking};
 use walkdir::WalkDir;
 
 fn main() -> ExitCode {
@@ -25,7 +25,7 @@ fn scan() -> anyhow::Result<bool> {
     let [url, key_file, folder] = &args[..] else { bail!("usage: URL NAME.pub FOLDER") };
 
     // The default back end protects nothing. Against real hardware, use `Policy::identities`.
-    let policy = Policy::new(fs::read_to_string(key_file)?.parse()?).allow_simulated();
+    let policy = Policy::new(ProviderKey::open(key_file)?).allow_simulated();
 
     // Hash first and connect afterwards, or the pause would show how large the files are.
     let (mut paths, mut items) = (Vec::new(), Vec::new());

@@ -5,7 +5,7 @@
 //! `cargo run --example sign_up -- ws://127.0.0.1:7878 pwned.pub`
 
 use anyhow::bail;
-use circlegame::{Client, Item, Policy};
+use circlegame::{Client, Item, Policy, ProviderKey};
 
 /// What a form's handler would call. `Client` is cheap to clone, so all handlers share one.
 async fn check(client: &Client, password: &str) -> anyhow::Result<&'static str> {
@@ -23,7 +23,7 @@ async fn main() -> anyhow::Result<()> {
     let [url, key_file] = &args[..] else { bail!("usage: URL NAME.pub") };
 
     // The default back end protects nothing. Against real hardware, use `Policy::identities`.
-    let key = std::fs::read_to_string(key_file)?.parse()?;
+    let key = ProviderKey::open(key_file)?;
     let client = Client::connect(url, Policy::new(key).allow_simulated()).await?;
 
     for password in std::io::stdin().lines() {

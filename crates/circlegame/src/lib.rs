@@ -26,7 +26,7 @@
 //!
 //! | Feature | Gives |
 //! | --- | --- |
-//! | none | [`Identifier`], [`Item`], [`Policy`], and the client without I/O in [`session`] |
+//! | none | [`Identifier`], [`Item`], [`Term`], [`Policy`], and the client without I/O in [`session`] |
 //! | `identities` | [`Identities`]: policy files, and the verifier for TrustZone |
 //! | `client` | that, and [`Client`] and [`blocking::Client`], over WebSocket |
 //! | `sgx-verifier` | SGX entries in policy files |
@@ -44,15 +44,16 @@ mod local;
 #[cfg(feature = "sgx-verifier")]
 pub use circlegame_client::QuoteError;
 pub use circlegame_client::{
-    Answer, Assurance, ChannelKey, DictionaryInfo, DictionaryKeys, DictionaryKeysError, Engine,
-    Error, Evidence, EvidenceType, FileHasher, Identifier, IdentifierError, Item, KeyError, Kind,
-    PatchInfo, Policy, ProtocolError, ProviderKey, Reason, Region, Rejection, ShardError,
-    Unavailable, UnixTime, Untrusted, Value, ValueType, Values, Verifier, session,
+    Answer, Assurance, Attestation, ChannelKey, DictionaryInfo, DictionaryKeys,
+    DictionaryKeysError, Engine, Error, Evidence, EvidenceType, FileHasher, Identifier,
+    IdentifierError, Item, KeyError, Kind, PatchInfo, Policy, ProtocolError, ProviderKey, Reason,
+    Region, Rejection, ShardError, Term, Unavailable, UnixTime, Untrusted, Value, ValueType,
+    Values, Verifier, session,
 };
 #[cfg(feature = "identities")]
 pub use circlegame_client::{Board, Identities, IdentitiesError, PinError, TrustZonePin};
 #[cfg(feature = "client")]
-pub use circlegame_client::{Client, ClientBuilder, blocking};
+pub use circlegame_client::{Client, ClientBuilder, Connected, Lazy, blocking};
 pub use circlegame_core::header::DictionaryError;
 pub use circlegame_core::{Patch, Purpose, Representation, Shard};
 #[cfg(feature = "provider")]

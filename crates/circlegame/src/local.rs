@@ -14,7 +14,7 @@ use ring::rand::{SystemRandom, generate};
 
 use crate::{
     Answer, Dictionary, DictionaryInfo, DictionaryKeys, Engine, Error, HostError, Identifier, Item,
-    Policy, ProviderKey, Sim, UnixTime,
+    Policy, ProviderKey, Sim, Term, UnixTime,
 };
 
 /// Sealed queries wait for a cycle until there are this many, which take 256 MiB.
@@ -108,6 +108,13 @@ impl Local {
         self.shards[0].session.dictionary()
     }
 
+    /// The same, unless it has since expired or grown too old for the policy.
+    pub fn ready(&self) -> Result<&DictionaryInfo, LocalError> {
+        let check = |shard: &LocalShard| shard.session.check_dictionary(UnixTime::now());
+        self.shards.iter().try_for_each(check)?;
+        Ok(self.dictionary())
+    }
+
     /// Asks about one file or password.
     pub fn check(&mut self, item: &Item) -> Result<Answer, LocalError> {
         Ok(self.check_all(std::slice::from_ref(item))?[0])
@@ -116,7 +123,16 @@ impl Local {
     /// Asks about many files or passwords, by each of [their kinds](Item::kinds) in the
     /// dictionary, and returns an answer for each, in order.
     pub fn check_all(&mut self, items: &[Item]) -> Result<Vec<Answer>, LocalError> {
-        self.run(Inquiry::check(items, Retry::never()), &mut || ())
+        Ok(self.run(Inquiry::check(items, Retry::never()), &mut || ())?.finish()?)
+    }
+
+    /// Asks about terms, and returns an outcome for each, in order.
+    pub fn look_up(
+        &mut self,
+        terms: &[Term<'_>],
+    ) -> Result<Vec<Result<Answer, Error>>, LocalError> {
+        let inquiry = Inquiry::look_up(terms, Some(self.dictionary().clone()), Retry::never());
+        Ok(self.run(inquiry, &mut || ())?.finish_each()?)
     }
 
     /// Asks about one identifier.
@@ -136,7 +152,7 @@ impl Local {
         identifiers: &[Identifier],
         mark: &mut dyn FnMut(),
     ) -> Result<Vec<Answer>, LocalError> {
-        self.run(Inquiry::query(identifiers, Retry::never()), mark)
+        Ok(self.run(Inquiry::query(identifiers, Retry::never()), mark)?.finish()?)
     }
 
     /// The name of the vector kernel that the trusted application chose.
@@ -157,11 +173,11 @@ impl Local {
     }
 
     /// No error in this process passes with time, so the inquiry has one try and needs no clock.
-    fn run(
+    fn run<'a>(
         &mut self,
-        mut inquiry: Inquiry<'_>,
+        mut inquiry: Inquiry<'a>,
         mark: &mut dyn FnMut(),
-    ) -> Result<Vec<Answer>, LocalError> {
+    ) -> Result<Inquiry<'a>, LocalError> {
         while let Some(action) = inquiry.next_action(Duration::ZERO) {
             match self.act(action, &mut inquiry, mark) {
                 Ok(()) => {}
@@ -169,7 +185,7 @@ impl Local {
                 Err(error) => return Err(error),
             }
         }
-        Ok(inquiry.finish()?)
+        Ok(inquiry)
     }
 
     fn act(

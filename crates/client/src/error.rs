@@ -1,11 +1,14 @@
-//! Why there is no answer. No error names a queried item, or depends on one.
+//! Why there is no answer. No error names a queried item.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use circlegame_core::header::DictionaryError;
 
-use crate::{DictionaryInfo, Engine, EvidenceType, Kind, ProtocolError, Purpose, Reason, UnixTime};
+use crate::{
+    DictionaryInfo, Engine, EvidenceType, IdentifierError, Kind, ProtocolError, Purpose, Reason,
+    UnixTime,
+};
 
 /// A query has no answer. That never means "clear".
 #[derive(Clone, Debug, thiserror::Error)]
@@ -62,6 +65,12 @@ pub enum Error {
         /// That kind.
         kind: Kind,
     },
+    /// A [`Term`](crate::Term) is no identifier.
+    #[error(transparent)]
+    Unreadable(#[from] IdentifierError),
+    /// A [`Term`](crate::Term) is a network that no rule covers. Parts of it may still be listed.
+    #[error("no rule lists this whole network; ask about its addresses")]
+    PartOfNetwork,
     /// The queries were chosen for a dictionary with other kinds than the one that is now served.
     #[error("the server changed to a dictionary with other kinds")]
     KindsChanged,
@@ -244,6 +253,13 @@ impl Error {
     /// every request has gone out, or the host would learn those kinds.
     pub(crate) fn is_deferred(&self) -> bool {
         matches!(self, Self::KindMissing { .. } | Self::WrongPurpose { .. })
+    }
+
+    pub(crate) fn kind_missing(dictionary: &DictionaryInfo, kind: Kind) -> Self {
+        Self::KindMissing {
+            kind,
+            held: dictionary.kinds().map(|(label, _)| label.into()).collect(),
+        }
     }
 
     pub(crate) fn check_purpose(

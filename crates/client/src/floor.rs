@@ -1,6 +1,7 @@
 //! The versions below which a client does not step back.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::{DictionaryInfo, UnixTime};
 
@@ -28,16 +29,16 @@ impl Floor {
 
 /// The floor of all the sessions with one server, since an old one can still get replies after a
 /// new one has seen a newer version. Each shard has its own, because an update reaches the shards
-/// one by one.
+/// one by one. It has no lock, which another thread could hold at a fork.
 #[derive(Clone, Default)]
-pub(crate) struct SharedFloor(Arc<Mutex<Floor>>);
+pub(crate) struct SharedFloor(Arc<[AtomicU64; 2]>);
 
 impl SharedFloor {
     /// Raises this floor and one session's own to the higher of the two.
     pub(crate) fn level_with(&self, own: &mut Floor) {
-        let mut shared = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        *own = Floor { all: own.all.max(shared.all), future: own.future.max(shared.future) };
-        *shared = *own;
+        for (shared, own) in self.0.iter().zip([&mut own.all, &mut own.future]) {
+            *own = shared.fetch_max(*own, Ordering::SeqCst).max(*own);
+        }
     }
 }
 

@@ -20,7 +20,7 @@ pub use answer::Answer;
 pub use circlegame_core::key::{KeyError, ProviderKey};
 pub use circlegame_core::{
     DictionaryInfo, DictionaryKeys, DictionaryKeysError, Engine, Identifier, IdentifierError, Kind,
-    PatchInfo, Purpose, Region, UnixTime, Value, ValueType, Values,
+    PatchInfo, Purpose, Region, Term, UnixTime, Value, ValueType, Values,
 };
 pub use circlegame_protocol::message::Reason;
 pub use circlegame_protocol::{ChannelKey, Evidence, EvidenceType, ProtocolError};
@@ -31,6 +31,6 @@ pub use identities::QuoteError;
 pub use identities::{Board, Identities, IdentitiesError, PinError, TrustZonePin};
 pub use item::{FileHasher, Item};
 #[cfg(feature = "websocket")]
-pub use net::{Client, ClientBuilder, blocking};
+pub use net::{Client, ClientBuilder, Connected, Lazy, blocking};
 pub use policy::Policy;
-pub use verifier::{Assurance, Rejection, Verifier};
+pub use verifier::{Assurance, Attestation, Rejection, Verifier};

@@ -111,7 +111,7 @@ impl Policy {
         evidence: &Evidence,
         key: &ChannelKey,
         now: UnixTime,
-    ) -> Result<(), Untrusted> {
+    ) -> Result<Assurance, Untrusted> {
         let mut verdict = match evidence.kind {
             EvidenceType::SIMULATED if self.verifiers.is_empty() => {
                 self.judge_assurance(Assurance::Simulated)
@@ -124,16 +124,16 @@ impl Policy {
                 Err(rejection) => Err(Untrusted::Evidence(rejection.into())),
             };
             // A verifier that knew the application has the more useful error.
-            if next.is_ok() || !matches!(verdict, Ok(()) | Err(Untrusted::Simulated)) {
+            if next.is_ok() || !matches!(verdict, Ok(_) | Err(Untrusted::Simulated)) {
                 verdict = next;
             }
         }
         verdict
     }
 
-    fn judge_assurance(&self, assurance: Assurance) -> Result<(), Untrusted> {
+    fn judge_assurance(&self, assurance: Assurance) -> Result<Assurance, Untrusted> {
         let enough = assurance == Assurance::Hardware || self.allow_simulated;
-        if enough { Ok(()) } else { Err(Untrusted::Simulated) }
+        if enough { Ok(assurance) } else { Err(Untrusted::Simulated) }
     }
 
     pub(crate) fn judge_dictionary(

@@ -28,3 +28,13 @@ pub enum Assurance {
     /// The application is the right one, but runs where the host can see into it.
     Simulated,
 }
+
+/// What a client has verified about the application at the other end of a session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Attestation {
+    /// The evidence that the policy accepted.
+    pub evidence: EvidenceType,
+    /// What that is worth.
+    pub assurance: Assurance,
+}

@@ -55,6 +55,13 @@ impl DictionaryInfo {
         has(&kind) || kind.also_listed_by().iter().any(has)
     }
 
+    /// The built-in kinds that it can answer for, and networks if it has any.
+    #[cfg(feature = "std")]
+    pub fn askable_kinds(&self) -> alloc::vec::Vec<Kind> {
+        let kinds = Kind::BUILT_IN.iter().copied().chain([Kind::NETWORK]);
+        kinds.filter(|kind| self.holds(*kind)).collect()
+    }
+
     /// The queries that a client sends for each identifier, whatever its kind. It is one, unless
     /// the dictionary has URLs or rules.
     #[cfg(feature = "std")]

@@ -54,6 +54,13 @@ impl ProviderKey {
         Ok(Self { ed25519, name: name.to_string() })
     }
 
+    /// Reads a `.pub` file. If it holds no such key, the error has a [`KeyError`] inside.
+    #[cfg(feature = "std")]
+    pub fn open(path: impl AsRef<std::path::Path>) -> std::io::Result<Self> {
+        let text = crate::text_file::read(std::fs::File::open(path)?, 1)?;
+        text.parse().map_err(|error| std::io::Error::new(std::io::ErrorKind::InvalidData, error))
+    }
+
     /// The raw Ed25519 key.
     pub fn ed25519(&self) -> &[u8; KEY_LEN] {
         &self.ed25519

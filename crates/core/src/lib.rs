@@ -34,7 +34,7 @@ mod value;
 pub use engine::{Engine, EngineInfo};
 pub use identifier::{DIGEST_LEN, Digest, Identifier, IdentifierError, Kind};
 #[cfg(feature = "std")]
-pub use identifier::{Region, parse_address};
+pub use identifier::{Region, Term, defang, parse_address, words};
 pub use info::DictionaryInfo;
 pub use patch::{Patch, PatchInfo};
 pub use purpose::Purpose;

@@ -1,5 +1,8 @@
 //! Moments, for code that has no clock.
 
+#[cfg(feature = "std")]
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
 use serde::{Deserialize, Serialize};
 
 /// Whole seconds since 1970-01-01 00:00 UTC.
@@ -26,8 +29,21 @@ impl UnixTime {
     /// it makes dictionaries expire rather than live on.
     #[cfg(feature = "std")]
     pub fn now() -> Self {
-        extern crate std;
-        Self(std::time::UNIX_EPOCH.elapsed().map_or(u64::MAX, |since| since.as_secs()))
+        UNIX_EPOCH.elapsed().map_or(Self(u64::MAX), |since| Self(since.as_secs()))
+    }
+
+    /// The same moment, unless it lies beyond this platform's clock.
+    #[cfg(feature = "std")]
+    pub fn to_system_time(self) -> Option<SystemTime> {
+        UNIX_EPOCH.checked_add(Duration::from_secs(self.0))
+    }
+}
+
+/// It rounds down to a whole second. A moment before 1970 becomes the start of 1970.
+#[cfg(feature = "std")]
+impl From<SystemTime> for UnixTime {
+    fn from(time: SystemTime) -> Self {
+        Self(time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs())
     }
 }
 
@@ -39,5 +55,19 @@ impl core::fmt::Display for UnixTime {
             Some(moment) => write!(f, "{moment}"),
             None => write!(f, "{} seconds after 1970", self.0),
         }
+    }
+}
+
+#[cfg(all(test, feature = "std"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_system_time_converts_both_ways() {
+        let moment = UNIX_EPOCH + Duration::from_secs(1_800_000_000);
+        let unix = UnixTime::from(moment + Duration::from_millis(999));
+        assert_eq!((unix, unix.to_system_time()), (UnixTime(1_800_000_000), Some(moment)));
+        assert_eq!(UnixTime::from(UNIX_EPOCH - Duration::from_secs(5)), UnixTime(0));
+        assert_eq!(UnixTime(u64::MAX).to_system_time(), None);
     }
 }

@@ -15,6 +15,7 @@ pub mod handshake;
 pub mod message;
 pub mod quote;
 mod resolver;
+pub mod token;
 
 pub use evidence::{ChannelKey, Evidence, EvidenceType};
 

@@ -40,3 +40,19 @@ pub(crate) fn home() -> Result<PathBuf> {
     let home = env::var_os("CARGO_HOME").map(PathBuf::from);
     home.or_else(|| Some(env::home_dir()?.join(".cargo"))).context("set CARGO_HOME")
 }
+
+/// Runs one of the product's tests that needs other tools.
+pub(crate) fn run_ignored_test(sh: &xshell::Shell, name: &str) -> Result<()> {
+    let cargo = xshell::cmd!(sh, "cargo test --locked --workspace --test product --");
+    let output = cargo.args(["--ignored", "--exact", name]).ignore_status().read()?;
+    anyhow::ensure!(output.contains("test result: ok. 1 passed"), "{name} did not pass:\n{output}");
+    Ok(())
+}
+
+/// The command, from the build that `cargo test --workspace` made.
+pub(crate) fn command(sh: &xshell::Shell) -> Result<PathBuf> {
+    // With a test among the targets, the features are those of that build.
+    let cargo =
+        xshell::cmd!(sh, "cargo build --locked --workspace --bin circlegame --test released");
+    built(cargo, ["circlegame"]).map(|[program]| program)
+}

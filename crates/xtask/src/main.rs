@@ -2,6 +2,8 @@
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod audit;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod bindings;
 mod cargo;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod ci;
@@ -26,6 +28,10 @@ enum Task {
     /// Check the optimised machine code for leaks
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     Audit(audit::Args),
+    /// Lint, test or time the clients for Python, C and JavaScript
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[command(subcommand)]
+    Bindings(bindings::Task),
     /// Run the slow checks whose inputs changed since they last passed on this machine
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     Ci(ci::Args),
@@ -59,6 +65,8 @@ fn main() -> anyhow::Result<()> {
         Task::Audit(args) => audit::run(&args),
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
         Task::Ci(args) => ci::run(&args),
+        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+        Task::Bindings(task) => bindings::run(task),
         Task::Fuzz(args) => fuzz::run(&args),
         Task::Package => package::run(),
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

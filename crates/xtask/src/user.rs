@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use circlegame_audit::fixtures::{dictionary_bytes, hex, key};
 use xshell::cmd;
 
-use crate::cargo::built;
+use crate::cargo;
 use crate::shell::shell;
 
 pub(crate) struct User {
@@ -43,11 +43,8 @@ impl User {
     /// Works in a folder, where `provider.pub` is the dictionaries' key.
     pub(crate) fn new(folder: &Path) -> Result<Self> {
         let sh = shell()?;
-        // With a test among the targets, this is the build that `cargo test --workspace` made.
-        let cargo = cmd!(sh, "cargo build --locked --workspace --bin circlegame --test released");
-        let [program] = built(cargo, ["circlegame"])?;
         // A build with other features would replace it.
-        sh.copy_file(program, folder)?;
+        sh.copy_file(cargo::command(&sh)?, folder)?;
         fs::write(folder.join("provider.pub"), key().public_key().to_string())?;
         Ok(Self { folder: folder.into() })
     }

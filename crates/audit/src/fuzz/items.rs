@@ -1,7 +1,7 @@
 //! The parsers of URLs, addresses, email addresses and phone numbers, and the header's rules.
 
 use circlegame_core::matching::{Plan, Rules};
-use circlegame_core::{Digest, Identifier, Kind};
+use circlegame_core::{Digest, Identifier, Kind, Term};
 use circlegame_oblivious::Secret;
 
 const REGIONS: [&str; 8] = ["GB", "US", "RU", "AR", "BR", "IT", "JP", "AU"];
@@ -13,6 +13,8 @@ pub(super) fn run(input: &[u8]) {
     if let Ok(text) = str::from_utf8(bytes) {
         let region = REGIONS[usize::from(*setting) % REGIONS.len()].parse().unwrap();
         items.extend(Identifier::recognize(text, Some(region)));
+        let held = &Kind::BUILT_IN[usize::from(*setting) % Kind::BUILT_IN.len()..];
+        items.extend(Term::new(text).region(region).identify(held));
         if let Ok(url) = Identifier::parse(Kind::URL, text) {
             // A fragment changes nothing, unless it keeps a space from being trimmed.
             let marked = format!("{}#x", text.trim_matches(|c| c <= ' '));

@@ -1,11 +1,16 @@
 //! The product as its users meet it: through the library's API, and through the command.
 
+#[cfg(unix)]
+mod agent;
 mod answers;
 mod asking;
 mod building;
+mod clients;
 mod command;
 mod files;
 mod fleet;
+#[cfg(unix)]
+mod guide;
 mod matching;
 mod network;
 mod patching;

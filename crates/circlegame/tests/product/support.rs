@@ -1,9 +1,11 @@
 //! Made-up lists, and a way to run the command.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::ops::Range;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStderr, Command, Stdio};
+use std::time::Duration;
 
 use circlegame::{Answer, Builder, Dictionary, Identifier, Policy, SecretKey};
 use circlegame_core::header::Header;
@@ -102,11 +104,32 @@ impl Desk {
     }
 
     pub(crate) fn serve(&self, file: &str) -> Serving {
-        let mut child = self.spawn(&format!("serve {file} --listen 127.0.0.1:0"));
+        self.serve_at(file, "127.0.0.1:0")
+    }
+
+    pub(crate) fn serve_at(&self, file: &str, address: &str) -> Serving {
+        let mut child = self.spawn(&format!("serve {file} --listen {address}"));
         let mut lines = BufReader::new(child.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
         let line = lines.find(|line| line.contains("serving at")).unwrap();
         let url = line.split_whitespace().find(|word| word.starts_with("ws://")).expect(&line);
-        Serving { target: format!("--server {url} --provider apps.pub --allow-simulated"), child }
+        let target = format!("--server {url} --provider apps.pub --allow-simulated");
+        Serving { url: url.into(), target, _process: Process(child) }
+    }
+
+    /// Starts an agent, with HTTP on a free port.
+    pub(crate) fn agent(&self, words: &str) -> Agent {
+        let mut child = self.spawn(&format!("agent --listen 127.0.0.1:0 {words}"));
+        let (mut log, mut lines) = (BufReader::new(child.stderr.take().unwrap()), String::new());
+        while !lines.contains("answering HTTP") {
+            assert!(log.read_line(&mut lines).unwrap() > 0, "{lines}");
+        }
+        let address = |protocol| {
+            let (_, rest) =
+                lines.split_once(&format!("answering {protocol} at ")).unwrap_or_default();
+            rest.lines().next().unwrap_or_default().to_owned()
+        };
+        let [http, clamd, dns] = ["HTTP", "clamd", "DNS"].map(address);
+        Agent { http, clamd, dns, log, process: Process(child) }
     }
 
     pub(crate) fn command(&self, words: &str) -> Command {
@@ -148,12 +171,88 @@ impl Outcome {
 pub(crate) struct Serving {
     /// The flags that reach it.
     pub(crate) target: String,
-    child: Child,
+    pub(crate) url: String,
+    _process: Process,
 }
 
-impl Drop for Serving {
+/// An agent in another process, with its addresses.
+pub(crate) struct Agent {
+    pub(crate) http: String,
+    pub(crate) clamd: String,
+    pub(crate) dns: String,
+    log: BufReader<ChildStderr>,
+    pub(crate) process: Process,
+}
+
+impl Agent {
+    /// Sends a request, and returns the status and the body of its reply.
+    pub(crate) fn request(&self, head: &str, body: &str) -> (u16, String) {
+        let reply = exchange(&self.http, format!("{head}\r\nConnection: close\r\n\r\n{body}"));
+        (reply[9..12].parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.into())
+    }
+
+    pub(crate) fn post(&self, route: &str, body: impl ToString) -> (u16, Value) {
+        let (body, host) = (body.to_string(), &self.http);
+        let head =
+            format!("POST {route} HTTP/1.1\r\nHost: {host}\r\nContent-Length: {}", body.len());
+        let (status, reply) = self.request(&head, &body);
+        (status, serde_json::from_str(&reply).unwrap())
+    }
+
+    /// Sends clamd's `INSTREAM`, and returns the reply.
+    pub(crate) fn stream(&self, contents: &[u8]) -> String {
+        exchange(&self.clamd, instream(contents)).trim_end_matches('\0').into()
+    }
+
+    /// Ends it, and returns what it has logged since its start.
+    pub(crate) fn log(self) -> String {
+        drop(self.process);
+        std::io::read_to_string(self.log).unwrap()
+    }
+}
+
+pub(crate) fn instream(contents: &[u8]) -> Vec<u8> {
+    let chunks = contents.chunks(5000).chain([&[][..]]);
+    let chunks = chunks.map(|chunk| [&(chunk.len() as u32).to_be_bytes()[..], chunk].concat());
+    [b"zINSTREAM\0".to_vec()].into_iter().chain(chunks).flatten().collect()
+}
+
+/// Sends bytes over TCP, and returns all that comes until the other side closes.
+pub(crate) fn exchange(address: &str, request: impl AsRef<[u8]>) -> String {
+    let mut stream = TcpStream::connect(address).unwrap();
+    stream.set_read_timeout(Some(Duration::from_secs(20))).unwrap();
+    stream.write_all(request.as_ref()).unwrap();
+    let mut reply = Vec::new();
+    let ended = stream.read_to_end(&mut reply).map_err(|error| error.kind());
+    assert!(matches!(ended, Ok(_) | Err(ErrorKind::ConnectionReset)), "{ended:?}");
+    String::from_utf8_lossy(&reply).into()
+}
+
+/// An address on loopback at which nothing listens.
+pub(crate) fn free_address() -> String {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
+}
+
+pub(crate) fn sha256(contents: impl AsRef<[u8]>) -> String {
+    base16ct::lower::encode_string(&circlegame_core::header::sha256(contents.as_ref()))
+}
+
+/// A child that ends when this is dropped.
+pub(crate) struct Process(pub(crate) Child);
+
+impl Process {
+    /// Writes a line to it, and returns the line that it then prints.
+    pub(crate) fn converse(&mut self, line: &str) -> String {
+        writeln!(self.0.stdin.as_mut().unwrap(), "{line}").unwrap();
+        let mut reply = String::new();
+        BufReader::new(self.0.stdout.as_mut().unwrap()).read_line(&mut reply).unwrap();
+        reply.trim_end_matches('\n').into()
+    }
+}
+
+impl Drop for Process {
     fn drop(&mut self) {
-        self.child.kill().unwrap();
-        self.child.wait().unwrap();
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
     }
 }

@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use tokio::runtime::{self, Runtime};
 
-use super::ClientBuilder;
-use crate::{Answer, DictionaryInfo, DictionaryKeys, Error, Identifier, Item, Policy, Unavailable};
+use super::{ClientBuilder, Connected, Lazy};
+use crate::{
+    Answer, DictionaryInfo, DictionaryKeys, Error, Identifier, Item, Policy, Term, Unavailable,
+};
 
 /// The blocking form of [`crate::Client`]. Clones share their connections and one background
 /// thread.
 ///
 /// Its methods panic if they are called from asynchronous code.
 #[derive(Clone, Debug)]
-pub struct Client {
-    client: super::Client,
+pub struct Client<State = Connected> {
+    client: super::Client<State>,
     runtime: Arc<OwnedRuntime>,
 }
 
@@ -22,6 +24,11 @@ impl ClientBuilder {
     pub fn connect_blocking(self) -> Result<Client, Error> {
         let runtime = OwnedRuntime::new()?;
         Ok(Client { client: runtime.block_on(self.connect())?, runtime: Arc::new(runtime) })
+    }
+
+    /// Like [`Self::connect_lazy`], for a blocking client.
+    pub fn connect_lazy_blocking(self) -> Result<Client<Lazy>, Error> {
+        Ok(Client { client: self.connect_lazy()?, runtime: Arc::new(OwnedRuntime::new()?) })
     }
 
     /// Like [`Self::release_keys`], but blocking.
@@ -44,6 +51,23 @@ impl Client {
     /// The dictionary that the client last accepted. Of several shards, it is the first server's.
     pub fn dictionary(&self) -> DictionaryInfo {
         self.client.dictionary()
+    }
+}
+
+impl<State> Client<State> {
+    /// Like [`Client::dictionary`], for a client that may never have connected.
+    pub fn last_dictionary(&self) -> Option<DictionaryInfo> {
+        self.client.last_dictionary()
+    }
+
+    /// Connects if need be, as [`crate::Client::ready`] does.
+    pub fn ready(&self) -> Result<DictionaryInfo, Error> {
+        self.runtime.block_on(self.client.ready())
+    }
+
+    /// Asks about terms, as [`crate::Client::look_up`] does.
+    pub fn look_up(&self, terms: &[Term<'_>]) -> Result<Vec<Result<Answer, Error>>, Error> {
+        self.runtime.block_on(self.client.look_up(terms))
     }
 
     /// Asks about one file or password.

@@ -2,19 +2,22 @@
 
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
 use tokio::time::{Instant, sleep, timeout};
 use zeroize::Zeroizing;
 
-use super::Client;
 use super::endpoint::Endpoint;
+use super::proxy::Proxy;
 use super::tls::Authorities;
 use super::upstream::Upstream;
-use crate::session::{Retry, check_shards};
+use super::{Client, Lazy};
+use crate::floor::SharedFloor;
+use crate::session::Retry;
 use crate::{Error, Policy};
+
+/// Pings come no faster than a server allows.
+const LEAST_KEEP_ALIVE: Duration = Duration::from_millis(200);
 
 /// A client's settings.
 #[derive(Clone)]
@@ -22,7 +25,10 @@ pub struct ClientBuilder {
     urls: Vec<String>,
     pub(super) policy: Policy,
     pub(super) timeout: Duration,
+    connect_timeout: Option<Duration>,
+    pub(super) keep_alive: Duration,
     token: Option<Zeroizing<String>>,
+    proxy: Option<Zeroizing<String>>,
     authorities: Authorities,
 }
 
@@ -31,8 +37,11 @@ impl ClientBuilder {
         Self {
             urls: vec![url],
             policy,
-            timeout: Duration::from_secs(30),
+            timeout: Retry::DEFAULT_TIMEOUT,
+            connect_timeout: None,
+            keep_alive: Duration::from_secs(20),
             token: None,
+            proxy: None,
             authorities: Authorities::default(),
         }
     }
@@ -50,6 +59,31 @@ impl ClientBuilder {
     /// 30 seconds.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
+        self
+    }
+
+    /// Gives connecting a time limit of its own, over all the tries of one call. The
+    /// [deadline](Self::timeout) then counts only the rest of the call.
+    pub fn connect_timeout(mut self, timeout: Duration) -> Self {
+        self.connect_timeout = Some(timeout);
+        self
+    }
+
+    /// Pings a server once the connection has been idle for this long, so that neither the server
+    /// nor a gateway closes it. The default is 20 seconds. `None` spares a phone's battery, and the
+    /// client then connects again when it must.
+    pub fn keep_alive(mut self, idle: impl Into<Option<Duration>>) -> Self {
+        self.keep_alive = idle.into().unwrap_or(Duration::MAX).max(LEAST_KEEP_ALIVE);
+        self
+    }
+
+    /// Reaches each server through `socks5://HOST:PORT` or `http://HOST:PORT`, so that it does not
+    /// see the client's address. `USER:PASSWORD@` can go before the host.
+    ///
+    /// The proxy resolves the server's name. The client never connects past it, and reads no
+    /// setting from the environment. A [token](Self::token) still tells the server who asks.
+    pub fn proxy(mut self, url: impl Into<String>) -> Self {
+        self.proxy = Some(Zeroizing::new(url.into()));
         self
     }
 
@@ -74,20 +108,24 @@ impl ClientBuilder {
     /// Connects, and checks each server against the policy. It waits for a server that is busy or
     /// not ready, but not for one that cannot be reached, so that a wrong address shows at once.
     pub async fn connect(self) -> Result<Client, Error> {
-        let opening = self.endpoints()?.into_iter().map(|to| Upstream::open(to, &self));
-        let upstreams = try_join_all(opening).await?;
+        let client = self.connect_lazy()?;
+        client.ready().await?;
+        Ok(Client::new(client.settings, client.upstreams))
+    }
 
-        let dictionaries: Vec<_> = upstreams.iter().map(Upstream::dictionary).collect();
-        match check_shards(&dictionaries) {
-            Err(error) if !error.is_transient() => Err(error),
-            // Queries wait for an update that is still rolling out.
-            _ => Ok(Client { settings: Arc::new(self), upstreams: upstreams.into() }),
-        }
+    /// Checks the settings, and leaves connecting to the first call. So a program can start while
+    /// its server is down.
+    pub fn connect_lazy(self) -> Result<Client<Lazy>, Error> {
+        let upstream = |to| Upstream::new(to, SharedFloor::default());
+        let upstreams = self.endpoints()?.into_iter().map(upstream).collect();
+        Ok(Client::new(self.into(), upstreams))
     }
 
     pub(super) fn endpoints(&self) -> Result<Vec<Endpoint>, Error> {
         let token = self.token.as_ref().map(|token| token.as_str());
-        self.urls.iter().map(|url| Endpoint::new(url, token, &self.authorities)).collect()
+        let proxy = self.proxy.as_ref().map(|url| Proxy::new(url)).transpose()?;
+        let endpoint = |url: &String| Endpoint::new(url, token, &self.authorities, proxy.clone());
+        self.urls.iter().map(endpoint).collect()
     }
 
     /// Repeats an attempt to reach a server for the first time, for as long as [`Retry`] allows.
@@ -111,6 +149,7 @@ impl ClientBuilder {
     pub(super) fn retry(&self) -> Retry {
         // This seed differs for each call, and costs no system call.
         Retry::new(&self.policy, self.timeout, RandomState::new().hash_one(()))
+            .connect_timeout(self.connect_timeout)
     }
 }
 

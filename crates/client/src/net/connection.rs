@@ -15,7 +15,7 @@ use tokio_tungstenite::tungstenite::{self, Bytes, Message};
 use zeroize::Zeroizing;
 
 use super::endpoint::{Endpoint, WebSocket};
-use super::lock;
+use super::{ClientBuilder, lock};
 use crate::session::{Attested, Connecting, Entropy, Inquiry, Reply, RequestId, Session};
 use crate::{Error, ProtocolError, Unavailable, UnixTime};
 
@@ -57,11 +57,11 @@ struct Waiter {
 }
 
 impl Connection {
-    /// Connects and attests. The connection ends if a request waits longer than `reply_timeout`.
+    /// Connects and attests. The connection ends if a request waits longer than the time-out.
     pub(super) async fn open(
         endpoint: &Endpoint,
         start: (Connecting, Vec<u8>),
-        reply_timeout: Duration,
+        settings: &ClientBuilder,
     ) -> Result<Self, Error> {
         let mut socket = endpoint.dial().await?;
         let (attested, welcome) = attest(&mut socket, start).await?;
@@ -70,7 +70,7 @@ impl Connection {
         let state = ConnectionState { session, waiting: BTreeMap::new(), ended: None };
         let state = Arc::new(Mutex::new(state));
         let (frames, outbox) = mpsc::unbounded_channel();
-        tokio::spawn(run(socket, outbox, state.clone(), reply_timeout));
+        tokio::spawn(run(socket, outbox, state.clone(), settings.timeout, settings.keep_alive));
         Ok(Self { state, frames, window: Arc::new(Semaphore::new(WINDOW)) })
     }
 
@@ -141,6 +141,7 @@ async fn run(
     mut outbox: mpsc::UnboundedReceiver<Vec<u8>>,
     state: Arc<Mutex<ConnectionState>>,
     reply_timeout: Duration,
+    keep_alive: Duration,
 ) {
     let (mut sink, stream) = socket.split();
     let heard = AtomicBool::new(false);
@@ -155,7 +156,9 @@ async fn run(
     let error = tokio::select! {
         () = write => Unavailable::Disconnected.into(),
         Err(error) = read(&mut stream, &state) => error,
-        () = watch(&state, &heard, &ping, reply_timeout) => Unavailable::TimedOut.into(),
+        () = watch(&state, &heard, &ping, reply_timeout, keep_alive) => {
+            Unavailable::TimedOut.into()
+        }
     };
     let mut state = lock(&state);
     for waiter in std::mem::take(&mut state.waiting).into_values() {
@@ -201,23 +204,28 @@ async fn read(
 }
 
 /// Returns when a request is overdue, or the server does not even answer a ping. A connection can
-/// die in silence, and this notices by half the deadline, in time to try another.
+/// die in silence, and this notices by half the deadline, in time to try another. It also pings
+/// once the connection has been idle for `keep_alive`.
 async fn watch(
     state: &Mutex<ConnectionState>,
     heard: &AtomicBool,
     ping: &Notify,
     reply_timeout: Duration,
+    keep_alive: Duration,
 ) {
-    let mut silences = 0;
-    while silences < 4 {
-        sleep(reply_timeout / 8).await;
+    let mut heard_at = Instant::now();
+    let mut pinged_at = None;
+    loop {
+        sleep((reply_timeout / 8).min(keep_alive / 2)).await;
         let oldest = lock(state).waiting.first_key_value().map(|(_, waiter)| waiter.since);
         if oldest.is_some_and(|since| since.elapsed() >= reply_timeout) {
             return;
-        } else if heard.swap(false, Ordering::Relaxed) || oldest.is_none() {
-            silences = 0;
-        } else {
-            silences += 1;
+        } else if heard.swap(false, Ordering::Relaxed) {
+            (heard_at, pinged_at) = (Instant::now(), None);
+        } else if oldest.is_some() || pinged_at.is_some() || heard_at.elapsed() >= keep_alive {
+            if pinged_at.get_or_insert_with(Instant::now).elapsed() >= reply_timeout / 8 * 3 {
+                return;
+            }
             ping.notify_one();
         }
     }

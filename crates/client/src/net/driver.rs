@@ -10,7 +10,7 @@ use super::ClientBuilder;
 use super::connection::{Connection, PendingReply};
 use super::upstream::Upstream;
 use crate::session::{Action, Inquiry};
-use crate::{Answer, Error, Unavailable};
+use crate::{Error, Unavailable};
 
 pub(super) struct Driver<'a> {
     settings: &'a ClientBuilder,
@@ -29,17 +29,17 @@ impl<'a> Driver<'a> {
         Self { settings, upstreams, inquiry, shards: Vec::with_capacity(upstreams.len()) }
     }
 
-    pub(super) async fn run(mut self) -> Result<Vec<Answer>, Error> {
+    /// Returns the inquiry for its caller to finish.
+    pub(super) async fn run(mut self) -> Inquiry<'a> {
         let started = Instant::now();
-        let limit = self.settings.timeout;
-        let actions = async {
-            while let Some(action) = self.inquiry.next_action(started.elapsed()) {
-                self.act(action).await.unwrap_or_else(|error| self.inquiry.fail(error));
+        while let Some(action) = self.inquiry.next_action(started.elapsed()) {
+            match timeout(self.inquiry.time_left(started.elapsed()), self.act(action)).await {
+                Ok(outcome) => outcome.unwrap_or_else(|error| self.inquiry.fail(error)),
+                // At the deadline, the inquiry has the error to report.
+                Err(_) => break,
             }
-        };
-        // At the deadline, the inquiry has the error to report.
-        timeout(limit, actions).await.ok();
-        self.inquiry.finish()
+        }
+        self.inquiry
     }
 
     async fn act(&mut self, action: Action) -> Result<(), Error> {

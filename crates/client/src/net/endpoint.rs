@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
+use circlegame_protocol::token;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::rustls::pki_types::ServerName;
@@ -15,6 +16,7 @@ use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::{WebSocketStream, client_async_with_config};
 use zeroize::Zeroizing;
 
+use super::proxy::Proxy;
 use super::tls::Authorities;
 use crate::session::MAX_MESSAGE_LEN;
 use crate::{Error, Unavailable, Untrusted};
@@ -29,12 +31,14 @@ pub(super) trait Transport: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Transport for T {}
 
+#[derive(Clone)]
 pub(super) struct Endpoint {
     uri: Uri,
     host: String,
     port: u16,
     tls: Option<(TlsConnector, ServerName<'static>)>,
     authorization: Option<HeaderValue>,
+    proxy: Option<Proxy>,
 }
 
 impl Endpoint {
@@ -42,6 +46,7 @@ impl Endpoint {
         url: &str,
         token: Option<&str>,
         authorities: &Authorities,
+        proxy: Option<Proxy>,
     ) -> Result<Self, Error> {
         let uri: Uri = url.parse().map_err(|_| BAD_URL)?;
         let (is_secure, default_port) = match uri.scheme_str() {
@@ -62,7 +67,7 @@ impl Endpoint {
             Ok::<_, Error>((authorities.connector()?, name))
         };
         let tls = is_secure.then(secure).transpose()?;
-        Ok(Self { uri, host, port, tls, authorization: token.map(bearer).transpose()? })
+        Ok(Self { uri, host, port, tls, authorization: token.map(bearer).transpose()?, proxy })
     }
 
     pub(super) async fn dial(&self) -> Result<WebSocket, Error> {
@@ -89,7 +94,10 @@ impl Endpoint {
     }
 
     async fn transport(&self) -> io::Result<Box<dyn Transport>> {
-        let stream = TcpStream::connect((&*self.host, self.port)).await?;
+        let stream = match &self.proxy {
+            Some(proxy) => proxy.connect(self.uri.host().unwrap_or_default(), self.port).await?,
+            None => TcpStream::connect((&*self.host, self.port)).await?,
+        };
         stream.set_nodelay(true).ok();
         Ok(match &self.tls {
             Some((connector, name)) => Box::new(connector.connect(name.clone(), stream).await?),
@@ -116,10 +124,8 @@ impl Endpoint {
 }
 
 fn bearer(token: &str) -> Result<HeaderValue, Error> {
-    let is_sound = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
     let value = HeaderValue::from_str(&Zeroizing::new(["Bearer ", token].concat())).ok();
-    let mut value = (value.filter(|_| is_sound))
-        .ok_or(Error::Usage("a token is one or more visible ASCII characters, with no space"))?;
+    let mut value = value.filter(|_| token::is_sound(token)).ok_or(Error::Usage(token::RULE))?;
     value.set_sensitive(true);
     Ok(value)
 }
@@ -129,7 +135,7 @@ mod tests {
     use super::*;
 
     fn place(url: &str) -> Option<(String, u16)> {
-        Endpoint::new(url, None, &Authorities::default()).ok().map(|to| (to.host, to.port))
+        Endpoint::new(url, None, &Authorities::default(), None).ok().map(|to| (to.host, to.port))
     }
 
     #[test]

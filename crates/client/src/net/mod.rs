@@ -5,15 +5,19 @@ mod builder;
 mod connection;
 mod driver;
 mod endpoint;
+mod proxy;
 mod release;
 mod tls;
 mod upstream;
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::session::Inquiry;
-use crate::{Answer, DictionaryInfo, Error, Identifier, Item, Policy};
+use futures_util::future::try_join_all;
+
+use crate::session::{Inquiry, check_shards};
+use crate::{Answer, DictionaryInfo, Error, Identifier, Item, Policy, Term};
 pub use builder::ClientBuilder;
 use driver::Driver;
 use upstream::Upstream;
@@ -28,11 +32,20 @@ use upstream::Upstream;
 /// growing pauses, until the [deadline](ClientBuilder::timeout), and then returns the last one.
 /// It follows the server to newer versions of the dictionary, and never back to an older one.
 #[derive(Clone)]
-pub struct Client {
+pub struct Client<State = Connected> {
     settings: Arc<ClientBuilder>,
     /// One for each server, so never empty.
     upstreams: Arc<[Upstream]>,
+    state: PhantomData<State>,
 }
+
+/// Marks a client that has reached its servers at least once, and so knows their dictionary.
+#[derive(Clone, Copy, Debug)]
+pub struct Connected;
+
+/// Marks a client from [`ClientBuilder::connect_lazy`], which may not have reached a server yet.
+#[derive(Clone, Copy, Debug)]
+pub struct Lazy;
 
 impl Client {
     /// Connects with the default settings. See [`Self::builder`] for the URL.
@@ -48,7 +61,51 @@ impl Client {
     /// The dictionary that the client last accepted. Of several shards, it is the first server's,
     /// which names every kind of the list but counts only its own entries.
     pub fn dictionary(&self) -> DictionaryInfo {
+        self.last_dictionary().expect("it has connected")
+    }
+}
+
+impl<State> Client<State> {
+    fn new(settings: Arc<ClientBuilder>, upstreams: Arc<[Upstream]>) -> Self {
+        Self { settings, upstreams, state: PhantomData }
+    }
+
+    /// Like [`Client::dictionary`], for a client that may never have connected.
+    pub fn last_dictionary(&self) -> Option<DictionaryInfo> {
         self.upstreams[0].dictionary()
+    }
+
+    /// Returns the dictionary once the client has a connection to each server. It sends no query.
+    ///
+    /// Like [`ClientBuilder::connect`], it does not wait for a server that cannot be reached.
+    pub async fn ready(&self) -> Result<DictionaryInfo, Error> {
+        let connections = self.upstreams.iter().map(|upstream| {
+            self.settings.retry_connecting(move || upstream.reconnect(&self.settings))
+        });
+        let mut dictionaries: Vec<_> = (try_join_all(connections).await?.iter())
+            .map(|connection| connection.with_session(|session| session.dictionary().clone()))
+            .collect();
+        match check_shards(&dictionaries) {
+            Err(error) if !error.is_transient() => Err(error),
+            // Queries wait for an update that is still rolling out.
+            _ => Ok(dictionaries.swap_remove(0)),
+        }
+    }
+
+    /// A client with the same settings and connections of its own. It accepts no version below one
+    /// that this client has seen. It takes no lock, so the child of a `fork` can call it.
+    pub fn detached(&self) -> Client<Lazy> {
+        Client::new(self.settings.clone(), self.upstreams.iter().map(Upstream::detached).collect())
+    }
+
+    /// Asks about hashes, names, URLs and the like as people write them, and returns an outcome for
+    /// each, in order.
+    ///
+    /// A term that cannot be read, or whose kind the dictionary lacks, gets an error of its own. It
+    /// costs a query all the same, so the server learns only how many terms there are.
+    pub async fn look_up(&self, terms: &[Term<'_>]) -> Result<Vec<Result<Answer, Error>>, Error> {
+        let inquiry = Inquiry::look_up(terms, self.last_dictionary(), self.settings.retry());
+        self.run(inquiry).await.finish_each()
     }
 
     /// Asks about one file or password.
@@ -62,7 +119,7 @@ impl Client {
     /// and one version answers all of them. Make the items before you connect, or the server sees
     /// how long that took.
     pub async fn check_all(&self, items: &[Item]) -> Result<Vec<Answer>, Error> {
-        self.run(Inquiry::check(items, self.settings.retry())).await
+        self.run(Inquiry::check(items, self.settings.retry())).await.finish()
     }
 
     /// Asks about one identifier.
@@ -76,26 +133,26 @@ impl Client {
     /// If the dictionary is replaced meanwhile, some answers can come from the old version and some
     /// from the new. Each names [its own](Answer::dictionary_version).
     pub async fn query_all(&self, identifiers: &[Identifier]) -> Result<Vec<Answer>, Error> {
-        self.run(Inquiry::query(identifiers, self.settings.retry())).await
+        self.run(Inquiry::query(identifiers, self.settings.retry())).await.finish()
     }
 
     /// Like [`Self::query_all`], for identifiers that you chose by the kinds of this
-    /// [dictionary](Self::dictionary). If the server has moved on to one with other kinds, it fails
+    /// [dictionary](Client::dictionary). If the server has moved on to one with other kinds, it fails
     /// with [`Error::KindsChanged`]: choose again.
     pub async fn query_all_for(
         &self,
         dictionary: &DictionaryInfo,
         identifiers: &[Identifier],
     ) -> Result<Vec<Answer>, Error> {
-        self.run(Inquiry::query_for(dictionary, identifiers, self.settings.retry())).await
+        self.run(Inquiry::query_for(dictionary, identifiers, self.settings.retry())).await.finish()
     }
 
-    fn run<'a>(&'a self, inquiry: Inquiry<'a>) -> impl Future<Output = Result<Vec<Answer>, Error>> {
+    fn run<'a>(&'a self, inquiry: Inquiry<'a>) -> impl Future<Output = Inquiry<'a>> {
         Driver::new(&self.settings, &self.upstreams, inquiry).run()
     }
 }
 
-impl fmt::Debug for Client {
+impl<State> fmt::Debug for Client<State> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Client").field("settings", &self.settings).finish_non_exhaustive()
     }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use tokio_rustls::TlsConnector;
+use tokio_rustls::rustls::client::Resumption;
 use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
@@ -30,11 +31,13 @@ impl Authorities {
         // The provider is named, so that the rest of the program may install any other.
         #[allow(deprecated, reason = "the channel inside has its own post-quantum key exchange")]
         let provider = crypto::ring::default_provider();
-        let config = ClientConfig::builder_with_provider(Arc::new(provider))
+        let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
             .with_safe_default_protocol_versions()
             .expect("ring's provider has the default versions")
             .with_root_certificates(self.roots()?)
             .with_no_client_auth();
+        // A resumed session would link two connections that a proxy keeps apart.
+        config.resumption = Resumption::disabled();
         Ok(self.config.get_or_init(|| Arc::new(config)).clone().into())
     }
 

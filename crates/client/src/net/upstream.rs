@@ -8,7 +8,8 @@ use tokio::time::{Instant, timeout};
 use super::connection::Connection;
 use super::endpoint::Endpoint;
 use super::{ClientBuilder, lock};
-use crate::session::{Connecting, Session};
+use crate::floor::SharedFloor;
+use crate::session::Connecting;
 use crate::{DictionaryInfo, Error, Unavailable};
 
 /// How long one failure to connect is given to every caller, so that a thousand waiting queries do
@@ -17,25 +18,30 @@ const HOLD_OFF: Duration = Duration::from_millis(50);
 
 pub(super) struct Upstream {
     endpoint: Endpoint,
-    connection: Mutex<Arc<Connection>>,
+    floor: SharedFloor,
+    /// The last connection that was made, whatever has become of it.
+    connection: Mutex<Option<Arc<Connection>>>,
     /// Held while connecting. It has the last failure, for callers who came before the given time.
     failure: tokio::sync::Mutex<Option<(Instant, Error)>>,
 }
 
 impl Upstream {
-    pub(super) async fn open(endpoint: Endpoint, settings: &ClientBuilder) -> Result<Self, Error> {
-        let attempt = || connect(&endpoint, settings, Connecting::new(settings.policy.clone()));
-        let connection = Mutex::new(settings.retry_connecting(attempt).await?);
-        Ok(Self { endpoint, connection, failure: None.into() })
+    pub(super) fn new(endpoint: Endpoint, floor: SharedFloor) -> Self {
+        Self { endpoint, floor, connection: None.into(), failure: None.into() }
+    }
+
+    /// The same server and floor, with no connection. It takes no lock.
+    pub(super) fn detached(&self) -> Self {
+        Self::new(self.endpoint.clone(), self.floor.clone())
     }
 
     /// The dictionary that this server's sessions last accepted.
-    pub(super) fn dictionary(&self) -> DictionaryInfo {
-        self.latest().with_session(|session| session.dictionary().clone())
+    pub(super) fn dictionary(&self) -> Option<DictionaryInfo> {
+        Some(self.latest()?.with_session(|session| session.dictionary().clone()))
     }
 
     pub(super) fn usable(&self) -> Option<Arc<Connection>> {
-        Some(self.latest()).filter(|connection| connection.is_usable())
+        self.latest().filter(|connection| connection.is_usable())
     }
 
     /// A usable connection, from one try at a new one if need be. The old one closes when its last
@@ -51,12 +57,11 @@ impl Upstream {
         } else if let Some((_, error)) = failure.as_ref().filter(|(until, _)| came < *until) {
             return Err(error.clone());
         }
-        let start = self.latest().with_session(Session::reconnect);
         // Boxed, or each query's future would be as large as a handshake's.
-        let outcome = Box::pin(connect(&self.endpoint, settings, start)).await;
+        let outcome = Box::pin(self.connect(settings)).await;
         match &outcome {
             Ok(connection) => {
-                *lock(&self.connection) = connection.clone();
+                *lock(&self.connection) = Some(connection.clone());
                 *failure = None;
             }
             Err(error) => {
@@ -67,18 +72,14 @@ impl Upstream {
         outcome
     }
 
-    /// The last connection that was made, whatever has become of it.
-    fn latest(&self) -> Arc<Connection> {
+    async fn connect(&self, settings: &ClientBuilder) -> Result<Arc<Connection>, Error> {
+        let start = Connecting::above(settings.policy.clone(), self.floor.clone());
+        let opening = Connection::open(&self.endpoint, start, settings);
+        let opened = timeout(settings.retry().time_for_connection(), opening).await;
+        opened.map_err(|_| Unavailable::TimedOut)?.map(Arc::new)
+    }
+
+    fn latest(&self) -> Option<Arc<Connection>> {
         lock(&self.connection).clone()
     }
-}
-
-/// One try gets half the deadline, so that a replica that hangs leaves time for another.
-async fn connect(
-    endpoint: &Endpoint,
-    settings: &ClientBuilder,
-    start: (Connecting, Vec<u8>),
-) -> Result<Arc<Connection>, Error> {
-    let opening = Connection::open(endpoint, start, settings.timeout);
-    timeout(settings.timeout / 2, opening).await.map_err(|_| Unavailable::TimedOut)?.map(Arc::new)
 }

@@ -14,7 +14,8 @@ use super::Session;
 use super::batch::Capacity;
 use crate::floor::SharedFloor;
 use crate::{
-    DictionaryInfo, Engine, Error, Policy, ProtocolError, Unavailable, UnixTime, Untrusted,
+    Attestation, DictionaryInfo, Engine, Error, Policy, ProtocolError, Unavailable, UnixTime,
+    Untrusted,
 };
 
 /// A session that waits for the server's evidence.
@@ -28,8 +29,13 @@ impl Connecting {
     /// Starts the first session with a server, and returns the first message to send. Later ones
     /// start from [`Session::reconnect`].
     pub fn new(policy: Policy) -> (Self, Vec<u8>) {
+        Self::above(policy, SharedFloor::default())
+    }
+
+    /// Starts a session that shares its floor with the others of one server.
+    pub(crate) fn above(policy: Policy, floor: SharedFloor) -> (Self, Vec<u8>) {
         let hello = hello(&policy).encode();
-        Self::start(policy, SharedFloor::default(), hello)
+        Self::start(policy, floor, hello)
     }
 
     pub(super) fn start(policy: Policy, floor: SharedFloor, hello: Vec<u8>) -> (Self, Vec<u8>) {
@@ -48,9 +54,11 @@ impl Connecting {
         if !VERSIONS.contains(&version) {
             return Err(ProtocolError::NoCommonVersion.into());
         }
-        self.policy.judge_evidence(&evidence, &channel_key, now)?;
+        let assurance = self.policy.judge_evidence(&evidence, &channel_key, now)?;
+        let attestation = Attestation { evidence: evidence.kind, assurance };
         let (initiator, greeting) = Initiator::greet(&self.hello, version, &channel_key, entropy)?;
-        Ok((Attested { policy: self.policy, floor: self.floor, initiator }, greeting.encode()))
+        let Self { policy, floor, .. } = self;
+        Ok((Attested { policy, floor, initiator, attestation }, greeting.encode()))
     }
 }
 
@@ -59,6 +67,7 @@ pub struct Attested {
     pub(super) policy: Policy,
     pub(super) floor: SharedFloor,
     pub(super) initiator: Initiator,
+    attestation: Attestation,
 }
 
 impl Attested {
@@ -66,7 +75,7 @@ impl Attested {
     pub fn finish(mut self, reply: &[u8], now: UnixTime) -> Result<Session, Error> {
         let (channel, description) = self.initiator.finish(&expect::<Welcome>(reply)?)?;
         let served = Served::accept(&description, &mut self.policy, &self.floor, now)?;
-        Ok(Session::new(self.policy, self.floor, channel, served))
+        Ok(Session::new(self.policy, self.floor, channel, served, self.attestation))
     }
 }
 

@@ -7,10 +7,10 @@ use std::time::Duration;
 use super::answer_log::AnswerLog;
 use super::fan_out::FanOut;
 use super::question::Question;
-use super::{Reply, RequestId, Retry, Session};
-use crate::{Answer, DictionaryInfo, Error, Identifier, Item, Unavailable, UnixTime};
+use super::{Reply, RequestId, Retry, Session, rest_of_pause};
+use crate::{Answer, DictionaryInfo, Error, Identifier, Item, Term, Unavailable, UnixTime};
 
-/// One call of a client: any number of identifiers or items, asked of every shard of a list.
+/// One call of a client: any number of identifiers, items or terms, asked of every shard of a list.
 ///
 /// It splits them into requests, sends each to every shard, merges the replies, and asks again
 /// after a [transient](Error::is_transient) error. Do each [`Action`] that
@@ -27,6 +27,8 @@ pub struct Inquiry<'a> {
     /// The first shard's dictionary, until the question is expanded for it. That can take long, so
     /// it waits until the caller has let go of the session.
     connected: Option<Arc<DictionaryInfo>>,
+    /// When it began to read its terms while a server could time that.
+    reading_since: Option<Duration>,
     /// The error after which there is no other try.
     failure: Option<Error>,
 }
@@ -83,6 +85,20 @@ impl<'a> Inquiry<'a> {
         Self::new(Question::Items { items, expanded: None }, items.len(), retry)
     }
 
+    /// Asks about terms, which it reads for the kinds of the dictionary that answers. End it with
+    /// [`finish_each`](Self::finish_each).
+    ///
+    /// `likely` is the dictionary that the client last saw. The terms are read for it at once, where
+    /// no server can time that. If they must be read after connecting, the inquiry rounds that time
+    /// up to 10 ms, 40 ms, 160 ms and so on.
+    pub fn look_up(terms: &'a [Term<'a>], likely: Option<DictionaryInfo>, retry: Retry) -> Self {
+        let mut question = Question::Terms { terms, expanded: None };
+        if let Some(dictionary) = likely {
+            question.expand_for(&dictionary.into());
+        }
+        Self::new(question, terms.len(), retry)
+    }
+
     fn new(question: Question<'a>, queries: usize, retry: Retry) -> Self {
         Self {
             question,
@@ -90,6 +106,7 @@ impl<'a> Inquiry<'a> {
             retry,
             fan_out: None,
             connected: None,
+            reading_since: None,
             failure: None,
         }
     }
@@ -97,8 +114,18 @@ impl<'a> Inquiry<'a> {
     /// What to do next, or `None` when it is time to [`finish`](Self::finish). `elapsed` is the
     /// time since the call began, by a monotonic clock.
     pub fn next_action(&mut self, elapsed: Duration) -> Option<Action> {
-        if self.connected.take().is_some_and(|dictionary| self.question.expand_for(&dictionary)) {
+        if let Some(since) = self.reading_since.take() {
+            return Some(Action::Sleep(rest_of_pause(elapsed.saturating_sub(since))));
+        }
+        let is_sound = self.fan_out.as_ref().is_some_and(|fan_out| fan_out.failure.is_none());
+        let connected = self.connected.take().filter(|_| is_sound);
+        if connected.is_some_and(|dictionary| self.question.expand_for(&dictionary)) {
             self.log = AnswerLog::new(self.question.queries().len());
+            if matches!(self.question, Question::Terms { .. }) {
+                // The next call tells how long the reading took. A new try follows the pause.
+                (self.fan_out, self.reading_since) = (None, Some(elapsed));
+                return Some(Action::Sleep(Duration::ZERO));
+            }
         }
         if self.failure.is_some() || self.log.is_complete() {
             return None;
@@ -110,12 +137,20 @@ impl<'a> Inquiry<'a> {
         action.map_err(|error| self.failure = Some(error)).ok()?
     }
 
+    /// How long the last action may take. Once that has passed, give it up and
+    /// [`finish`](Self::finish).
+    pub fn time_left(&self, elapsed: Duration) -> Duration {
+        self.retry.time_left(elapsed).unwrap_or_default()
+    }
+
     fn advance(&mut self, elapsed: Duration) -> Result<Option<Action>, Error> {
         let Some(fan_out) = &mut self.fan_out else {
             self.fan_out = Some(FanOut::default());
+            self.retry.note_connecting(elapsed);
             return Ok(Some(Action::Connect));
         };
         if let Some(action) = fan_out.next_action(&mut self.log, self.question.queries_per_item()) {
+            self.retry.note_asking(elapsed);
             return Ok(Some(action));
         }
         if fan_out.has_progressed {
@@ -182,10 +217,22 @@ impl<'a> Inquiry<'a> {
     /// Call it also if the deadline comes in the middle of an action. It then gives the error that
     /// ended the last whole try, or [`Unavailable::TimedOut`].
     pub fn finish(self) -> Result<Vec<Answer>, Error> {
-        if !self.log.is_complete() {
-            return Err(self.failure.unwrap_or_else(|| self.retry.last_error()));
-        }
+        self.check_complete()?;
         self.question.finish(self.log.finish())
+    }
+
+    /// Like [`Self::finish`], but a term that cannot be asked about gets an error of its own, and the
+    /// others keep their answers.
+    pub fn finish_each(self) -> Result<Vec<Result<Answer, Error>>, Error> {
+        self.check_complete()?;
+        self.question.finish_each(self.log.finish())
+    }
+
+    fn check_complete(&self) -> Result<(), Error> {
+        match self.log.is_complete() {
+            true => Ok(()),
+            false => Err(self.failure.clone().unwrap_or_else(|| self.retry.last_error())),
+        }
     }
 }
 

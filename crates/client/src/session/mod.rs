@@ -90,7 +90,7 @@
 //!
 //! An inquiry sends all of its requests before it waits for a reply, and a server stops reading
 //! while its replies go unread. So the socket must take in messages while it sends, as a browser's
-//! does. It also needs a time limit of its own, since an inquiry cannot interrupt a wait.
+//! does. It must also give up a wait after [`Inquiry::time_left`].
 //!
 //! # Single requests
 //!
@@ -111,10 +111,12 @@ mod release;
 mod requests;
 mod retry;
 mod shards;
+mod terms;
 
 pub use circlegame_protocol::frame::RequestId;
 pub use circlegame_protocol::handshake::Entropy;
 use circlegame_protocol::message::{Message, Offer};
+pub use circlegame_protocol::token::subprotocols;
 
 pub use crate::item::Expansion;
 pub use handshake::{Attested, Connecting};
@@ -123,6 +125,8 @@ pub use release::Released;
 pub use requests::{Reply, Session};
 pub use retry::Retry;
 pub use shards::{check_shards, combine};
+#[doc(hidden)]
+pub use terms::{rest_of_pause, stand_in};
 
 /// The longest message that a server sends.
 pub const MAX_MESSAGE_LEN: usize = Offer::MAX_LEN;

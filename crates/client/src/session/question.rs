@@ -6,7 +6,8 @@ use circlegame_core::matching::Rules;
 use circlegame_core::patch;
 
 use super::Expansion;
-use crate::{Answer, DictionaryInfo, Error, Identifier, Item, Unavailable};
+use super::terms::TermQueries;
+use crate::{Answer, DictionaryInfo, Error, Identifier, Item, Term, Unavailable};
 
 pub(super) enum Question<'a> {
     Identifiers {
@@ -19,17 +20,37 @@ pub(super) enum Question<'a> {
         /// Their queries, and the dictionary that those suit. `None` until one is known.
         expanded: Option<(Expansion, Arc<DictionaryInfo>)>,
     },
+    Terms {
+        terms: &'a [Term<'a>],
+        /// As for items.
+        expanded: Option<(TermQueries, Arc<DictionaryInfo>)>,
+    },
 }
 
 impl Question<'_> {
-    /// Expands the items for this dictionary, unless their queries already suit it. True if it did.
+    /// Makes the queries for this dictionary, unless they already suit it. True if it did.
     pub(super) fn expand_for(&mut self, served: &Arc<DictionaryInfo>) -> bool {
-        let Self::Items { items, expanded } = self else { return false };
-        let is_stale = expanded.as_ref().is_none_or(|(_, old)| !has_same_kinds(old, served));
-        if is_stale {
-            *expanded = Some((Expansion::new(items, served), served.clone()));
+        if self.expanded_for().is_some_and(|old| has_same_kinds(old, served)) {
+            return false;
         }
-        is_stale
+        match self {
+            Self::Identifiers { .. } => return false,
+            Self::Items { items, expanded } => {
+                *expanded = Some((Expansion::new(items, served), served.clone()));
+            }
+            Self::Terms { terms, expanded } => {
+                *expanded = Some((TermQueries::new(terms, served), served.clone()));
+            }
+        }
+        true
+    }
+
+    fn expanded_for(&self) -> Option<&DictionaryInfo> {
+        match self {
+            Self::Items { expanded: Some((_, dictionary)), .. }
+            | Self::Terms { expanded: Some((_, dictionary)), .. } => Some(dictionary),
+            _ => None,
+        }
     }
 
     /// Fails if the queries were chosen for other kinds than this dictionary has.
@@ -39,7 +60,7 @@ impl Question<'_> {
                 Err(Error::KindsChanged)
             }
             // The next try expands them again.
-            Self::Items { expanded: Some((_, old)), .. } if !has_same_kinds(old, served) => {
+            _ if self.expanded_for().is_some_and(|old| !has_same_kinds(old, served)) => {
                 Err(Unavailable::Changed.into())
             }
             _ => Ok(()),
@@ -50,7 +71,8 @@ impl Question<'_> {
         match self {
             Self::Identifiers { identifiers, .. } => identifiers,
             Self::Items { expanded: Some((expansion, _)), .. } => expansion.queries(),
-            Self::Items { expanded: None, .. } => &[],
+            Self::Terms { expanded: Some((terms, _)), .. } => &terms.queries,
+            Self::Items { expanded: None, .. } | Self::Terms { expanded: None, .. } => &[],
         }
     }
 
@@ -66,8 +88,24 @@ impl Question<'_> {
     pub(super) fn finish(self, answers: Result<Vec<Answer>, Error>) -> Result<Vec<Answer>, Error> {
         match self {
             Self::Items { expanded: Some((expansion, _)), .. } => expansion.finish(answers),
+            Self::Terms { .. } => self.finish_each(answers)?.into_iter().collect(),
             _ => answers,
         }
+    }
+
+    /// Like [`Self::finish`], where a term can fail by itself.
+    pub(super) fn finish_each(
+        self,
+        answers: Result<Vec<Answer>, Error>,
+    ) -> Result<Vec<Result<Answer, Error>>, Error> {
+        let answers = match self {
+            Self::Terms { expanded: Some((terms, dictionary)), .. } => {
+                return Ok(terms.finish(answers?, &dictionary));
+            }
+            Self::Terms { expanded: None, .. } => answers,
+            _ => self.finish(answers),
+        };
+        Ok(answers?.into_iter().map(Ok).collect())
     }
 }
 

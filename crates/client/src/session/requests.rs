@@ -10,12 +10,13 @@ use circlegame_protocol::frame::{Envelope, FrameType, QueryTarget, RequestId};
 use circlegame_protocol::message::{Description, Message, Refusal};
 
 use super::batch::Batch;
-use super::handshake::{Connecting, Served, hello};
+use super::handshake::{Connecting, Served};
 use super::merge::{HomeMask, home_hits, home_mask};
 use super::shards::{ShardAnswers, join};
 use crate::floor::SharedFloor;
 use crate::{
-    Answer, DictionaryInfo, Error, Identifier, Policy, ProtocolError, Reason, Unavailable, UnixTime,
+    Answer, Attestation, DictionaryInfo, Engine, Error, Identifier, Policy, ProtocolError, Reason,
+    Unavailable, UnixTime,
 };
 
 /// An attested channel to a trusted application. Many requests can be in flight at once.
@@ -24,6 +25,7 @@ pub struct Session {
     floor: SharedFloor,
     channel: Channel,
     pub(super) served: Served,
+    attestation: Attestation,
     pub(super) handle: SessionHandle,
     asked: u64,
     in_flight: HashMap<RequestId, SentRequest>,
@@ -66,14 +68,34 @@ impl Session {
         floor: SharedFloor,
         channel: Channel,
         served: Served,
+        attestation: Attestation,
     ) -> Self {
         let handle = SessionHandle::default();
-        Self { policy, floor, channel, served, handle, asked: 0, in_flight: HashMap::new() }
+        Self {
+            policy,
+            floor,
+            channel,
+            served,
+            attestation,
+            handle,
+            asked: 0,
+            in_flight: HashMap::new(),
+        }
     }
 
     /// The dictionary that queries go to.
     pub fn dictionary(&self) -> &DictionaryInfo {
         &self.served.dictionary
+    }
+
+    /// The engine that answers them.
+    pub fn engine(&self) -> Engine {
+        self.served.engine
+    }
+
+    /// What the handshake verified.
+    pub fn attestation(&self) -> Attestation {
+        self.attestation
     }
 
     /// The most identifiers in one request. It is lower where each
@@ -93,13 +115,18 @@ impl Session {
     /// It is false once [`Self::receive`] has failed, the server drains or has failed, the
     /// dictionary has aged out, or this shard was found to lag behind the others.
     pub fn is_usable(&self, now: UnixTime) -> bool {
-        !self.handle.is_retired() && self.policy.judge_dictionary(self.dictionary(), now).is_ok()
+        !self.handle.is_retired() && self.check_dictionary(now).is_ok()
+    }
+
+    /// Fails if the dictionary no longer passes the policy, as when it has expired.
+    pub fn check_dictionary(&self, now: UnixTime) -> Result<(), Error> {
+        Ok(self.policy.judge_dictionary(self.dictionary(), now)?)
     }
 
     /// Like [`Connecting::new`], for the session that replaces this one. Neither accepts a version
     /// below one that the other has seen, so the client never steps back.
     pub fn reconnect(&self) -> (Connecting, Vec<u8>) {
-        Connecting::start(self.policy.clone(), self.floor.clone(), hello(&self.policy).encode())
+        Connecting::above(self.policy.clone(), self.floor.clone())
     }
 
     /// Seals a request. Send the messages in the order in which they were sealed.
@@ -243,8 +270,7 @@ fn check_kinds(dictionary: &DictionaryInfo, identifiers: &[Identifier]) -> Resul
     let keys = identifiers.chunk_by(|a, b| key(a) == key(b)).map(|run| key(&run[0]));
     let check = |(kind, purpose): (_, Option<_>)| {
         if !dictionary.holds(kind) {
-            let held = dictionary.kinds().map(|(label, _)| label.into()).collect();
-            return Err(Error::KindMissing { kind, held });
+            return Err(Error::kind_missing(dictionary, kind));
         }
         purpose.map_or(Ok(()), |purpose| Error::check_purpose(dictionary, kind, purpose))
     };

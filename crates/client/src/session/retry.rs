@@ -24,6 +24,11 @@ const LONGEST_LAG: Duration = Duration::from_secs(5);
 #[derive(Debug)]
 pub struct Retry {
     timeout: Duration,
+    /// If there is one, connecting does not count against `timeout`.
+    connect_timeout: Option<Duration>,
+    /// When the present spell of connecting began, and how long the earlier ones took.
+    connecting_since: Option<Duration>,
+    spent_connecting: Duration,
     /// No replica below the policy's own least version is waited for.
     min_version: u64,
     backoff: ExponentialBuilder,
@@ -35,10 +40,25 @@ pub struct Retry {
 }
 
 impl Retry {
+    /// The deadline of a client that sets none.
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
     /// Tries again until `timeout` has passed. `policy` is the one that the first session started
     /// with. `seed` picks the jitter: it need not be secret, but should differ between calls.
     pub fn new(policy: &Policy, timeout: Duration, seed: u64) -> Self {
         Self::with(BACKOFF.with_jitter_seed(seed), timeout, policy.floor.all)
+    }
+
+    /// Gives connecting a limit of its own, over all tries. The other then counts only the rest.
+    #[must_use]
+    pub fn connect_timeout(self, timeout: impl Into<Option<Duration>>) -> Self {
+        Self { connect_timeout: timeout.into(), ..self }
+    }
+
+    /// How long one try at connecting may take. It is half the limit, so that a replica that hangs
+    /// leaves time for another.
+    pub fn time_for_connection(&self) -> Duration {
+        self.connect_timeout.unwrap_or(self.timeout) / 2
     }
 
     /// Allows one try, with no deadline.
@@ -49,6 +69,9 @@ impl Retry {
     fn with(backoff: ExponentialBuilder, timeout: Duration, min_version: u64) -> Self {
         Self {
             timeout,
+            connect_timeout: None,
+            connecting_since: Some(Duration::ZERO),
+            spent_connecting: Duration::ZERO,
             min_version,
             backoff,
             pauses: backoff.build(),
@@ -59,7 +82,12 @@ impl Retry {
 
     /// The time until the deadline. Once it has passed, this fails with the last try's error.
     pub fn time_left(&self, elapsed: Duration) -> Result<Duration, Error> {
-        let left = self.timeout.saturating_sub(elapsed);
+        let connecting = self.connecting_time(elapsed);
+        let left = match (self.connect_timeout, self.connecting_since) {
+            (None, _) => self.timeout.saturating_sub(elapsed),
+            (Some(limit), Some(_)) => limit.saturating_sub(connecting),
+            (Some(_), None) => self.timeout.saturating_sub(elapsed.saturating_sub(connecting)),
+        };
         if left.is_zero() { Err(self.last_error()) } else { Ok(left) }
     }
 
@@ -94,6 +122,19 @@ impl Retry {
         let Some(pause) = self.pauses.next().filter(|_| may_pass) else { return Err(error) };
         self.last_error = error;
         Ok(pause.min(self.time_left(elapsed)?))
+    }
+
+    pub(super) fn note_connecting(&mut self, elapsed: Duration) {
+        self.connecting_since.get_or_insert(elapsed);
+    }
+
+    pub(super) fn note_asking(&mut self, elapsed: Duration) {
+        self.spent_connecting = self.connecting_time(elapsed);
+        self.connecting_since = None;
+    }
+
+    fn connecting_time(&self, elapsed: Duration) -> Duration {
+        self.spent_connecting + elapsed.saturating_sub(self.connecting_since.unwrap_or(elapsed))
     }
 
     /// Goes back to the shortest pause. A long call that a busy server takes piece by piece need

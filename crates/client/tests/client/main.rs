@@ -5,3 +5,4 @@ mod inquiry;
 mod memory;
 #[cfg(feature = "websocket")]
 mod net;
+mod terms;

@@ -3,6 +3,8 @@
 #[cfg(feature = "std")]
 mod address;
 #[cfg(feature = "std")]
+pub mod defang;
+#[cfg(feature = "std")]
 mod domain;
 #[cfg(feature = "std")]
 mod email;
@@ -14,9 +16,13 @@ mod password;
 #[cfg(feature = "std")]
 mod phone;
 #[cfg(feature = "std")]
+mod term;
+#[cfg(feature = "std")]
 mod text;
 #[cfg(feature = "std")]
 mod url;
+#[cfg(feature = "std")]
+pub mod words;
 
 use core::fmt;
 
@@ -30,6 +36,8 @@ pub use kind::Kind;
 pub(crate) use kind::is_label;
 #[cfg(feature = "std")]
 pub use phone::Region;
+#[cfg(feature = "std")]
+pub use term::Term;
 
 /// The length of a [`Digest`].
 pub const DIGEST_LEN: usize = 16;
@@ -106,6 +114,9 @@ pub enum IdentifierError {
     /// The exception does not lie inside its rule.
     #[error("an exception must be a name, an address or a rule inside a wider rule")]
     NotInsideRule,
+    /// The text fits two of a dictionary's kinds.
+    #[error("it could be {0} or {1}, and the dictionary holds both; give its kind")]
+    TwoKinds(Kind, Kind),
 }
 
 impl Identifier {

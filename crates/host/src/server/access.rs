@@ -5,11 +5,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use axum::http::HeaderValue;
 use circlegame_core::DictionaryInfo;
 use circlegame_core::header::{Hash, sha256};
 use circlegame_core::key::ProviderKey;
 use circlegame_core::{open_regular, text_file};
+use circlegame_protocol::token;
 use subtle::{Choice, ConstantTimeEq};
 use tokio::sync::watch;
 
@@ -109,11 +109,9 @@ impl Tokens {
         !self.fixed.is_empty() || self.file.is_some()
     }
 
-    /// The hash of the token in this `Authorization` header, if it is a listed one.
-    pub(super) fn identify(&self, authorization: Option<&HeaderValue>) -> Option<Hash> {
-        let words = authorization?.to_str().ok()?.split_once(' ');
-        let (_, token) = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))?;
-        let (shown, filed) = (sha256(token.trim().as_bytes()), self.filed.borrow());
+    /// The hash of this token, if it is a listed one.
+    pub(super) fn identify(&self, token: &[u8]) -> Option<Hash> {
+        let (shown, filed) = (sha256(token), self.filed.borrow());
         let known = self.fixed.iter().chain(filed.iter());
         let is_listed = known.fold(Choice::from(0), |found, hash| found | hash.ct_eq(&shown));
         bool::from(is_listed).then_some(shown)
@@ -121,8 +119,7 @@ impl Tokens {
 }
 
 fn hash_token(token: &str) -> Result<Hash, HostError> {
-    let is_sound = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
-    if is_sound { Ok(sha256(token.as_bytes())) } else { Err(HostError::BadToken) }
+    if token::is_sound(token) { Ok(sha256(token.as_bytes())) } else { Err(HostError::BadToken) }
 }
 
 /// Parses each line of a small file, but for blank lines and `#` comments.

@@ -183,7 +183,8 @@ impl ServerBuilder {
         self
     }
 
-    /// Sets how long a session is kept with no query in flight. The default is 10 minutes.
+    /// Sets how long a session is kept with no query in flight and no ping.
+    /// The default is 10 minutes.
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         self.limits.idle = timeout;
         self

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
+use circlegame_core::defang::refang;
 use circlegame_core::parse_address;
 
-use super::defang::refang;
 use super::network::range;
 use super::words::{has_hex_run, hex_len, is_among, is_hash, starts_with_hash};
 
@@ -192,8 +192,9 @@ pub(super) fn name_within(word: &str) -> (&str, bool) {
     let word = word.strip_suffix('/').unwrap_or(word);
     let host = without_port(word);
     let after_star = host.strip_prefix(['*', '+']).unwrap_or(host);
-    let dot =
-        super::defang::mark(after_star).filter(|(_, meant)| *meant == ".").map(|(len, _)| len);
+    let dot = circlegame_core::defang::mark(after_star)
+        .filter(|(_, meant)| *meant == ".")
+        .map(|(len, _)| len);
     match dot.or(after_star.starts_with('.').then_some(1)) {
         Some(len) => (&after_star[len..], true),
         None => (host, false),

@@ -1,8 +1,8 @@
 //! The one place that decides what a value is, from its form and its label.
 
+use circlegame_core::defang::is_defanged;
 use circlegame_core::{Identifier, IdentifierError, Kind};
 
-use super::defang::is_defanged;
 use super::error::{Cause, Flaw};
 use super::exceptions::Reach;
 use super::form::{Form, OFTEN_EXTENSIONS, Top, is_top, name_within};

@@ -1,9 +1,9 @@
 //! Decides whether a URL, an address, an email address or a phone number is an entry.
 
+use circlegame_core::defang::{is_defanged, refang};
 use circlegame_core::{Identifier, IdentifierError, Kind};
 use ipnet::IpSubnets;
 
-use super::defang::{is_defanged, refang};
 use super::error::{Cause, Flaw};
 use super::form::Form;
 use super::label::Label;

@@ -26,7 +26,6 @@
 mod collection;
 mod columns;
 mod contact;
-mod defang;
 mod empty;
 mod error;
 mod exceptions;

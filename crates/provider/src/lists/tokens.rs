@@ -3,7 +3,8 @@
 use std::net::Ipv6Addr;
 use std::ops::Range;
 
-use super::defang::mark;
+use circlegame_core::defang::mark;
+
 use super::form::Form;
 use super::network::has_scheme;
 use super::words::{hex_len, is_hash, is_space, starts_with_hash};

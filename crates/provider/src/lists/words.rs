@@ -1,15 +1,10 @@
 //! What several formats share: padding, comments, and the look of a hash.
 
+pub(super) use circlegame_core::words::{
+    hex_len, is_hash, is_space, strip_prefix_in_any_case, trim,
+};
+
 use super::network::has_scheme;
-
-/// What pasting from a page leaves around a value, beside white space.
-pub(super) fn is_space(c: char) -> bool {
-    c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{1a}')
-}
-
-pub(super) fn trim(text: &str) -> &str {
-    text.trim_matches(is_space)
-}
 
 /// Also takes off the quotes and empty cells that a spreadsheet puts around a value.
 pub(super) fn bare(text: &str) -> &str {
@@ -39,14 +34,6 @@ pub(super) fn is_comment(line: &str) -> bool {
 
 pub(super) fn has_odd_quote(line: &str) -> bool {
     !memchr::memchr_iter(b'"', line.as_bytes()).count().is_multiple_of(2)
-}
-
-pub(super) fn hex_len(text: &str) -> usize {
-    text.bytes().take_while(u8::is_ascii_hexdigit).count()
-}
-
-pub(super) fn is_hash(text: &str) -> bool {
-    matches!(text.len(), 32 | 40 | 64) && hex_len(text) == text.len()
 }
 
 pub(super) fn starts_with_hash(text: &str) -> bool {
@@ -96,12 +83,6 @@ pub(super) fn is_among(word: &str, words: &str) -> bool {
         .as_bytes()
         .split(|byte| *byte == b' ')
         .any(|known| known.eq_ignore_ascii_case(word.as_bytes()))
-}
-
-pub(super) fn strip_prefix_in_any_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
-    text.split_at_checked(prefix.len())
-        .filter(|(start, _)| start.eq_ignore_ascii_case(prefix))
-        .map(|(_, rest)| rest)
 }
 
 /// Whether a cell says that it has no value.

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use xshell::cmd;
 
 use crate::shell::shell;
-use crate::{cargo, fuzz, package, sgx, trustzone};
+use crate::{bindings, cargo, fuzz, package, sgx, trustzone};
 
 pub(super) struct SlowCheck {
     pub(super) name: &'static str,
@@ -28,14 +28,21 @@ pub(super) const CHECKS: &[SlowCheck] = &[
     SlowCheck { packages: &["crates/circlegame"], ..SlowCheck::new("features", features, 80) },
     SlowCheck { packages: &["benches"], ..SlowCheck::new("benches", benches, 50) },
     SlowCheck {
-        other_workspaces: &["backends/sgx/enclave", "backends/trustzone/ta"],
+        other_workspaces: &["bindings", "backends/sgx/enclave", "backends/trustzone/ta"],
         files: &["README.md", "deny.toml"],
         reads_last_commit: true,
         ..SlowCheck::new("package", package::run, 180)
     },
     SlowCheck {
+        packages: &["crates/circlegame"],
+        other_workspaces: &["bindings"],
+        files: &["bindings", "docs/guide.md"],
+        ..SlowCheck::new("bindings", || bindings::run(bindings::Task::Test { only: None }), 720)
+    },
+    SlowCheck {
         packages: &["crates/audit"],
         other_workspaces: &["fuzz"],
+        files: &["docs/guide.md"],
         ..SlowCheck::new("fuzz", fuzz_briefly, 300)
     },
     SlowCheck {
@@ -113,8 +120,10 @@ fn benches() -> Result<()> {
 
 fn fuzz_briefly() -> Result<()> {
     let sh = shell()?;
-    // Clippy compiles the targets, which saves a second pass over all that they depend on.
-    sh.set_var("RUSTC_WORKSPACE_WRAPPER", "clippy-driver");
     sh.set_var("CARGO_PROFILE_RELEASE_OPT_LEVEL", "1");
-    fuzz::fuzz(&sh, &[], 10)
+    // Clippy compiles the targets, which saves a second pass over all that they depend on.
+    let wrapper = sh.push_env("RUSTC_WORKSPACE_WRAPPER", "clippy-driver");
+    fuzz::fuzz(&sh, &[], 10)?;
+    drop(wrapper);
+    cargo::run_ignored_test(&sh, "guide::fuzzing")
 }

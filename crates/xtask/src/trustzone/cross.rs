@@ -80,7 +80,10 @@ impl Cross {
     }
 }
 
-/// Runs an Arm program on this machine. The processor has NEON and the cryptography extensions.
+/// What runs an Arm program on this machine. The processor has NEON and the cryptography extensions.
+pub(crate) const QEMU_USER: [&str; 5] =
+    ["qemu-aarch64", "-cpu", "cortex-a57", "-L", "/usr/aarch64-linux-gnu"];
+
 pub(crate) fn qemu_user(sh: &Shell) -> Cmd<'_> {
-    cmd!(sh, "qemu-aarch64 -cpu cortex-a57 -L /usr/aarch64-linux-gnu")
+    sh.cmd(QEMU_USER[0]).args(&QEMU_USER[1..])
 }

@@ -8,7 +8,6 @@ mod values;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -260,7 +259,7 @@ fn print_report(args: &Args, outputs: &[PathBuf], reports: &[Report], rejected: 
             HumanCount(rejected),
         )
     };
-    Ok(writeln!(io::stdout(), "{line}")?)
+    Ok(terminal::summary(line, args.json)?)
 }
 
 fn parse_percent(text: &str) -> Result<u8> {

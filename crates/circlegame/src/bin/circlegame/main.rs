@@ -1,14 +1,19 @@
 //! The `circlegame` command.
 
+mod agent;
 mod backend;
 mod bench;
 mod build;
 mod demo;
 mod enrol;
+mod environment;
+mod examples;
 mod inspect;
 mod keygen;
 mod load;
+mod log;
 mod made_up;
+mod open_files;
 mod options;
 mod password;
 mod patch;
@@ -16,6 +21,7 @@ mod query;
 mod release_key;
 mod scan;
 mod serve;
+mod signals;
 mod spool;
 mod target;
 mod terminal;
@@ -24,11 +30,21 @@ mod trust;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// Private membership tests on trusted hardware.
 #[derive(Parser)]
 #[command(name = "circlegame", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print no progress, notes or summary, and no result of query, scan or password. Warnings,
+    /// errors and --json stay
+    #[arg(long, short, global = true, help_heading = "Output")]
+    quiet: bool,
+}
+
+#[derive(Subcommand)]
 enum Command {
     /// Build, serve, attest and query a made-up list on loopback
     Demo,
@@ -54,6 +70,8 @@ enum Command {
     /// Ask whether a password is listed. It comes from a prompt or standard input. Exits as `query`
     /// does
     Password(password::Args),
+    /// Answer HTTP, clamd and DNS clients on this machine, by asking a server privately
+    Agent(agent::Args),
     /// Send queries to a server at a fixed rate, and report its latency
     Load(load::Args),
     /// Time one cycle of the carousel on one thread
@@ -70,7 +88,10 @@ const FAILURE: u8 = 2;
 
 fn main() -> ExitCode {
     let done = |()| ExitCode::SUCCESS;
-    let outcome = match Command::parse() {
+    let matches = environment::attach(examples::attach(Cli::command())).get_matches();
+    let Cli { command, quiet } = Cli::from_arg_matches(&matches).unwrap_or_else(|it| it.exit());
+    terminal::set_quiet(quiet);
+    let outcome = match command {
         Command::Demo => demo::run().map(done),
         Command::Keygen(args) => keygen::run(&args).map(done),
         Command::Build(args) => build::run(args).map(done),
@@ -82,6 +103,7 @@ fn main() -> ExitCode {
         Command::Query(args) => query::run(&args),
         Command::Scan(args) => scan::run(&args),
         Command::Password(args) => password::run(&args),
+        Command::Agent(args) => agent::run(args).map(done),
         Command::Load(args) => load::run(&args).map(done),
         Command::Bench(args) => bench::run(&args).map(done),
         Command::Completions { shell } => print_completions(shell).map(done),
@@ -99,6 +121,6 @@ fn main() -> ExitCode {
 fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
     // Into memory first, since `generate` panics on a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Command::command(), "circlegame", &mut script);
+    clap_complete::generate(shell, &mut Cli::command(), "circlegame", &mut script);
     Ok(io::stdout().write_all(&script)?)
 }

@@ -93,8 +93,14 @@ fn read() -> Result<Zeroizing<Vec<u8>>> {
         true => Zeroizing::new(rpassword::prompt_password("Password: ")?.into_bytes()),
         false => read_piped()?,
     };
-    ensure!(!password.is_empty(), "it is empty");
+    check_len(password.len())?;
     Ok(password)
+}
+
+pub(crate) fn check_len(len: usize) -> Result<()> {
+    ensure!(len > 0, "it is empty");
+    ensure!(len <= MAX_LEN, "it is longer than 64 KiB");
+    Ok(())
 }
 
 fn read_piped() -> Result<Zeroizing<Vec<u8>>> {
@@ -106,10 +112,10 @@ fn read_piped() -> Result<Zeroizing<Vec<u8>>> {
         match stdin.read(&mut buffer[len..]) {
             Ok(0) => break,
             Ok(more) => len += more,
-            Err(error) if error.kind() == ErrorKind::Interrupted => (),
+            Err(error) if error.kind() == ErrorKind::Interrupted => continue,
             Err(error) => return Err(error.into()),
         }
-        ensure!(len <= MAX_LEN, "it is longer than 64 KiB");
+        check_len(len)?;
     }
     let line_end = match buffer[..len] {
         [.., b'\r', b'\n'] => 2,

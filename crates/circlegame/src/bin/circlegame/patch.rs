@@ -2,7 +2,6 @@
 
 mod kinds;
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -77,7 +76,7 @@ fn patch(args: &Args) -> Result<()> {
     let rejected = lists::read_all(&feeds, values.as_ref(), &bar, &mut guard)?;
     bar.finish_and_clear();
     let reports = guard.finish().write(&key)?;
-    Ok(writeln!(io::stdout(), "{}", describe(&reports, rejected, args.json))?)
+    Ok(terminal::summary(describe(&reports, rejected, args.json), args.json)?)
 }
 
 fn describe(reports: &[PatchReport], rejected: u64, is_json: bool) -> String {

@@ -4,34 +4,33 @@ pub(crate) mod asker;
 pub(crate) mod finding;
 mod inputs;
 pub(crate) mod output;
+mod stream;
 
 use std::ffi::OsString;
 use std::io::Seek;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
+use circlegame::session::{rest_of_pause, stand_in};
 use circlegame::{DictionaryInfo, Error, Identifier, Kind};
 
 use crate::build::lists::Reading;
-use crate::options::{asked_kinds, kind_name};
+use crate::options::kind_name;
 use crate::spool::{Spool, StoredIdentifier};
 use crate::target;
 use crate::terminal::{self, escaped, note};
 use asker::Asker;
 use finding::Finding;
 use inputs::{BY_FORM, Inputs, RowLabel, Rows};
-use output::{Details, Name, Output, Status, report};
+use output::{Name, Output, Status, report};
 
 /// The queries that are sent at once. The time-out applies to each such slice.
 const SLICE_LEN: usize = 1 << 16;
 
 /// How often to start again because the dictionary changed its kinds.
 const MAX_RESTARTS: usize = 8;
-
-/// The least time from learning a server's kinds to the first query.
-const FIRST_PAUSE: Duration = Duration::from_millis(10);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -44,6 +43,9 @@ pub(crate) struct Args {
     file: Option<PathBuf>,
     #[command(flatten)]
     reading: Reading,
+    /// Answer each line of standard input as it comes. The server then sees when each one came
+    #[arg(long, alias = "line-buffered", conflicts_with_all = ["file", "format", "column", "filters"])]
+    stream: bool,
     /// Print one JSON object for each input
     #[arg(long)]
     json: bool,
@@ -59,6 +61,10 @@ struct Results {
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
+    if args.stream {
+        ensure!(args.ids == ["-"], "--stream reads standard input, so give - and no other ID");
+        return stream::run(args);
+    }
     let asker = Asker::new(&args.target);
     let mut inputs = Inputs::gather(args.reading.reader(), &args.ids, args.file.as_deref())?;
     // How a list is parsed depends on the dictionary's kinds. We learn those by connecting, and
@@ -85,8 +91,7 @@ fn ask(mut asker: Asker<'_>, inputs: &mut Inputs<'_>, readings: &mut Vec<Rows>) 
     loop {
         let start = Instant::now();
         let dictionary = asker.dictionary();
-        let is_held = |kind: &Kind| dictionary.as_ref().is_some_and(|info| info.holds(*kind));
-        let kinds: Vec<_> = asked_kinds().filter(is_held).collect();
+        let kinds = dictionary.as_ref().map(DictionaryInfo::askable_kinds).unwrap_or_default();
         if let Some(info) = dictionary.as_ref().filter(|_| kinds.is_empty()) {
             asker.fail(anyhow!(lacks(info, Kind::BUILT_IN)));
             continue;
@@ -110,16 +115,6 @@ fn ask(mut asker: Asker<'_>, inputs: &mut Inputs<'_>, readings: &mut Vec<Rows>) 
     }
 }
 
-/// Rounds the time before the first query up to 10 ms, 40 ms, 160 ms and so on, so that it tells the
-/// server little about the input. Returns what is left to wait.
-fn rest_of_pause(elapsed: Duration) -> Duration {
-    let mut pause = FIRST_PAUSE;
-    while pause < elapsed {
-        pause *= 4;
-    }
-    pause - elapsed
-}
-
 /// Asks about each row, even a bad one, whose status is an error. So the server learns neither how
 /// many were bad, nor their kinds. `None` if the dictionary changed its kinds.
 ///
@@ -130,8 +125,7 @@ fn ask_rows(
     rows: &mut Rows,
     watched_since: Option<Instant>,
 ) -> Result<Option<Spool>> {
-    let kind = Kind::BUILT_IN.iter().find(|kind| dictionary.holds(**kind));
-    let stand_in = Identifier::from_digest(*kind.unwrap_or(&Kind::MD5), Default::default());
+    let stand_in = stand_in(dictionary);
     let usable = |query: &Option<StoredIdentifier>| {
         query.as_ref().map(Identifier::from).filter(|query| dictionary.holds(query.kind()))
     };
@@ -179,7 +173,7 @@ fn print(results: Results, mut output: Output) -> Result<ExitCode> {
             (None, _) => label.fault.clone(),
             (Some(id), _) if id.kind() == Kind::NETWORK && matches!(status, Status::Clear) => {
                 status = Status::Error;
-                Some("no rule lists this whole network; ask about its addresses".into())
+                Some(Error::PartOfNetwork.to_string())
             }
             (Some(id), Some(info)) => (!info.holds(id.kind())).then(|| lacks(info, &[id.kind()])),
         };
@@ -190,8 +184,7 @@ fn print(results: Results, mut output: Output) -> Result<ExitCode> {
                 report(format_args!("{}, line {line}: {why}", escaped(file)))
             }
         }
-        let details = Details { hash: None, value: finding.value_of_hit() };
-        output.print(Some(Name::Id(&label.text)), status, details)?;
+        output.print(Some(Name::Id(&label.text)), status, finding.details())?;
     }
     rows.notes.iter().for_each(note);
     let code = output.finish("the input has no identifier");
@@ -203,15 +196,4 @@ fn lacks(dictionary: &DictionaryInfo, kinds: &[Kind]) -> String {
     let kinds: Vec<_> = kinds.iter().map(|kind| kind.name()).collect();
     let held: Vec<_> = dictionary.kinds().map(|(label, _)| kind_name(label)).collect();
     format!("the dictionary holds no {} entries; it holds {}", kinds.join(" or "), held.join(", "))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_pause_has_one_of_a_few_lengths() {
-        let whole = |ms| ms + rest_of_pause(Duration::from_millis(ms)).as_millis() as u64;
-        assert_eq!([0, 9, 11, 40, 41, 2000].map(whole), [10, 10, 40, 40, 160, 2560]);
-    }
 }

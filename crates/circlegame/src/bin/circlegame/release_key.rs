@@ -1,7 +1,6 @@
 //! `circlegame release-key`
 
 use std::cell::Cell;
-use std::io::{self, Write};
 use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::thread;
@@ -10,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use circlegame::{ClientBuilder, DictionaryInfo, DictionaryKeys, Error, UnixTime};
 
-use crate::terminal::note;
+use crate::terminal::{note, summary};
 use crate::trust;
 
 /// The pause between two looks at a server.
@@ -105,7 +104,8 @@ impl KeyRecipient<'_> {
             let version = info.version();
             let url = self.url;
             // A closed standard output must not stop keys from being released.
-            writeln!(io::stdout(), "Released the key of {name}, version {version}, to {url}").ok();
+            summary(format_args!("Released the key of {name}, version {version}, to {url}"), false)
+                .ok();
         };
         let outcome = self.client.release_keys_blocking(&keys, report);
         let outcome = outcome.map_err(|error| self.explain(error, &keys));

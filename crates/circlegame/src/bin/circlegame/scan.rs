@@ -3,17 +3,16 @@
 mod archive;
 mod budget;
 mod contents;
-mod records;
+pub(crate) mod hashing;
+pub(crate) mod records;
 mod walk;
 
-use std::io::{self, IsTerminal, Seek};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use circlegame::{FileHasher, Purpose};
-use indicatif::HumanCount;
-use rayon::prelude::*;
 
 use crate::options::is_stdin;
 use crate::query::asker::Asker;
@@ -22,11 +21,8 @@ use crate::query::output::{Details, Name, Output, Status, report};
 use crate::spool::Spool;
 use crate::target;
 use crate::terminal::{self, escaped};
-use contents::Settings;
-use records::{FileInfo, Hashes, Records, UnorderedRecords};
-
-/// The files that are hashed, or asked about, at once.
-const SLICE_LEN: usize = 1 << 14;
+use hashing::Settings;
+use records::{FileInfo, Records};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -58,63 +54,30 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
         Some(kinds) => Some(FileHasher::only(&kinds)),
         None => asker.is_waiting().then(FileHasher::new),
     };
-    let settings = hasher.map(|hasher| Settings { hasher, opens_archives: !args.no_archives });
-    let mut records = hash(&args.paths, settings.as_ref())?;
+    let settings = hasher.map(|hasher| Settings {
+        hasher,
+        opens_archives: !args.no_archives,
+        opens_mail: false,
+    });
+    let mut records =
+        hashing::paths(&args.paths, settings.as_ref(), Some(terminal::spinner("Hashing")))?;
     ensure!(records.count > 0, "there is no file to scan");
     if asker.is_waiting() {
-        let padding = Hashes::stand_in(&FileHasher::new());
-        (records.count..padded(records.count)).try_for_each(|_| records.hashes.push(&padding))?;
+        records.pad()?;
     }
-    let findings = ask(asker, &mut records.hashes)?;
+    let findings = ask(asker, &mut records)?;
     print(args, records.infos, findings)
 }
 
-/// With no settings, the target has failed, and the files are only named.
-fn hash(paths: &[PathBuf], settings: Option<&Settings>) -> io::Result<Records> {
-    let bar = terminal::spinner("Hashing");
-    let mut records = Records::default();
-    let mut files = paths.iter().flat_map(|path| walk::files(path));
-    loop {
-        let slice: Vec<_> = files.by_ref().take(SLICE_LEN).collect();
-        if slice.is_empty() {
-            return Ok(records);
-        }
-        let batch = UnorderedRecords::default();
-        let hash = |found| {
-            let mut writer = batch.writer();
-            contents::scan(found, settings, &mut writer);
-            bar.inc(1);
-            bar.set_message(format!("Hashing: {}", HumanCount(bar.position())));
-            writer.finish()
-        };
-        // One at a time, since files differ so much in size.
-        let places: io::Result<Vec<_>> = slice.into_par_iter().with_max_len(1).map(hash).collect();
-        records.append(batch, places?.into_iter().flatten())?;
-    }
-}
-
-/// The number of files that a server gets to see. The true one would identify an app.
-fn padded(count: u64) -> u64 {
-    let mut size = 256;
-    while size < count {
-        size *= if size < 65_536 { 16 } else { 4 };
-    }
-    size
-}
-
 /// A finding for each record of hashes.
-fn ask(mut asker: Asker<'_>, hashes: &mut Spool) -> io::Result<Spool> {
+fn ask(mut asker: Asker<'_>, records: &mut Records) -> io::Result<Spool> {
     let _spinner = terminal::spinner("Asking");
     let mut findings = Spool::default();
-    hashes.rewind()?;
     asker.connect();
-    loop {
-        let items: Vec<_> = hashes.next_records(SLICE_LEN)?.iter().map(Hashes::item).collect();
-        if items.is_empty() {
-            return Ok(findings);
-        }
+    while let Some(items) = records.next_items()? {
         asker.check(&items).iter().try_for_each(|finding| findings.push(finding))?;
     }
+    Ok(findings)
 }
 
 /// Every file gets a line, which speaks for its members too. A member gets one only if it is listed
@@ -154,15 +117,4 @@ fn print(args: &Args, mut infos: Spool, mut findings: Spool) -> Result<ExitCode>
         }
     }
     output.finish("there is no file to scan")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn counts_are_padded_to_a_few_sizes() {
-        let counts = [1, 256, 257, 4097, 65_536, 65_537, 300_000];
-        assert_eq!(counts.map(padded), [256, 256, 4096, 65_536, 65_536, 1 << 18, 1 << 20]);
-    }
 }

@@ -1,8 +1,6 @@
 //! `circlegame serve`
 
 mod limits;
-mod log;
-mod signals;
 
 use std::env::{self, VarError};
 use std::num::NonZeroUsize;
@@ -12,9 +10,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use circlegame::{Dictionary, HostError, Server, ServerBuilder, Sim};
 
 use crate::options::EngineName;
+use crate::signals::{Signal, Signals};
 use crate::trust::TOKEN_VARIABLE;
-use crate::{backend, terminal};
-use signals::{Signal, Signals};
+use crate::{backend, log, terminal};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -1,5 +1,7 @@
 //! Where queries go: to a server, or to a dictionary in this process.
 
+mod live;
+
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -10,6 +12,7 @@ use circlegame::{
 
 use crate::options::{EngineName, open_dictionary};
 use crate::trust;
+pub(crate) use live::LiveTarget;
 
 /// A command runs too few cycles to gain from a copy of a large table, so it leaves no room for one.
 const LOCAL_MEMORY: usize = 128 << 20;
@@ -17,7 +20,7 @@ const LOCAL_MEMORY: usize = 128 << 20;
 /// A patch gets a thirty-second of the memory, and needs some of that to work in.
 const MEMORY_PER_PATCH_BYTE: usize = 36;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[group(id = "target")]
 #[command(next_help_heading = "Target")]
 pub(crate) struct Args {
@@ -26,7 +29,7 @@ pub(crate) struct Args {
     #[arg(required_unless_present = "dictionary", conflicts_with = "dictionary")]
     server: Vec<String>,
     /// A dictionary to ask in this process, in place of a server. Repeat it for each shard
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["policy", "token_file", "ca_file"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["policy", "token_file", "ca_file", "proxy"])]
     dictionary: Vec<PathBuf>,
     /// The key file of a secret --dictionary. It can be repeated
     #[arg(long, value_name = "KEYFILE", conflicts_with = "server")]
@@ -60,29 +63,7 @@ impl Target {
 
     /// Runs the dictionary in this process.
     pub(crate) fn start(args: &Args) -> Result<Self> {
-        let pinned = args.trust.pinned()?;
-        let keys = trust::open_keys(&args.dictionary_key)?;
-        let shards = args.dictionary.iter().map(|path| open_dictionary(path));
-        let shards = shards.collect::<Result<Vec<_>>>()?;
-        let first = shards.first().context("no target was given")?;
-        ensure!(
-            !first.info().is_secret() || !args.dictionary_key.is_empty(),
-            "{} is secret, so it needs --dictionary-key",
-            args.dictionary[0].display()
-        );
-        let policy = pinned.unwrap_or_else(|| Local::trusting(first));
-        let policy = args.trust.refine(policy).allow_simulated().allow_paged();
-        let engine = args.engine.unwrap_or_default().into();
-        let patches = shards.iter().filter_map(|shard| shard.patch());
-        let needs = patches.map(|patch| patch.info().file_len() as usize * MEMORY_PER_PATCH_BYTE);
-        let sim = Sim::new().memory_budget(needs.fold(LOCAL_MEMORY, usize::max));
-        let local =
-            Local::start_secret(shards, &keys, &sim, engine, policy).with_context(|| {
-                let paths: Vec<_> =
-                    args.dictionary.iter().map(|path| path.to_string_lossy()).collect();
-                format!("cannot query {}", paths.join(", "))
-            })?;
-        Ok(Self::Local(Box::new(local)))
+        Ok(Self::Local(Box::new(args.start_local()?)))
     }
 
     pub(crate) fn dictionary(&self) -> DictionaryInfo {
@@ -129,6 +110,29 @@ impl Args {
         let policy = self.trust.policy()?;
         let policy = if self.allow_paged { policy.allow_paged() } else { policy };
         Ok(Some(more.iter().fold(self.trust.client(url, policy)?, ClientBuilder::shard)))
+    }
+
+    fn start_local(&self) -> Result<Local> {
+        let pinned = self.trust.pinned()?;
+        let keys = trust::open_keys(&self.dictionary_key)?;
+        let shards = self.dictionary.iter().map(|path| open_dictionary(path));
+        let shards = shards.collect::<Result<Vec<_>>>()?;
+        let first = shards.first().context("no target was given")?;
+        ensure!(
+            !first.info().is_secret() || !self.dictionary_key.is_empty(),
+            "{} is secret, so it needs --dictionary-key",
+            self.dictionary[0].display()
+        );
+        let policy = pinned.unwrap_or_else(|| Local::trusting(first));
+        let policy = self.trust.refine(policy).allow_simulated().allow_paged();
+        let engine = self.engine.unwrap_or_default().into();
+        let patches = shards.iter().filter_map(|shard| shard.patch());
+        let needs = patches.map(|patch| patch.info().file_len() as usize * MEMORY_PER_PATCH_BYTE);
+        let sim = Sim::new().memory_budget(needs.fold(LOCAL_MEMORY, usize::max));
+        Local::start_secret(shards, &keys, &sim, engine, policy).with_context(|| {
+            let paths: Vec<_> = self.dictionary.iter().map(|path| path.to_string_lossy()).collect();
+            format!("cannot query {}", paths.join(", "))
+        })
     }
 
     /// Adds the server to a failure to connect, and the flag that would mend it.

@@ -2,14 +2,33 @@
 
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use circlegame::{DictionaryInfo, UnixTime};
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
-/// Like `eprintln!`, which panics if the stream is closed.
+static IS_QUIET: AtomicBool = AtomicBool::new(false);
+
+pub(crate) fn set_quiet(is_quiet: bool) {
+    IS_QUIET.store(is_quiet, Ordering::Relaxed);
+}
+
+pub(crate) fn is_quiet() -> bool {
+    IS_QUIET.load(Ordering::Relaxed)
+}
+
+/// Like `eprintln!`, which panics if the stream is closed. `--quiet` leaves warnings and errors.
 pub(crate) fn note(message: impl Display) {
-    writeln!(io::stderr(), "{message}").ok();
+    let message = message.to_string();
+    if !is_quiet() || ["warning:", "error:"].iter().any(|level| message.starts_with(level)) {
+        writeln!(io::stderr(), "{message}").ok();
+    }
+}
+
+/// Prints what a command has done. `--quiet` leaves that out, unless it is JSON.
+pub(crate) fn summary(line: impl Display, is_json: bool) -> io::Result<()> {
+    if is_json || !is_quiet() { writeln!(io::stdout(), "{line}") } else { Ok(()) }
 }
 
 /// A number with its noun, as in "1 entry" and "1,024 entries".
@@ -53,6 +72,9 @@ pub(crate) fn warn_if_expired(info: &DictionaryInfo) {
 
 /// Shows that work goes on, if standard error is a terminal, until it is dropped.
 pub(crate) fn spinner(task: &'static str) -> ProgressBar {
+    if is_quiet() {
+        return ProgressBar::hidden();
+    }
     let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear).with_message(task);
     bar.set_style(style("{spinner} {msg} ({elapsed})"));
     bar.enable_steady_tick(Duration::from_millis(120));

@@ -17,7 +17,7 @@ use zeroize::Zeroizing;
 /// A token is never an argument, which other users of the machine could read.
 pub(crate) const TOKEN_VARIABLE: &str = "CIRCLEGAME_TOKEN";
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[group(id = "trust")]
 pub(crate) struct Args {
     /// A key that may sign the dictionary. Repeat it while keys rotate
@@ -47,6 +47,12 @@ pub(crate) struct Args {
     /// Give up on the server after this long
     #[arg(long, value_name = "SPAN", value_parser = parse_span, default_value = "30s")]
     timeout: Duration,
+    /// A time limit for connecting alone. --timeout then counts only the rest
+    #[arg(long, value_name = "SPAN", value_parser = parse_span)]
+    connect_timeout: Option<Duration>,
+    /// Reach the server through socks5://HOST:PORT or http://HOST:PORT, which hides your address
+    #[arg(long, value_name = "URL")]
+    proxy: Option<String>,
 }
 
 impl Args {
@@ -62,6 +68,8 @@ impl Args {
     /// The settings for a client of one server.
     pub(crate) fn client(&self, url: &str, policy: Policy) -> Result<ClientBuilder> {
         let mut client = Client::builder(url, policy).timeout(self.timeout);
+        client = self.connect_timeout.into_iter().fold(client, ClientBuilder::connect_timeout);
+        client = self.proxy.iter().fold(client, ClientBuilder::proxy);
         if let Some(path) = &self.ca_file {
             client = client.certificate_authority(parse_file::<String>("authority", path)?);
         }

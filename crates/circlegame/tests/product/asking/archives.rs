@@ -38,7 +38,7 @@ fn zip_with(options: SimpleFileOptions, members: Members<'_>) -> Vec<u8> {
     zip.finish().unwrap().into_inner()
 }
 
-pub(super) fn zip(members: Members<'_>) -> Vec<u8> {
+pub(crate) fn zip(members: Members<'_>) -> Vec<u8> {
     zip_with(SimpleFileOptions::default(), members)
 }
 

@@ -1,12 +1,14 @@
 //! Lists in, and questions asked, through the command.
 
-mod archives;
+pub(crate) mod archives;
 mod build;
 mod password;
 mod purposes;
 mod query;
 #[cfg(unix)]
 mod scan;
+mod settings;
+mod stream;
 pub(crate) mod traffic;
 mod values;
 

@@ -94,3 +94,31 @@ async fn the_metrics_are_the_same_for_hits_and_for_misses() {
     assert!(pages[0].contains("circlegame_queries_total 100"));
     assert_eq!(pages[0], pages[1]);
 }
+
+#[tokio::test]
+async fn a_browser_gives_its_token_as_a_subprotocol() {
+    use tokio_tungstenite::tungstenite::client::ClientRequestBuilder;
+
+    let server = rigged().0.token("a,b").bind(ANY_PORT).await.unwrap();
+    let offering = async |token| {
+        let request = ClientRequestBuilder::new(server.url().parse().unwrap());
+        let offered = circlegame::session::subprotocols(token).unwrap().into_iter();
+        connect_async(offered.fold(request, ClientRequestBuilder::with_sub_protocol)).await
+    };
+    assert_eq!(offering("a,b").await.unwrap().1.headers()["sec-websocket-protocol"], "circlegame");
+    assert!(offering("a").await.is_err());
+    assert_eq!(counted(&server, "denied_connections", "unauthorized").await, 1);
+}
+
+#[tokio::test]
+async fn a_client_that_pings_outlasts_the_idle_timeout() {
+    use std::time::Duration;
+
+    let server = rigged().0.idle_timeout(Duration::from_secs(3)).bind(ANY_PORT).await.unwrap();
+    let builder = circlegame::Client::builder(server.url(), crate::support::policy());
+    let pinging = builder.clone().keep_alive(Duration::ZERO).connect().await.unwrap();
+    let _silent = builder.keep_alive(None).connect().await.unwrap();
+    eventually(async || counted(&server, "timeouts", "idle").await == 1).await;
+    assert!(pinging.query(&crate::support::item(0)).await.unwrap().is_listed());
+    assert!(http_get(&server, "/metrics").await.contains("circlegame_sessions_total 2\n"));
+}

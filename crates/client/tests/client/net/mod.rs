@@ -2,7 +2,9 @@
 
 mod future;
 mod items;
+mod lifetime;
 mod mock;
+mod proxy;
 mod retries;
 mod shards;
 mod transport;

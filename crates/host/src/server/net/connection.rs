@@ -126,10 +126,10 @@ impl<'a> Relay<'a> {
                 biased;
                 () = &mut drain_begun, if is_quiet => return Err(Reason::DRAINING.into()),
                 // The timer is set anew only when it fires, which is cheaper than for each frame.
-                () = &mut idle_timer, if is_quiet => match idle.checked_sub(active.elapsed()) {
-                    Some(left) => idle_timer.set(sleep(left)),
-                    None => return Err(ConnectionEnd::TimedOut("idle")),
-                },
+                () = &mut idle_timer, if is_quiet => {
+                    let left = idle.checked_sub(active.elapsed().min(socket.pinged_at.elapsed()));
+                    idle_timer.set(sleep(left.ok_or(ConnectionEnd::TimedOut("idle"))?));
+                }
                 received = self.session.outcomes(&mut outcomes) => {
                     received?;
                     socket.send(outcomes.drain(..).map(|outcome| self.finish(outcome))).await?;

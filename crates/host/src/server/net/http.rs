@@ -6,11 +6,14 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, CONNECTION, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
-use axum::http::{HeaderValue, StatusCode, Uri};
+use axum::http::header::{
+    AUTHORIZATION, CONNECTION, CONTENT_TYPE, RETRY_AFTER, SEC_WEBSOCKET_PROTOCOL, WWW_AUTHENTICATE,
+};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri};
 use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
+use circlegame_protocol::token::{self, SUBPROTOCOL};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
@@ -110,10 +113,16 @@ async fn websocket(
     request: Request,
     upgrades: UnboundedSender<Upgrade>,
 ) -> Result<Response, Denial> {
-    let Ok(response) = create_response_with_body(&request, Body::empty) else {
+    let Ok(mut response) = create_response_with_body(&request, Body::empty) else {
         let hint = "this is a circlegame server; use a WebSocket\n";
         return Ok((StatusCode::NOT_FOUND, hint).into_response());
     };
+    // A browser hangs up unless the server picks one of the subprotocols that it offered.
+    if subprotocols(request.headers()).any(|offered| offered == SUBPROTOCOL) {
+        response
+            .headers_mut()
+            .insert(SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(SUBPROTOCOL));
+    }
     let upgrade = admit(request, &state).inspect_err(|denial| {
         state.metrics.denials.count(denial.label());
         tracing::debug!(reason = denial.label(), "turned a connection away");
@@ -123,7 +132,7 @@ async fn websocket(
 }
 
 fn admit(request: Request, state: &ServerState) -> Result<Upgrade, Denial> {
-    let token = state.tokens.identify(request.headers().get(AUTHORIZATION));
+    let token = shown_token(request.headers()).and_then(|token| state.tokens.identify(&token));
     if token.is_none() && state.tokens.are_required() {
         return Err(Denial::Unauthorized);
     }
@@ -135,6 +144,19 @@ fn admit(request: Request, state: &ServerState) -> Result<Upgrade, Denial> {
     }
     let slot = state.take_slot().ok_or(Denial::Full)?;
     Ok(Upgrade { stream: hyper::upgrade::on(request), catalog, token, slot })
+}
+
+/// The bearer token in `Authorization`, or else the first among the subprotocols.
+fn shown_token(headers: &HeaderMap) -> Option<Vec<u8>> {
+    let words = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let bearer = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    let in_header = bearer.map(|(_, token)| token.trim().into());
+    in_header.or_else(|| subprotocols(headers).find_map(token::from_subprotocol))
+}
+
+fn subprotocols(headers: &HeaderMap) -> impl Iterator<Item = &str> {
+    let lists = headers.get_all(SEC_WEBSOCKET_PROTOCOL).iter();
+    lists.flat_map(|list| list.to_str().unwrap_or_default().split(',')).map(str::trim)
 }
 
 /// The dictionaries, if the server takes new work.

@@ -1,6 +1,6 @@
 //! A WebSocket whose buffers, writes and tiny frames are bounded.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
 use circlegame_protocol::frame::MAX_FRAME_LEN;
@@ -41,6 +41,8 @@ impl From<Reason> for ConnectionEnd {
 pub(super) struct ServerSocket {
     stream: WebSocketStream<FrameLimit<TokioIo<Upgraded>>>,
     write_timeout: Duration,
+    /// When the client last sent a ping, or else connected.
+    pub(super) pinged_at: Instant,
 }
 
 impl ServerSocket {
@@ -53,7 +55,7 @@ impl ServerSocket {
             .max_message_size(Some(MAX_FRAME_LEN));
         let limited = FrameLimit::new(TokioIo::new(upgraded));
         let stream = WebSocketStream::from_raw_socket(limited, Role::Server, Some(config));
-        Self { stream: stream.await, write_timeout }
+        Self { stream: stream.await, write_timeout, pinged_at: Instant::now() }
     }
 
     /// The next message, of at most `max_len` bytes. It is safe to cancel.
@@ -66,8 +68,11 @@ impl ServerSocket {
                 Some(Ok(Message::Binary(_)) | Err(Error::Capacity(_))) => {
                     return Err(Reason::TOO_LARGE.into());
                 }
-                // Flush the pong now, or pongs would pile up for a client that never reads.
-                Some(Ok(Message::Ping(_))) => self.send([]).await?,
+                Some(Ok(Message::Ping(_))) => {
+                    self.pinged_at = Instant::now();
+                    // Flush the pong now, or pongs would pile up for a client that never reads.
+                    self.send([]).await?;
+                }
                 Some(Ok(Message::Pong(_))) => {}
                 Some(Ok(Message::Text(_) | Message::Frame(_))) => {
                     return Err(Reason::BAD_MESSAGE.into());

@@ -4,8 +4,8 @@ mod plan;
 mod state;
 
 use circlegame_core::Kind;
+use circlegame_core::defang::is_defanged;
 
-use super::defang::is_defanged;
 use super::error::{Cause, Flaw};
 use super::form::{Form, is_address};
 use super::label::{Label, Labels};

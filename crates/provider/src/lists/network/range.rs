@@ -2,10 +2,10 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
+use circlegame_core::defang::refang;
 use circlegame_core::parse_address;
 use ipnet::{IpNet, IpSubnets, Ipv4Subnets, Ipv6Subnets};
 
-use crate::lists::defang::refang;
 use crate::lists::words::{bare, trim};
 
 /// `first-last`, `192.0.2.1-50`, or `192.0.2.*`.

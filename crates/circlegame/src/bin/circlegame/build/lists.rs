@@ -68,7 +68,7 @@ pub(super) struct Settings {
 pub(crate) struct Reading {
     /// The kind of the values. Passwords are `text` [default: told by the list, or by their form]
     #[arg(long, value_parser = options::kind())]
-    pub(super) kind: Option<Kind>,
+    pub(crate) kind: Option<Kind>,
     /// The format of the lists [default: told by their contents]
     #[arg(long, value_enum)]
     pub(super) format: Option<FormatName>,
@@ -81,7 +81,7 @@ pub(crate) struct Reading {
     pub(super) filters: Vec<Filter>,
     /// Read phone numbers in this country's national form too, as in GB or US
     #[arg(long, value_name = "CC")]
-    pub(super) region: Option<Region>,
+    pub(crate) region: Option<Region>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -5,7 +5,7 @@ use circlegame_oblivious::wipe;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::output::Status;
+use super::output::{Details, Status};
 use crate::terminal::escaped;
 
 /// It is made and spooled between requests, so a hit and a miss take the same steps and the same
@@ -52,6 +52,11 @@ impl Finding {
         Some((*Kind::OF_FILES.get(place)?, hashes.get(place)?))
     }
 
+    /// What there is to show of an item that is no file.
+    pub(crate) fn details(&self) -> Details<'_> {
+        Details { hash: None, value: self.value_of_hit() }
+    }
+
     /// The zeros that come with a miss are no value.
     pub(crate) fn value_of_hit(&self) -> Option<&StoredValue> {
         self.value.as_ref().filter(|_| self.status == Status::Listed)
@@ -95,6 +100,14 @@ impl StoredValue {
             (Some(count), _) => format!("count {count}"),
             (_, Form::Text) => format!("\"{}\"", escaped(self.text()).replace('"', "\\\"")),
             _ => format!("bytes {}", self.hex()),
+        }
+    }
+
+    /// The value alone, with nothing escaped.
+    pub(crate) fn bare(&self) -> String {
+        match self.json() {
+            serde_json::Value::String(text) => text,
+            count => count.to_string(),
         }
     }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::finding::StoredValue;
-use crate::terminal::{escaped, escaped_json, note};
+use crate::terminal::{escaped, escaped_json, is_quiet, note};
 
 /// The outcome for one input. The worst one is the exit code.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -59,21 +59,16 @@ impl Output {
         details: Details<'_>,
     ) -> io::Result<()> {
         self.count(status);
-        let word = ["clear", "listed", "error"][status as usize];
-        match (name, self.is_json) {
-            (_, true) => {
-                let mut fields = name.map(Name::fields).unwrap_or_default();
-                fields.insert("status".into(), word.into());
-                if let Some((kind, hash)) = details.hash {
-                    fields.insert("kind".into(), kind.name().into());
-                    fields.insert("hash".into(), base16ct::lower::encode_string(hash).into());
-                }
-                fields.extend(details.value.map(|value| ("value".into(), value.json())));
-                writeln!(self.out, "{}", escaped_json(&fields.into()))
-            }
-            (Some(name), false) => writeln!(self.out, "{name}: {word}{details}"),
-            (None, false) => writeln!(self.out, "{word}{details}"),
+        match name {
+            _ if self.is_json => writeln!(self.out, "{}", json(name, status, details, None)),
+            _ if is_quiet() => Ok(()),
+            Some(name) => writeln!(self.out, "{name}: {}{details}", status.word()),
+            None => writeln!(self.out, "{}{details}", status.word()),
         }
+    }
+
+    pub(crate) fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
     }
 
     /// The exit code. With no result at all, that is an error with this message.
@@ -81,6 +76,30 @@ impl Output {
         self.out.flush()?;
         ensure!(self.worst.is_some(), "{if_empty}");
         Ok((self.worst.unwrap_or(Status::Error) as u8).into())
+    }
+}
+
+/// One result as a JSON object.
+pub(crate) fn json(
+    name: Option<Name<'_>>,
+    status: Status,
+    details: Details<'_>,
+    error: Option<String>,
+) -> String {
+    let mut fields = name.map(Name::fields).unwrap_or_default();
+    fields.insert("status".into(), status.word().into());
+    if let Some((kind, hash)) = details.hash {
+        fields.insert("kind".into(), kind.name().into());
+        fields.insert("hash".into(), base16ct::lower::encode_string(hash).into());
+    }
+    fields.extend(details.value.map(|value| ("value".into(), value.json())));
+    fields.extend(error.map(|why| ("error".into(), why.into())));
+    escaped_json(&fields.into())
+}
+
+impl Status {
+    fn word(self) -> &'static str {
+        ["clear", "listed", "error"][self as usize]
     }
 }
 

@@ -2,6 +2,7 @@
 //! unless it has shown them all.
 
 pub(super) mod gzip;
+pub(super) mod mail;
 pub(super) mod tar;
 pub(super) mod zip;
 

@@ -6,8 +6,9 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 
 use circlegame::{FileHasher, Kind};
 
-use super::archive::{gzip, tar, zip};
+use super::archive::{gzip, mail, tar, zip};
 use super::budget::{CountingReader, MEMBER_COST, UnpackBudget};
+use super::hashing::Settings;
 use super::records::{FileInfo, Hashes, RecordWriter};
 use super::walk::FoundFile;
 use crate::options::is_stdin;
@@ -22,12 +23,6 @@ const MAX_COPY_LEN: u64 = 1 << 30;
 
 const BUFFER_LEN: usize = 1 << 16;
 
-pub(super) struct Settings {
-    /// A fresh hasher, which is cloned for each file.
-    pub(super) hasher: FileHasher,
-    pub(super) opens_archives: bool,
-}
-
 /// Hashes one file and the members of its archives.
 pub(super) struct FileScanner<'a, 'b> {
     settings: &'a Settings,
@@ -37,6 +32,8 @@ pub(super) struct FileScanner<'a, 'b> {
     member: Vec<Vec<u8>>,
     /// Whether what is being read may be no member at all, so that only its hits count.
     pub(super) is_guessing: bool,
+    /// The bytes of the messages that are open, each of which is in memory.
+    pub(super) mail_len: u64,
 }
 
 /// Hashes what is read through it.
@@ -54,22 +51,7 @@ pub(super) fn scan(found: FoundFile, settings: Option<&Settings>, writer: &mut R
     let is_stream = is_stdin(&found.path);
     match (found.open(), settings) {
         (Ok(file), Some(settings)) => {
-            let budget = UnpackBudget::new(file.metadata().map_or(0, |found| found.len()));
-            let mut len = 0;
-            let mut input = CountingReader(&file, |more| {
-                len += more;
-                budget.note_size(len);
-                Ok(())
-            });
-            let mut scan = FileScanner {
-                settings,
-                budget: &budget,
-                writer,
-                path: &path,
-                member: Vec::new(),
-                is_guessing: false,
-            };
-            scan.read(&mut input, (!is_stream).then_some(&file));
+            scan_input(&path, &file, (!is_stream).then_some(&file), settings, writer);
         }
         (opened, _) => {
             let fault = opened.err().map(|error| error.to_string());
@@ -78,6 +60,27 @@ pub(super) fn scan(found: FoundFile, settings: Option<&Settings>, writer: &mut R
             writer.push(info, hashes.unwrap_or_default());
         }
     }
+}
+
+/// Records what `input` holds. `file` has the same bytes, and saves a copy.
+pub(super) fn scan_input(
+    path: &[u8],
+    input: impl Read,
+    file: Option<&File>,
+    settings: &Settings,
+    writer: &mut RecordWriter<'_>,
+) {
+    let budget =
+        &UnpackBudget::new(file.and_then(|it| it.metadata().ok()).map_or(0, |it| it.len()));
+    let mut len = 0;
+    let mut input = CountingReader(input, |more| {
+        len += more;
+        budget.note_size(len);
+        Ok(())
+    });
+    let member = Vec::new();
+    FileScanner { settings, budget, writer, path, member, is_guessing: false, mail_len: 0 }
+        .read(&mut input, file);
 }
 
 impl FileScanner<'_, '_> {
@@ -153,6 +156,12 @@ impl FileScanner<'_, '_> {
                 }
             }
         });
+        let as_mail = match (self.settings.opens_mail && mail::is_start(&start), &mut copy, file) {
+            (true, Some(Ok(copy)), _) => mail::read(self, copy),
+            (true, Some(Err(error)), _) => Err(io::Error::new(error.kind(), error.to_string())),
+            (true, None, Some(file)) => mail::read(self, file),
+            _ => Ok(()),
+        };
         let opened = match (detector.hint(starts_as_zip), copy, file) {
             (Some(hint), Some(Ok(copy)), _) => zip::read(self, copy, hint),
             (Some(zip::ZipHint::Member), Some(Err(error)), _) if error.kind() == FileTooLarge => {
@@ -162,7 +171,7 @@ impl FileScanner<'_, '_> {
             (Some(hint), None, Some(file)) => zip::read_file(self, file, hint),
             _ => Ok(()),
         };
-        read.and(opened)
+        read.and(as_mail).and(opened)
     }
 
     /// Fails if what is being read lies too deep to be opened.

@@ -9,20 +9,23 @@ use serde::{Deserialize, Serialize};
 
 use crate::spool::{Spool, StoredIdentifier};
 
+/// The files that are hashed, or asked about, at once.
+pub(super) const SLICE_LEN: usize = 1 << 14;
+
 /// About how many bytes of records a thread holds before it hands them over.
 const RUN_BYTES: usize = 1 << 18;
 
 /// A file, or a member of an archive. Members come before the archive that holds them.
 #[derive(Serialize, Deserialize)]
-pub(super) struct FileInfo {
-    pub(super) path: Vec<u8>,
+pub(crate) struct FileInfo {
+    pub(crate) path: Vec<u8>,
     /// The name within each archive, from the outermost.
-    pub(super) member: Vec<Vec<u8>>,
+    pub(crate) member: Vec<Vec<u8>>,
     /// Its hashes, to print one that is listed. There are none if it could not be hashed, so that
     /// placeholders are asked about.
-    pub(super) hashes: Vec<Vec<u8>>,
+    pub(crate) hashes: Vec<Vec<u8>>,
     /// Why it could not be read whole.
-    pub(super) fault: Option<String>,
+    pub(crate) fault: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -31,9 +34,9 @@ pub(super) struct Hashes(Vec<StoredIdentifier>);
 /// A [`FileInfo`] and [`Hashes`] for each file and member, in the order of the walk. They are kept
 /// apart, or the lengths of names would show in the pauses between requests.
 #[derive(Default)]
-pub(super) struct Records {
-    pub(super) infos: Spool,
-    pub(super) hashes: Spool,
+pub(crate) struct Records {
+    pub(crate) infos: Spool,
+    hashes: Spool,
     pub(super) count: u64,
 }
 
@@ -66,12 +69,24 @@ impl Hashes {
         Self::new(&hasher.clone().finish())
     }
 
-    pub(super) fn item(&self) -> Item {
+    fn item(&self) -> Item {
         Item::file_hashes(self.0.iter().map(Identifier::from))
     }
 }
 
 impl Records {
+    /// Adds placeholder hashes, since the true number of files would identify an app to a server.
+    pub(crate) fn pad(&mut self) -> io::Result<()> {
+        let padding = Hashes::stand_in(&FileHasher::new());
+        (self.count..padded(self.count)).try_for_each(|_| self.hashes.push(&padding))
+    }
+
+    /// The next files to ask about, until there are none.
+    pub(crate) fn next_items(&mut self) -> io::Result<Option<Vec<Item>>> {
+        let hashes = self.hashes.next_records(SLICE_LEN)?;
+        Ok((!hashes.is_empty()).then(|| hashes.iter().map(Hashes::item).collect()))
+    }
+
     pub(super) fn append(
         &mut self,
         batch: UnorderedRecords,
@@ -122,5 +137,25 @@ impl RecordWriter<'_> {
         }
         self.run.clear();
         self.run_bytes = 0;
+    }
+}
+
+/// The number of files that a server gets to see.
+fn padded(count: u64) -> u64 {
+    let mut size = 256;
+    while size < count {
+        size *= if size < 65_536 { 16 } else { 4 };
+    }
+    size
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_are_padded_to_a_few_sizes() {
+        let counts = [1, 256, 257, 4097, 65_536, 65_537, 300_000];
+        assert_eq!(counts.map(padded), [256, 256, 4096, 65_536, 65_536, 1 << 18, 1 << 20]);
     }
 }

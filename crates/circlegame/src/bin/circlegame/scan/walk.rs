@@ -39,23 +39,27 @@ impl FoundFile {
     }
 }
 
-/// The files at or below `root`, in the order of their names.
-pub(super) fn files(root: &Path) -> Box<dyn Iterator<Item = FoundFile> + '_> {
+/// The files at or below `root`, in the order of their names. With `is_watched`, a note names what
+/// is passed over.
+pub(super) fn files(root: &Path, is_watched: bool) -> Box<dyn Iterator<Item = FoundFile> + '_> {
     if is_stdin(root) {
         return Box::new(iter::once(FoundFile { path: root.into(), access: Ok(()) }));
     }
-    Box::new(WalkDir::new(root).sort_by_file_name().into_iter().filter_map(|entry| match entry {
-        Ok(entry) => judge(entry),
-        Err(error) => {
-            let path = error.path().unwrap_or(root).into();
-            let cause = error.into_io_error().unwrap_or_else(|| io::Error::other("a link loop"));
-            Some(FoundFile { path, access: Err(cause) })
-        }
-    }))
+    Box::new(WalkDir::new(root).sort_by_file_name().into_iter().filter_map(
+        move |entry| match entry {
+            Ok(entry) => judge(entry, is_watched),
+            Err(error) => {
+                let path = error.path().unwrap_or(root).into();
+                let cause =
+                    error.into_io_error().unwrap_or_else(|| io::Error::other("a link loop"));
+                Some(FoundFile { path, access: Err(cause) })
+            }
+        },
+    ))
 }
 
 /// What has no contents is passed over within a folder, but is an error if it was asked for.
-fn judge(entry: DirEntry) -> Option<FoundFile> {
+fn judge(entry: DirEntry, is_watched: bool) -> Option<FoundFile> {
     let is_link = entry.file_type().is_symlink();
     let target = if is_link {
         fs::metadata(entry.path()).map(|to| to.file_type())
@@ -81,8 +85,10 @@ fn judge(entry: DirEntry) -> Option<FoundFile> {
             access: Err(io::Error::other(passed_over)),
         });
     }
-    let name = escaped(entry.path().as_os_str().as_encoded_bytes());
-    note(format_args!("note: passed over {name}: {passed_over}"));
+    if is_watched {
+        let name = escaped(entry.path().as_os_str().as_encoded_bytes());
+        note(format_args!("note: passed over {name}: {passed_over}"));
+    }
     None
 }
 
@@ -100,7 +106,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("file");
         fs::write(&path, "").unwrap();
-        let found = files(folder.path()).next().unwrap();
+        let found = files(folder.path(), false).next().unwrap();
         fs::remove_file(&path).unwrap();
         nix::unistd::mkfifo(&path, nix::sys::stat::Mode::S_IRWXU).unwrap();
         assert_eq!(found.open().unwrap_err().to_string(), NOT_REGULAR);

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use circlegame::ServerBuilder;
 
+use crate::open_files;
 use crate::trust::parse_span;
 
 #[derive(clap::Args)]
@@ -35,7 +36,7 @@ pub(super) struct Args {
     #[arg(long, env = "CIRCLEGAME_WRITE_TIMEOUT", value_name = "SPAN")]
     #[arg(value_parser = parse_span, default_value = "10s")]
     write_timeout: Duration,
-    /// The time that a session is kept with no query in flight
+    /// The time that a session is kept with no query in flight and no ping
     #[arg(long, env = "CIRCLEGAME_IDLE_TIMEOUT", value_name = "SPAN")]
     #[arg(value_parser = parse_span, default_value = "10m")]
     idle_timeout: Duration,
@@ -66,26 +67,10 @@ impl Args {
             .call_timeout(self.call_timeout)
     }
 
-    /// Raises the soft limit on open files, which is often 1,024, to what the connections need.
-    #[cfg(unix)]
     pub(super) fn reserve_open_files(&self) -> Result<()> {
-        use nix::libc::rlim_t;
-        use nix::sys::resource::{Resource, getrlimit, setrlimit};
         // The WebSockets, the connections that have yet to become one, and the server's own files.
-        let needed = (self.max_connections.get() as rlim_t).saturating_mul(2).saturating_add(1100);
-        let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
-        setrlimit(Resource::RLIMIT_NOFILE, needed.clamp(soft, hard), hard)
-            .context("cannot raise the limit on open files")?;
-        anyhow::ensure!(
-            needed <= hard,
-            "--max-connections needs {needed} open files, but the limit is {hard}"
-        );
-        Ok(())
-    }
-
-    #[cfg(not(unix))]
-    pub(super) fn reserve_open_files(&self) -> Result<()> {
-        Ok(())
+        let needed = self.max_connections.get().saturating_mul(2).saturating_add(1100);
+        open_files::reserve(needed, "--max-connections")
     }
 }
 

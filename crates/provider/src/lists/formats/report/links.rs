@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use circlegame_core::Kind;
+use circlegame_core::defang::is_defanged;
 
 use crate::lists::Reader;
-use crate::lists::defang::is_defanged;
 use crate::lists::form::{Form, is_address};
 use crate::lists::label::Label;
 use crate::lists::lines::Line;

@@ -1,10 +1,10 @@
 //! Lines that are one URL, address, range or phone number, and which URLs of a report are entries.
 
 use circlegame_core::Kind;
+use circlegame_core::defang::is_defanged;
 
 use super::ReportReader;
 use super::section::Last;
-use crate::lists::defang::is_defanged;
 use crate::lists::error::Cause;
 use crate::lists::form::{Form, is_address};
 use crate::lists::formats::rules::Rule;

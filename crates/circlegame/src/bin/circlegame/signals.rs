@@ -1,4 +1,4 @@
-//! The signals that a server acts on.
+//! The signals that `serve` and `agent` act on.
 
 use std::io;
 
@@ -6,13 +6,13 @@ use std::io;
 use tokio::signal::unix::{self, SignalKind};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Signal {
+pub(crate) enum Signal {
     Reload,
     Stop,
 }
 
 #[derive(Default)]
-pub(super) struct Signals {
+pub(crate) struct Signals {
     #[cfg(unix)]
     caught: Vec<(unix::Signal, Signal)>,
 }
@@ -20,18 +20,18 @@ pub(super) struct Signals {
 #[cfg(unix)]
 impl Signals {
     /// Catches only SIGHUP. Until there are clients to drain, the others may end the process.
-    pub(super) fn new() -> io::Result<Self> {
+    pub(crate) fn new() -> io::Result<Self> {
         Ok(Self { caught: vec![(unix::signal(SignalKind::hangup())?, Signal::Reload)] })
     }
 
-    pub(super) fn catch_stops(&mut self) -> io::Result<()> {
+    pub(crate) fn catch_stops(&mut self) -> io::Result<()> {
         for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
             self.caught.push((unix::signal(kind)?, Signal::Stop));
         }
         Ok(())
     }
 
-    pub(super) async fn next(&mut self) -> Signal {
+    pub(crate) async fn next(&mut self) -> Signal {
         use std::task::Poll;
         std::future::poll_fn(|context| {
             let arrived = self.caught.iter_mut().find_map(|(stream, signal)| {
@@ -45,15 +45,15 @@ impl Signals {
 
 #[cfg(not(unix))]
 impl Signals {
-    pub(super) fn new() -> io::Result<Self> {
+    pub(crate) fn new() -> io::Result<Self> {
         Ok(Self::default())
     }
 
-    pub(super) fn catch_stops(&mut self) -> io::Result<()> {
+    pub(crate) fn catch_stops(&mut self) -> io::Result<()> {
         Ok(())
     }
 
-    pub(super) async fn next(&mut self) -> Signal {
+    pub(crate) async fn next(&mut self) -> Signal {
         tokio::signal::ctrl_c().await.ok();
         Signal::Stop
     }

@@ -1,4 +1,4 @@
-//! The server's log, which goes to standard error. A thread of its own writes it, so that a reader
+//! The log of `serve` and `agent`, which goes to standard error. A thread of its own writes it, so that a reader
 //! who stalls holds up nothing else.
 
 use std::sync::mpsc;
@@ -7,6 +7,10 @@ use std::{io, panic, thread};
 
 use clap::ValueEnum;
 use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::terminal;
 
 /// The lines that can wait for the reader. Further ones are dropped.
 const MAX_WAITING_LINES: usize = 4096;
@@ -17,11 +21,11 @@ const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 #[derive(clap::Args)]
 #[group(id = "log")]
 #[command(next_help_heading = "Log")]
-pub(super) struct Args {
+pub(crate) struct Args {
     /// The form of each line
     #[arg(long, env = "CIRCLEGAME_LOG_FORMAT", value_name = "FORMAT", value_enum, default_value_t)]
     log_format: LogFormat,
-    /// The least that is logged. With debug, each connection has a line
+    /// The least that is logged. With debug, serve has a line for each connection
     #[arg(long, env = "CIRCLEGAME_LOG_LEVEL", value_name = "LEVEL", value_enum, default_value_t)]
     log_level: LogLevel,
 }
@@ -44,10 +48,11 @@ enum LogLevel {
 
 impl Args {
     /// It needs a Tokio runtime.
-    pub(super) fn start(&self) -> Log {
+    pub(crate) fn start(&self) -> Log {
         let level = match self.log_level {
             LogLevel::Error => tracing::Level::ERROR,
             LogLevel::Warn => tracing::Level::WARN,
+            LogLevel::Info | LogLevel::Debug if terminal::is_quiet() => tracing::Level::WARN,
             LogLevel::Info => tracing::Level::INFO,
             LogLevel::Debug => tracing::Level::DEBUG,
         };
@@ -62,9 +67,13 @@ impl Args {
             .with_max_level(level)
             // It would write them straight to standard error.
             .log_internal_errors(false);
+        // A parser's own events can quote what it reads, which in the agent is an item.
+        let own = Targets::new().with_target("circlegame", level);
         match self.log_format {
-            LogFormat::Text => log.init(),
-            LogFormat::Json => log.json().flatten_event(true).with_span_list(false).init(),
+            LogFormat::Text => log.finish().with(own).init(),
+            LogFormat::Json => {
+                log.json().flatten_event(true).with_span_list(false).finish().with(own).init();
+            }
         }
         // The usual hook writes there too, and a worker that blocked in it would seem to hang.
         panic::set_hook(Box::new(|panic| tracing::error!(error = panic.to_string(), "a panic")));
@@ -73,7 +82,7 @@ impl Args {
 }
 
 /// Dropping it writes the last lines.
-pub(super) struct Log(Option<WorkerGuard>);
+pub(crate) struct Log(Option<WorkerGuard>);
 
 impl Drop for Log {
     fn drop(&mut self) {

@@ -1,6 +1,7 @@
 //! Reports write `example[.]org` and `hxxp://`, so that nobody follows them.
 
-use std::borrow::Cow;
+use alloc::borrow::Cow;
+use alloc::string::String;
 
 use super::words::strip_prefix_in_any_case;
 
@@ -8,7 +9,7 @@ const MARKED: [(&str, &str); 7] =
     [(".", "."), ("dot", "."), ("://", "://"), (":", ":"), ("/", "/"), ("@", "@"), ("at", "@")];
 
 /// The length of the mark that this text starts with, and what it stands for.
-pub(super) fn mark(text: &str) -> Option<(usize, &'static str)> {
+pub fn mark(text: &str) -> Option<(usize, &'static str)> {
     let is_word = |rest: &str| rest.starts_with(char::is_alphanumeric);
     let close = match text.as_bytes() {
         // One bracket of the two is often missing.
@@ -28,7 +29,7 @@ pub(super) fn mark(text: &str) -> Option<(usize, &'static str)> {
 }
 
 /// Borrows if there is no mark. Spaces around a mark go with it.
-pub(super) fn refang(text: &str) -> Cow<'_, str> {
+pub fn refang(text: &str) -> Cow<'_, str> {
     if !text.contains(['[', '(', '{', ']', '\\']) {
         return text.into();
     }
@@ -53,7 +54,7 @@ pub(super) fn refang_url(text: &str) -> Cow<'_, str> {
 }
 
 /// Whether a URL, an address or an email address is written so that nobody follows it.
-pub(super) fn is_defanged(text: &str) -> bool {
+pub fn is_defanged(text: &str) -> bool {
     let host = text.find("//").filter(|at| *at < 12).map_or(0, |at| at + 2);
     let end = text[host..].find(['/', '?']).map_or(text.len(), |len| host + len + 1);
     let start = &text[..text.ceil_char_boundary(end + 1)];

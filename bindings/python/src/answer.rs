@@ -1,0 +1,49 @@
+//! An answer, as Python sees it.
+
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+
+/// Whether one item is listed, and with what value. It is true if the item is listed. Its repr shows
+/// neither, so that logs and tracebacks stay clean.
+#[pyclass(frozen, module = "circlegame")]
+pub(crate) struct Answer(pub(crate) circlegame_client::Answer);
+
+#[pymethods]
+impl Answer {
+    /// True for every item on the list, and for others only at the false-positive rate.
+    #[getter]
+    fn listed(&self) -> bool {
+        self.0.is_listed()
+    }
+
+    /// A hit's count, text or bytes. It is None for a miss, or if the dictionary has no values.
+    #[getter]
+    fn value(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        let Some(value) = self.0.value().filter(|_| self.listed()) else { return Ok(py.None()) };
+        match (value.count(), value.text()) {
+            (Some(count), _) => count.into_py_any(py),
+            (_, Some(text)) => text.into_py_any(py),
+            _ => value.as_bytes().into_py_any(py),
+        }
+    }
+
+    /// For a file or a password that is listed, the hash that hit, such as "sha256".
+    #[getter]
+    fn kind(&self) -> Option<&'static str> {
+        self.0.kind().map(|kind| kind.name())
+    }
+
+    /// The version of the dictionary that answered.
+    #[getter]
+    fn version(&self) -> u64 {
+        self.0.dictionary_version()
+    }
+
+    fn __bool__(&self) -> bool {
+        self.listed()
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<circlegame.Answer from version {}>", self.version())
+    }
+}

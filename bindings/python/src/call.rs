@@ -1,0 +1,124 @@
+//! One call, which Python either waits for or has run in the background.
+
+use std::pin::Pin;
+use std::process;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use circlegame_bindings::Description;
+use circlegame_client::Error;
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::PyList;
+use tokio::runtime::{Builder, Runtime};
+use tokio::task::AbortHandle;
+use tokio::time::timeout;
+
+use crate::answer::Answer;
+use crate::{UnavailableError, UsageError, exception};
+
+/// How often a waiting call lets Python handle its signals, such as Ctrl-C.
+const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
+
+pub(crate) enum Outcome {
+    Answers(Vec<Result<circlegame_client::Answer, Error>>),
+    Dictionary(Description),
+}
+
+type Work = Pin<Box<dyn Future<Output = Result<Outcome, Error>> + Send>>;
+
+#[pyclass(module = "circlegame._core")]
+pub(crate) struct Call {
+    /// The mutex only makes it `Sync`.
+    work: Option<Mutex<Work>>,
+    /// Once it runs in the background, with the process that runs it.
+    task: Option<(u32, AbortHandle)>,
+}
+
+impl Call {
+    pub(crate) fn new(work: impl Future<Output = Result<Outcome, Error>> + Send + 'static) -> Self {
+        Self { work: Some(Mutex::new(Box::pin(work))), task: None }
+    }
+
+    fn take(&mut self) -> PyResult<Work> {
+        let work = self.work.take().ok_or_else(|| UsageError::new_err("a call runs once"))?;
+        Ok(work.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+#[pymethods]
+impl Call {
+    fn wait(&mut self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        let (mut work, process) = (self.take()?, process::id());
+        let runtime = runtime(py)?;
+        loop {
+            let spell = async { timeout(SIGNAL_INTERVAL, &mut work).await };
+            if let Ok(outcome) = py.detach(|| runtime.block_on(spell)) {
+                return convert(py, outcome);
+            }
+            let handled = py.check_signals();
+            if process != process::id() {
+                std::mem::forget(work);
+                return Err(UnavailableError::new_err("a signal's handler forked during the call"));
+            }
+            handled?;
+        }
+    }
+
+    /// `done` gets the result or the exception, on another thread.
+    fn start(&mut self, py: Python<'_>, done: Py<PyAny>) -> PyResult<()> {
+        let (work, runtime) = (self.take()?, runtime(py)?);
+        let work = runtime.spawn(work);
+        self.task = Some((process::id(), work.abort_handle()));
+        // A task of its own, so that a panic or a cancellation is reported too.
+        runtime.spawn(async move {
+            let ended = work.await;
+            Python::try_attach(move |py| {
+                let result = match ended {
+                    Ok(outcome) => convert(py, outcome),
+                    Err(error) => Err(UnavailableError::new_err(error.to_string())),
+                };
+                let result = result.unwrap_or_else(|error| error.into_value(py).into_any());
+                if let Err(error) = done.call1(py, (result,)) {
+                    error.write_unraisable(py, None);
+                }
+            });
+        });
+        Ok(())
+    }
+
+    fn cancel(&mut self) {
+        match self.task.take() {
+            Some((process, task)) if process == process::id() => task.abort(),
+            of_parent => std::mem::forget(of_parent),
+        }
+    }
+}
+
+/// This process's runtime, which starts at the first call and is never stopped. The GIL keeps a fork
+/// from copying the lock while it is held.
+fn runtime(_: Python<'_>) -> PyResult<&'static Runtime> {
+    static RUNTIME: Mutex<Option<(u32, &Runtime)>> = Mutex::new(None);
+    let mut held = RUNTIME.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, runtime)) = held.filter(|(process, _)| *process == process::id()) {
+        return Ok(runtime);
+    }
+    // One thread can wait for the GIL while the other tends the connections.
+    let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let runtime = runtime.map_err(|why| UnavailableError::new_err(format!("cannot start: {why}")));
+    Ok(held.insert((process::id(), Box::leak(runtime?.into()))).1)
+}
+
+/// A list of answers and exceptions, or a dictionary's description in JSON.
+fn convert(py: Python<'_>, outcome: Result<Outcome, Error>) -> PyResult<Py<PyAny>> {
+    match outcome.map_err(|error| exception(error.into()))? {
+        Outcome::Dictionary(header) => serde_json::json!(header).to_string().into_py_any(py),
+        Outcome::Answers(outcomes) => {
+            let each = outcomes.into_iter().map(|outcome| match outcome {
+                Ok(answer) => Answer(answer).into_py_any(py),
+                Err(error) => Ok(exception(error.into()).into_value(py).into_any()),
+            });
+            PyList::new(py, each.collect::<PyResult<Vec<_>>>()?)?.into_py_any(py)
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! The native part of the Python package. `python/circlegame` gives it its public face.
+
+mod answer;
+mod call;
+mod per_process;
+
+use std::sync::{Mutex, PoisonError};
+
+use call::{Call, Outcome};
+use circlegame_bindings::{Failure, FailureKind, Reading, Settings};
+use circlegame_client::{Item, Lazy};
+use per_process::PerProcess;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyList, PyString};
+use zeroize::Zeroizing;
+
+pyo3::import_exception!(circlegame._errors, ItemError);
+pyo3::import_exception!(circlegame._errors, UnavailableError);
+pyo3::import_exception!(circlegame._errors, UntrustedError);
+pyo3::import_exception!(circlegame._errors, UsageError);
+
+type Inner = circlegame_client::Client<Lazy>;
+
+/// `None` once it is closed. It is locked only under the GIL, so no thread holds it at a fork.
+#[pyclass(frozen, module = "circlegame._core")]
+struct Client(Mutex<Option<PerProcess<Inner>>>);
+
+#[pyclass(module = "circlegame._core")]
+struct FileHasher(circlegame_client::FileHasher);
+
+#[pymodule(gil_used = true)]
+mod _core {
+    #[pymodule_export]
+    use super::{Call, Client, FileHasher, answer::Answer};
+}
+
+#[pymethods]
+impl Client {
+    #[new]
+    fn new(settings: &str) -> PyResult<Self> {
+        let make = || Ok::<_, Failure>(Settings::parse(settings)?.builder()?.connect_lazy()?);
+        Ok(Self(Some(PerProcess::new(make().map_err(exception)?)).into()))
+    }
+
+    fn ready(&self) -> PyResult<Call> {
+        let client = self.inner()?;
+        Ok(Call::new(async move { Ok(Outcome::Dictionary((&client.ready().await?).into())) }))
+    }
+
+    fn look_up(
+        &self,
+        items: &Bound<'_, PyList>,
+        kind: Option<&str>,
+        region: Option<&str>,
+    ) -> PyResult<Call> {
+        let (client, reading) = (self.inner()?, Reading::new(kind, region).map_err(exception)?);
+        // A copy, since the call runs without the GIL. It is sized first, so that it leaves no other.
+        let mut bounds = vec![0];
+        for item in items {
+            bounds.push(bounds[bounds.len() - 1] + with_bytes(&item, <[u8]>::len)?);
+        }
+        let mut texts = Zeroizing::new(Vec::with_capacity(bounds[bounds.len() - 1]));
+        for item in items {
+            with_bytes(&item, |bytes| texts.extend_from_slice(bytes))?;
+        }
+        Ok(Call::new(async move {
+            let terms = bounds.windows(2).map(|ends| reading.term(&texts[ends[0]..ends[1]]));
+            Ok(Outcome::Answers(client.look_up(&terms.collect::<Vec<_>>()).await?))
+        }))
+    }
+
+    fn password(&self, password: &Bound<'_, PyAny>) -> PyResult<Call> {
+        self.check(with_bytes(password, |bytes| Item::password(bytes))?)
+    }
+
+    fn file(&self, hasher: &FileHasher) -> PyResult<Call> {
+        self.check(hasher.0.clone().finish())
+    }
+
+    fn close(&self) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+    }
+}
+
+impl Client {
+    /// The child of a fork gets connections of its own.
+    fn inner(&self) -> PyResult<Inner> {
+        let mut held = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let inner = held.as_mut().map(|client| client.get(Inner::detached).clone());
+        inner.ok_or_else(|| UsageError::new_err("the client is closed"))
+    }
+
+    fn check(&self, item: Item) -> PyResult<Call> {
+        let client = self.inner()?;
+        Ok(Call::new(async move { Ok(Outcome::Answers(vec![Ok(client.check(&item).await?)])) }))
+    }
+}
+
+#[pymethods]
+impl FileHasher {
+    #[new]
+    fn new() -> Self {
+        Self(circlegame_client::FileHasher::new())
+    }
+
+    fn update(&mut self, py: Python<'_>, contents: &[u8]) {
+        py.detach(|| self.0.update(contents));
+    }
+}
+
+/// Python's own error for a `str` that is not Unicode would hold the item.
+fn with_bytes<T>(item: &Bound<'_, PyAny>, read: impl FnOnce(&[u8]) -> T) -> PyResult<T> {
+    if let Ok(text) = item.cast::<PyString>() {
+        return match text.to_str() {
+            Ok(text) => Ok(read(text.as_bytes())),
+            Err(_) => {
+                let encode = item.py().get_type::<PyString>().getattr("encode")?;
+                Ok(read(encode.call1((text, "utf-8", "surrogatepass"))?.extract()?))
+            }
+        };
+    }
+    let bytes =
+        item.cast::<PyBytes>().map_err(|_| UsageError::new_err("an item is a str or bytes"));
+    Ok(read(bytes?.as_bytes()))
+}
+
+fn exception(Failure { kind, message }: Failure) -> PyErr {
+    match kind {
+        FailureKind::Item => ItemError::new_err(message),
+        FailureKind::Unavailable => UnavailableError::new_err(message),
+        FailureKind::Untrusted => UntrustedError::new_err(message),
+        FailureKind::Usage => UsageError::new_err(message),
+    }
+}

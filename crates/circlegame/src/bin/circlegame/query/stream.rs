@@ -1,0 +1,64 @@
+//! `query - --stream`: one result for each line, as soon as the line has come.
+
+use std::io::{BufRead, BufReader, Read};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use circlegame::Term;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use tokio::runtime::Runtime;
+
+use super::Args;
+use super::finding::Finding;
+use super::output::{Name, Output, report};
+use crate::options;
+use crate::target::LiveTarget;
+
+/// Twice the longest URL.
+const MAX_LINE_LEN: u64 = 4 << 20;
+
+pub(super) fn run(args: &Args) -> Result<ExitCode> {
+    let (runtime, target) = (Runtime::new()?, LiveTarget::new(&args.target)?);
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    let text = decoder.utf8_passthru(true).strip_bom(true).build(options::stdin()?);
+    let mut input = BufReader::with_capacity(1 << 16, text);
+    let mut output = Output::new(args.json);
+    let mut answered = 0;
+    loop {
+        let lines = next_lines(&mut input).context("cannot read standard input")?;
+        if lines.is_empty() {
+            return output.finish("the input has no identifier");
+        }
+        let term = |line| Term::new(line).kind(args.reading.kind).region(args.reading.region);
+        let terms: Vec<_> = lines.iter().map(term).collect();
+        // A failure costs only these lines.
+        let outcomes = runtime.block_on(target.look_up(&terms)).map_err(report).unwrap_or_default();
+        let mut outcomes = outcomes.into_iter();
+        for line in &lines {
+            answered += 1;
+            let explain = |why| report(format_args!("standard input, line {answered}: {why}"));
+            let answer = outcomes.next().and_then(|outcome| outcome.map_err(explain).ok());
+            let finding = answer.as_ref().map_or(Finding::ERROR, Finding::new);
+            output.print(Some(Name::Id(line)), finding.status, finding.details())?;
+        }
+        output.flush()?;
+    }
+}
+
+/// Waits for one line, and takes all the others that have come with it.
+fn next_lines(input: &mut BufReader<impl Read>) -> Result<Vec<Vec<u8>>> {
+    let mut lines = Vec::new();
+    while lines.is_empty() || input.buffer().contains(&b'\n') {
+        let mut line = Vec::new();
+        let len = input.by_ref().take(MAX_LINE_LEN + 1).read_until(b'\n', &mut line)? as u64;
+        ensure!(len <= MAX_LINE_LEN, "a line is longer than {} MiB", MAX_LINE_LEN >> 20);
+        if len == 0 {
+            break;
+        }
+        if line.pop_if(|end| *end == b'\n').is_some() {
+            line.pop_if(|end| *end == b'\r');
+        }
+        lines.push(line);
+    }
+    Ok(lines)
+}
