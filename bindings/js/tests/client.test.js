@@ -10,7 +10,10 @@ const LARGE = Buffer.alloc(9 << 20, "large");
 const sha1 = (bytes) => createHash("sha1").update(bytes).digest("hex");
 const [HIT, MISS] = [sha1("hunter2"), "0".repeat(40)];
 const list = `sha1,phone,count\n${HIT},+442079460123,42\n${sha1(LARGE)},+442079460124,1\n`;
-const { options, stop } = await serve(list, "--value count --purpose any");
+const { options, stop } = await serve(
+  list,
+  "--column sha1 --column phone --value count --purpose any",
+);
 const client = new Client(options);
 after(() => {
   client.close();
