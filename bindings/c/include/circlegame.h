@@ -78,8 +78,6 @@ typedef struct circlegame_options {
   uint32_t connect_timeout_ms;
   // Accepts a server that no hardware protects. Its host can read every query.
   bool allow_simulated;
-  // Leaves connecting to the first query, so that a program can start while its server is down.
-  bool lazy;
   // Sends no pings while idle, which spares a battery.
   bool no_keep_alive;
 } circlegame_options;
@@ -104,13 +102,20 @@ typedef struct circlegame_answer {
 extern "C" {
 #endif // __cplusplus
 
-// Makes a client, and unless the options say `lazy`, connects and checks each server against them.
+// Checks the options, and makes a client. It connects at its first call, so the server may be down.
 // It returns `CIRCLEGAME_OK`, or an error and NULL in `*client`.
 //
 // # Safety
 // Each pointer, in the options too, is NULL or valid.
 enum circlegame_status circlegame_client_new(const struct circlegame_options *options,
                                              struct circlegame_client **client);
+
+// Connects now if need be, checks each server against the options, and returns `CIRCLEGAME_OK` or an
+// error. A server can time what follows, so do not call it just before you ask about a file.
+//
+// # Safety
+// The pointer is NULL or valid.
+enum circlegame_status circlegame_client_connect(const struct circlegame_client *client);
 
 // Closes a client. NULL is allowed.
 //

@@ -27,7 +27,7 @@ pub struct Client {
     process: u32,
 }
 
-/// Makes a client, and unless the options say `lazy`, connects and checks each server against them.
+/// Checks the options, and makes a client. It connects at its first call, so the server may be down.
 /// It returns `CIRCLEGAME_OK`, or an error and NULL in `*client`.
 ///
 /// # Safety
@@ -42,20 +42,27 @@ pub unsafe extern "C" fn circlegame_client_new(
             return Err(Failure::usage("the place for the client is NULL"));
         }
         // SAFETY: the caller's promise.
-        let (options, settings) = unsafe {
+        let settings = unsafe {
             client.write(ptr::null_mut());
-            let options = options.as_ref().ok_or(Failure::usage("the options are NULL"))?;
-            (options, options.settings()?)
+            options.as_ref().ok_or(Failure::usage("the options are NULL"))?.settings()?
         };
         let made = settings.builder()?.connect_lazy_blocking()?;
-        if !options.lazy {
-            made.ready()?;
-        }
         let made = Box::new(Client { client: made, process: process::id() });
         // SAFETY: as above.
         unsafe { client.write(Box::into_raw(made)) };
         Ok(Status::CIRCLEGAME_OK)
     })
+}
+
+/// Connects now if need be, checks each server against the options, and returns `CIRCLEGAME_OK` or an
+/// error. A server can time what follows, so do not call it just before you ask about a file.
+///
+/// # Safety
+/// The pointer is NULL or valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn circlegame_client_connect(client: *const Client) -> Status {
+    // SAFETY: the caller's promise.
+    unsafe { ask(client, ptr::null_mut(), 0, |client| Ok(client.ready().map(|_| Vec::new())?)) }
 }
 
 /// Closes a client. NULL is allowed.

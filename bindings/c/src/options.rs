@@ -37,8 +37,6 @@ pub struct Options {
     pub connect_timeout_ms: u32,
     /// Accepts a server that no hardware protects. Its host can read every query.
     pub allow_simulated: bool,
-    /// Leaves connecting to the first query, so that a program can start while its server is down.
-    pub lazy: bool,
     /// Sends no pings while idle, which spares a battery.
     pub no_keep_alive: bool,
 }

@@ -65,7 +65,6 @@ int main(int argc, const char *const *argv) {
       .token = getenv("TOKEN"),
       .allow_simulated = getenv("ALLOW_SIMULATED") != NULL,
       .connect_timeout_ms = 2000,
-      .lazy = true,
   };
   circlegame_client *client;
   assert(circlegame_client_new(&options, &client) == CIRCLEGAME_OK);
@@ -79,6 +78,7 @@ int main(int argc, const char *const *argv) {
         : !strcmp(verb, "password") ? circlegame_password(client, text, strlen(text), &answer)
                                     : circlegame_file(client, text, &answer);
     assert(status == answer.status);
+    assert(status != CIRCLEGAME_CLEAR || circlegame_client_connect(client) == CIRCLEGAME_OK);
     print(&answer);
   }
   circlegame_client_free(client);

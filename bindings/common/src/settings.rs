@@ -58,7 +58,13 @@ impl Settings {
     pub fn parse(json: &str) -> Result<Self, Failure> {
         let parsed =
             serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json));
-        parsed.map_err(|error| Failure::usage(format_args!("cannot use the option {error}")))
+        parsed.map_err(|error| match error.path().to_string().as_str() {
+            // The parser's message would quote it.
+            secret @ ("token" | "proxy") => {
+                Failure::usage(format_args!("cannot use the option {secret}"))
+            }
+            _ => Failure::usage(format_args!("cannot use the option {error}")),
+        })
     }
 
     /// Which servers and dictionaries are trusted.

@@ -52,12 +52,12 @@ impl Options {
         core::MAX_MESSAGE_LEN
     }
 
-    /// The rules for one call's tries.
-    pub fn retry(&self) -> Result<Retry, Failure> {
+    /// The rules for one call's tries, by whether the client has ever reached all its servers.
+    pub fn retry(&self, has_connected: bool) -> Result<Retry, Failure> {
         let mut seed = [0; 8];
         fill(&mut seed)?;
         let retry = core::Retry::new(&self.policy, self.timeouts.0, u64::from_le_bytes(seed));
-        Ok(Retry(retry.connect_timeout(self.timeouts.1)))
+        Ok(Retry(retry.connect_timeout(self.timeouts.1).has_connected(has_connected)))
     }
 }
 

@@ -70,17 +70,19 @@ export class BaseClient {
 
   /** Asks about a file, by its hashes. It opens no archive. */
   async file(contents: Blob | ArrayBuffer | ArrayBufferView): Promise<Answer> {
-    return only(await this.#ask(async (retry) => Inquiry.file(retry, await hash(contents))));
+    // At once, since the caller may reuse its buffer.
+    const blob = snapshot(contents);
+    return only(await this.#ask(async (retry) => Inquiry.file(retry, await hash(blob))));
   }
 
   /**
    * Connects now if need be, and returns what has been verified about each server. It fails at once
-   * if one cannot be reached.
+   * if one cannot be reached. A server can time what follows, such as the hashing of a file.
    */
   connect(): Promise<Verified[]> {
     return translated(async () => {
       const { options, upstreams } = await this.#start();
-      const connections = await Promise.all(upstreams.map((to) => reach(to, options.retry())));
+      const connections = await Promise.all(upstreams.map((to) => reach(to, options.retry(false))));
       const shards = new ShardSet();
       for (const { session } of connections) shards.add(session.dictionary());
       shards.check();
@@ -104,7 +106,8 @@ export class BaseClient {
   ): Promise<(Answer | CirclegameError)[]> {
     return translated(async () => {
       const { options, upstreams } = await this.#start();
-      const json = await drive(await begin(options.retry(), upstreams), upstreams);
+      const retry = options.retry(upstreams.every((to) => to.session));
+      const json = await drive(await begin(retry, upstreams), upstreams);
       return (JSON.parse(json) as (Answer | { error: string })[]).map((outcome) =>
         "error" in outcome ? new CirclegameError("item", outcome.error) : outcome,
       );
@@ -126,7 +129,9 @@ function start(given: ClientOptions, dial: Dial): Started {
   // JSON has null for what is not finite, and null would turn the option off.
   const seconds = (milliseconds: number | undefined) =>
     milliseconds === undefined ? null : Number.isFinite(milliseconds) ? milliseconds / 1000 : 0;
-  if (Number.isNaN(rest.minVersion)) throw new CirclegameError("usage", "minVersion is NaN");
+  if (!Number.isSafeInteger(rest.minVersion ?? 0)) {
+    throw new CirclegameError("usage", "minVersion is a whole number below 2 ** 53");
+  }
   const servers = each(server);
   const settings = {
     servers,
@@ -139,8 +144,11 @@ function start(given: ClientOptions, dial: Dial): Started {
   const unknown = Object.keys(rest).find((key) => key in settings);
   if (unknown) throw new CirclegameError("usage", `there is no option ${unknown}`);
   const options = new Options(JSON.stringify({ ...rest, ...settings }));
-  if (!servers.every((url) => /^wss?:\/\//.test(url))) {
-    throw new CirclegameError("usage", "a server's URL starts with ws:// or wss://");
+  if (!servers.every((url) => /^wss?:\/\/[^@/]+(\/|$)/.test(url))) {
+    throw new CirclegameError(
+      "usage",
+      "a server's URL looks like ws://HOST:PORT or wss://HOST/PATH",
+    );
   }
   return { options, upstreams: servers.map((url) => new Upstream(url, options, dial)) };
 }
@@ -160,15 +168,17 @@ async function reach(upstream: Upstream, retry: Retry): Promise<Connection> {
   }
 }
 
-async function hash(contents: Blob | ArrayBuffer | ArrayBufferView): Promise<FileHasher> {
+function snapshot(contents: Blob | ArrayBuffer | ArrayBufferView): Blob {
+  if (contents instanceof Blob) return contents;
   // A Blob would take a path as text, and hash that.
-  if (
-    !(contents instanceof Blob || contents instanceof ArrayBuffer || ArrayBuffer.isView(contents))
-  ) {
-    throw new CirclegameError("usage", "a file is a Blob, an ArrayBuffer or a view of one");
+  if (contents instanceof ArrayBuffer || ArrayBuffer.isView(contents)) {
+    return new Blob([contents as BlobPart]);
   }
+  throw new CirclegameError("usage", "a file is a Blob, an ArrayBuffer or a view of one");
+}
+
+async function hash(blob: Blob): Promise<FileHasher> {
   const hasher = new FileHasher();
-  const blob = contents instanceof Blob ? contents : new Blob([contents as BlobPart]);
   try {
     // In pieces, since the module's memory never shrinks.
     for (let start = 0; start === 0 || start < blob.size; start += PIECE) {

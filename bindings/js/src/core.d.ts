@@ -161,9 +161,9 @@ export class Options {
      */
     constructor(json: string);
     /**
-     * The rules for one call's tries.
+     * The rules for one call's tries, by whether the client has ever reached all its servers.
      */
-    retry(): Retry;
+    retry(has_connected: boolean): Retry;
     /**
      * What each WebSocket offers, which is how a token travels.
      */
@@ -319,7 +319,7 @@ export interface InitOutput {
     readonly inquiry_timeLeft: (a: number, b: number) => number;
     readonly options_longestMessage: () => number;
     readonly options_new: (a: number, b: number) => [number, number, number];
-    readonly options_retry: (a: number) => [number, number, number];
+    readonly options_retry: (a: number, b: number) => [number, number, number];
     readonly options_subprotocols: (a: number) => [number, number];
     readonly reply_request: (a: number) => bigint;
     readonly retry_pauseAfter: (a: number, b: number, c: number) => [number, number, number];

@@ -40,7 +40,7 @@ export class Upstream {
   async #open(): Promise<Connection> {
     this.#latest?.retire();
     const handshake = this.session?.reconnect() ?? new Handshake(this.#options);
-    const limit = this.#options.retry().timeForConnection();
+    const limit = this.#options.retry(true).timeForConnection();
     this.#latest = await Connection.open(this.#socket(), handshake, limit);
     if (this.#isClosed) this.#latest.retire();
     return this.#latest;

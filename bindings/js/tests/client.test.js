@@ -35,6 +35,10 @@ test("an answer has its details, and the client says what it verified", async ()
   });
   assert.deepEqual(await client.query(MISS), { listed: false, value: null, kind: null, version });
   assert.ok((await client.query("020 7946 0123", { region: "GB" })).listed);
+  const reused = Buffer.from("hunter2");
+  const asked = client.file(reused);
+  reused.fill(0);
+  assert.ok((await asked).listed);
   for (const form of [LARGE, new Blob([LARGE]), new TextEncoder().encode("hunter2").buffer]) {
     assert.ok((await client.file(form)).listed);
   }
@@ -75,6 +79,9 @@ test("a wrong option names its cause", async () => {
     [{ timeout: 5 }, "usage", /timeout/],
     [{ maxAgeMs: Number.NaN }, "usage", /age/],
     [{ allowSimulated: "false" }, "usage", /allowSimulated/],
+    [{ server: "ws://me:x@127.0.0.1:1" }, "usage", /ws:/],
+    [{ minVersion: Number.POSITIVE_INFINITY }, "usage", /minVersion/],
+    [{ token: 271828 }, "usage", /token$/],
     [{ token: "a b" }, "usage", /token/],
     [{ allowSimulated: false }, "untrusted", /simulated/],
     [{ minVersion: 2 ** 52 }, "untrusted", /too old/],

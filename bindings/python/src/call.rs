@@ -10,11 +10,11 @@ use circlegame_client::Error;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
-use tokio::runtime::{Builder, Runtime};
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
 
 use crate::answer::Answer;
+use crate::background::Background;
 use crate::{UnavailableError, UsageError, exception};
 
 /// How often a waiting call lets Python handle its signals, such as Ctrl-C.
@@ -50,7 +50,7 @@ impl Call {
 impl Call {
     fn wait(&mut self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         let (mut work, process) = (self.take()?, process::id());
-        let runtime = runtime(py)?;
+        let runtime = &Background::get(py)?.runtime;
         loop {
             let spell = async { timeout(SIGNAL_INTERVAL, &mut work).await };
             if let Ok(outcome) = py.detach(|| runtime.block_on(spell)) {
@@ -67,13 +67,14 @@ impl Call {
 
     /// `done` gets the result or the exception, on another thread.
     fn start(&mut self, py: Python<'_>, done: Py<PyAny>) -> PyResult<()> {
-        let (work, runtime) = (self.take()?, runtime(py)?);
-        let work = runtime.spawn(work);
+        let (work, background) = (self.take()?, Background::get(py)?);
+        background.check_running()?;
+        let work = background.runtime.spawn(work);
         self.task = Some((process::id(), work.abort_handle()));
         // A task of its own, so that a panic or a cancellation is reported too.
-        runtime.spawn(async move {
+        background.runtime.spawn(async move {
             let ended = work.await;
-            Python::try_attach(move |py| {
+            background.call_python(move |py| {
                 let result = match ended {
                     Ok(outcome) => convert(py, outcome),
                     Err(error) => Err(UnavailableError::new_err(error.to_string())),
@@ -93,20 +94,6 @@ impl Call {
             of_parent => std::mem::forget(of_parent),
         }
     }
-}
-
-/// This process's runtime, which starts at the first call and is never stopped. The GIL keeps a fork
-/// from copying the lock while it is held.
-fn runtime(_: Python<'_>) -> PyResult<&'static Runtime> {
-    static RUNTIME: Mutex<Option<(u32, &Runtime)>> = Mutex::new(None);
-    let mut held = RUNTIME.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some((_, runtime)) = held.filter(|(process, _)| *process == process::id()) {
-        return Ok(runtime);
-    }
-    // One thread can wait for the GIL while the other tends the connections.
-    let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build();
-    let runtime = runtime.map_err(|why| UnavailableError::new_err(format!("cannot start: {why}")));
-    Ok(held.insert((process::id(), Box::leak(runtime?.into()))).1)
 }
 
 /// A list of answers and exceptions, or a dictionary's description in JSON.

@@ -1,6 +1,7 @@
 //! The native part of the Python package. `python/circlegame` gives it its public face.
 
 mod answer;
+mod background;
 mod call;
 mod per_process;
 
@@ -31,7 +32,7 @@ struct FileHasher(circlegame_client::FileHasher);
 #[pymodule(gil_used = true)]
 mod _core {
     #[pymodule_export]
-    use super::{Call, Client, FileHasher, answer::Answer};
+    use super::{Call, Client, FileHasher, answer::Answer, background::stop_callbacks};
 }
 
 #[pymethods]

@@ -4,6 +4,8 @@ import io
 import os
 import signal
 import socket
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -61,6 +63,13 @@ def test_a_file_is_hashed_whole_in_each_form(client, tmp_path):
         client.file(tmp_path / "missing")
     with pytest.raises(circlegame.UsageError, match="binary"):
         client.file(io.StringIO("hunter2"))
+    upload.close()
+    with pytest.raises(circlegame.ItemError, match="closed"):
+        client.file(upload)
+    reader, writer = os.pipe()
+    os.close(writer)
+    with open(reader, "rb") as pipe, pytest.raises(circlegame.UsageError, match="seek"):
+        client.file(pipe)
 
 
 @pytest.mark.parametrize(
@@ -157,6 +166,19 @@ def test_asyncio_runs_many_calls_at_once_and_cancels(options, silent):
             await hung.query(HIT)
 
     asyncio.run(main())
+
+
+def test_a_program_exits_cleanly_with_calls_under_way(options):
+    program = """if True:
+        import asyncio, circlegame, sys
+        async def main():
+            server, key = sys.argv[1:]
+            client = circlegame.AsyncClient(server, provider=key, allow_simulated=True)
+            await [asyncio.create_task(client.password("a")) for _ in range(200)][0]
+        asyncio.run(main())"""
+    for _ in range(20):
+        words = [sys.executable, "-c", program, options["server"], options["provider"]]
+        assert subprocess.run(words, timeout=60).returncode == 0
 
 
 def test_the_django_validator_refuses_what_is_breached_or_unchecked(options, silent, monkeypatch):

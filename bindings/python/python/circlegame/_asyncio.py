@@ -1,13 +1,16 @@
 """The client for asyncio."""
 
 import asyncio
+import atexit
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import IO, Any
 
 from ._base import BaseClient, Outcome, Source, answers, hash_file, only
-from ._core import Answer, Call
+from ._core import Answer, Call, stop_callbacks
 from ._dictionary import Dictionary, from_json
+
+atexit.register(stop_callbacks)
 
 
 class AsyncClient(BaseClient):
@@ -48,7 +51,6 @@ class AsyncClient(BaseClient):
         return from_json(await _run(self._core.ready()))
 
     async def __aenter__(self) -> "AsyncClient":
-        await self.connect()
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -1,5 +1,6 @@
 """What the blocking client and the asyncio client share: their options and their inputs."""
 
+import io
 import json
 import os
 from collections.abc import Iterable
@@ -14,6 +15,8 @@ Source: TypeAlias = str | os.PathLike[str] | bytes
 """A file's path, or as bytes, its contents."""
 
 Outcome: TypeAlias = Answer | ItemError
+
+_NO_FILE = "a file is a path, its contents as bytes, or a binary file object"
 
 
 class BaseClient:
@@ -109,27 +112,30 @@ def hash_file(file: Source | IO[bytes]) -> _core.FileHasher:
         elif isinstance(file, str | os.PathLike):
             with open(file, "rb") as stream:
                 _hash_stream(stream, hasher)
-        elif hasattr(file, "read"):
+        elif hasattr(file, "read") and not isinstance(file, io.TextIOBase):
             _hash_stream(file, hasher)
         else:
-            raise UsageError("a file is a path, its contents as bytes, or a binary file object")
-    except OSError as error:
-        # The error itself has the file's name.
-        raise ItemError(f"cannot read the file: {error.strerror}") from None
-    return hasher
+            raise UsageError(_NO_FILE)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or "it is closed, or is no binary file"
+    else:
+        return hasher
+    # Out here, since the error above holds the file's name or its contents.
+    raise ItemError(f"cannot read the file: {cause}")
 
 
 def _hash_stream(stream: IO[bytes], hasher: _core.FileHasher) -> None:
-    # An upload that has been read already would otherwise hash as an empty file, and be clear.
-    position = stream.tell() if stream.seekable() else None
-    if position is not None:
+    # What has been read already would otherwise be left out, and the rest would be clear.
+    try:
+        position = stream.tell()
         stream.seek(0)
+    except (AttributeError, OSError):
+        raise UsageError("a file object must be able to seek; give its bytes instead") from None
     while (block := stream.read(1 << 20)) != b"":
         if not isinstance(block, bytes):
-            raise UsageError('a file must be blocking and binary, as open(path, "rb") gives it')
+            raise UsageError(_NO_FILE)
         hasher.update(block)
-    if position is not None:
-        stream.seek(position)
+    stream.seek(position)
 
 
 def only(outcomes: list[Outcome]) -> Answer:

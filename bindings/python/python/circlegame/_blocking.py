@@ -47,11 +47,13 @@ class Client(BaseClient):
         return only(self._core.file(hash_file(file)).wait())
 
     def connect(self) -> Dictionary:
-        """Connects now if need be, and fails at once if the server cannot be reached."""
+        """Connects now if need be, and fails at once if the server cannot be reached.
+
+        The server can time what follows, so do not call it just before you ask about a file.
+        """
         return from_json(self._core.ready().wait())
 
     def __enter__(self) -> "Client":
-        self.connect()
         return self
 
     def __exit__(self, *_: object) -> None:

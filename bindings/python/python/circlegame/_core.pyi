@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Any, final
 
-__all__ = ["Answer", "Call", "Client", "FileHasher"]
+__all__ = ["Answer", "Call", "Client", "FileHasher", "stop_callbacks"]
 
 @final
 class Answer:
@@ -36,3 +36,5 @@ class Client:
 class FileHasher:
     def __new__(cls) -> FileHasher: ...
     def update(self, contents: bytes) -> None: ...
+
+def stop_callbacks() -> None: ...

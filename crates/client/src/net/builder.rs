@@ -114,7 +114,8 @@ impl ClientBuilder {
     }
 
     /// Checks the settings, and leaves connecting to the first call. So a program can start while
-    /// its server is down.
+    /// its server is down. Until the client has connected once, a call does not wait for a server
+    /// that cannot be reached.
     pub fn connect_lazy(self) -> Result<Client<Lazy>, Error> {
         let upstream = |to| Upstream::new(to, SharedFloor::default());
         let upstreams = self.endpoints()?.into_iter().map(upstream).collect();

@@ -17,6 +17,7 @@ use tokio_tungstenite::{WebSocketStream, client_async_with_config};
 use zeroize::Zeroizing;
 
 use super::proxy::Proxy;
+use super::tcp::SignalFree;
 use super::tls::Authorities;
 use crate::session::MAX_MESSAGE_LEN;
 use crate::{Error, Unavailable, Untrusted};
@@ -99,6 +100,7 @@ impl Endpoint {
             None => TcpStream::connect((&*self.host, self.port)).await?,
         };
         stream.set_nodelay(true).ok();
+        let stream = SignalFree(stream);
         Ok(match &self.tls {
             Some((connector, name)) => Box::new(connector.connect(name.clone(), stream).await?),
             None => Box::new(stream),

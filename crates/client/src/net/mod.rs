@@ -7,6 +7,7 @@ mod driver;
 mod endpoint;
 mod proxy;
 mod release;
+mod tcp;
 mod tls;
 mod upstream;
 
@@ -16,7 +17,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::try_join_all;
 
-use crate::session::{Inquiry, check_shards};
+use crate::session::{Inquiry, Retry, check_shards};
 use crate::{Answer, DictionaryInfo, Error, Identifier, Item, Policy, Term};
 pub use builder::ClientBuilder;
 use driver::Driver;
@@ -77,7 +78,8 @@ impl<State> Client<State> {
 
     /// Returns the dictionary once the client has a connection to each server. It sends no query.
     ///
-    /// Like [`ClientBuilder::connect`], it does not wait for a server that cannot be reached.
+    /// Like [`ClientBuilder::connect`], it does not wait for a server that cannot be reached. A
+    /// server can time all that you do between this and your first query.
     pub async fn ready(&self) -> Result<DictionaryInfo, Error> {
         let connections = self.upstreams.iter().map(|upstream| {
             self.settings.retry_connecting(move || upstream.reconnect(&self.settings))
@@ -104,7 +106,7 @@ impl<State> Client<State> {
     /// A term that cannot be read, or whose kind the dictionary lacks, gets an error of its own. It
     /// costs a query all the same, so the server learns only how many terms there are.
     pub async fn look_up(&self, terms: &[Term<'_>]) -> Result<Vec<Result<Answer, Error>>, Error> {
-        let inquiry = Inquiry::look_up(terms, self.last_dictionary(), self.settings.retry());
+        let inquiry = Inquiry::look_up(terms, self.last_dictionary(), self.retry());
         self.run(inquiry).await.finish_each()
     }
 
@@ -119,7 +121,7 @@ impl<State> Client<State> {
     /// and one version answers all of them. Make the items before you connect, or the server sees
     /// how long that took.
     pub async fn check_all(&self, items: &[Item]) -> Result<Vec<Answer>, Error> {
-        self.run(Inquiry::check(items, self.settings.retry())).await.finish()
+        self.run(Inquiry::check(items, self.retry())).await.finish()
     }
 
     /// Asks about one identifier.
@@ -133,7 +135,7 @@ impl<State> Client<State> {
     /// If the dictionary is replaced meanwhile, some answers can come from the old version and some
     /// from the new. Each names [its own](Answer::dictionary_version).
     pub async fn query_all(&self, identifiers: &[Identifier]) -> Result<Vec<Answer>, Error> {
-        self.run(Inquiry::query(identifiers, self.settings.retry())).await.finish()
+        self.run(Inquiry::query(identifiers, self.retry())).await.finish()
     }
 
     /// Like [`Self::query_all`], for identifiers that you chose by the kinds of this
@@ -144,7 +146,11 @@ impl<State> Client<State> {
         dictionary: &DictionaryInfo,
         identifiers: &[Identifier],
     ) -> Result<Vec<Answer>, Error> {
-        self.run(Inquiry::query_for(dictionary, identifiers, self.settings.retry())).await.finish()
+        self.run(Inquiry::query_for(dictionary, identifiers, self.retry())).await.finish()
+    }
+
+    fn retry(&self) -> Retry {
+        self.settings.retry().has_connected(self.upstreams.iter().all(Upstream::has_connected))
     }
 
     fn run<'a>(&'a self, inquiry: Inquiry<'a>) -> impl Future<Output = Inquiry<'a>> {

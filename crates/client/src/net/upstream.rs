@@ -40,6 +40,10 @@ impl Upstream {
         Some(self.latest()?.with_session(|session| session.dictionary().clone()))
     }
 
+    pub(super) fn has_connected(&self) -> bool {
+        lock(&self.connection).is_some()
+    }
+
     pub(super) fn usable(&self) -> Option<Arc<Connection>> {
         self.latest().filter(|connection| connection.is_usable())
     }

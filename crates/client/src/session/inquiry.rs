@@ -88,8 +88,8 @@ impl<'a> Inquiry<'a> {
     /// Asks about terms, which it reads for the kinds of the dictionary that answers. End it with
     /// [`finish_each`](Self::finish_each).
     ///
-    /// `likely` is the dictionary that the client last saw. The terms are read for it at once, where
-    /// no server can time that. If they must be read after connecting, the inquiry rounds that time
+    /// `likely` is the dictionary that the client last saw. The terms are read for it at once, before
+    /// the call sends anything. If they must be read after connecting, the inquiry rounds that time
     /// up to 10 ms, 40 ms, 160 ms and so on.
     pub fn look_up(terms: &'a [Term<'a>], likely: Option<DictionaryInfo>, retry: Retry) -> Self {
         let mut question = Question::Terms { terms, expanded: None };
@@ -122,6 +122,7 @@ impl<'a> Inquiry<'a> {
         if connected.is_some_and(|dictionary| self.question.expand_for(&dictionary)) {
             self.log = AnswerLog::new(self.question.queries().len());
             if matches!(self.question, Question::Terms { .. }) {
+                self.retry.note_asking(elapsed);
                 // The next call tells how long the reading took. A new try follows the pause.
                 (self.fan_out, self.reading_since) = (None, Some(elapsed));
                 return Some(Action::Sleep(Duration::ZERO));

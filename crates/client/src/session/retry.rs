@@ -29,6 +29,8 @@ pub struct Retry {
     /// When the present spell of connecting began, and how long the earlier ones took.
     connecting_since: Option<Duration>,
     spent_connecting: Duration,
+    /// Whether a server that cannot be reached is waited for.
+    has_connected: bool,
     /// No replica below the policy's own least version is waited for.
     min_version: u64,
     backoff: ExponentialBuilder,
@@ -55,6 +57,13 @@ impl Retry {
         Self { connect_timeout: timeout.into(), ..self }
     }
 
+    /// Says whether the client has ever reached all its servers. If not, a server that cannot be
+    /// reached ends the call, so that a wrong address shows at once.
+    #[must_use]
+    pub fn has_connected(self, has_connected: bool) -> Self {
+        Self { has_connected, ..self }
+    }
+
     /// How long one try at connecting may take. It is half the limit, so that a replica that hangs
     /// leaves time for another.
     pub fn time_for_connection(&self) -> Duration {
@@ -72,6 +81,7 @@ impl Retry {
             connect_timeout: None,
             connecting_since: Some(Duration::ZERO),
             spent_connecting: Duration::ZERO,
+            has_connected: true,
             min_version,
             backoff,
             pauses: backoff.build(),
@@ -100,10 +110,8 @@ impl Retry {
         error: Error,
         elapsed: Duration,
     ) -> Result<Duration, Error> {
-        match error {
-            Error::Unavailable(Unavailable::Connect(_)) => Err(error),
-            _ => self.pause_after(error, elapsed),
-        }
+        self.has_connected = false;
+        self.pause_after(error, elapsed)
     }
 
     /// How long to sleep before the next try, or the error if there is to be none.
@@ -117,6 +125,7 @@ impl Retry {
                 let lag = elapsed.saturating_sub(*self.lagging_since.get_or_insert(elapsed));
                 version >= self.min_version && lag < LONGEST_LAG
             }
+            Error::Unavailable(Unavailable::Connect(_)) => self.has_connected,
             _ => error.is_transient(),
         };
         let Some(pause) = self.pauses.next().filter(|_| may_pass) else { return Err(error) };

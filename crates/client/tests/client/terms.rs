@@ -42,7 +42,8 @@ fn reading_that_a_server_could_time_is_rounded_up() {
     let of_texts = MemoryServer::new(holding(1, &[Kind::TEXT])).session.dictionary().clone();
     for likely in [None, Some(of_texts)] {
         let mut servers = [MemoryServer::new(version(2))];
-        let mut inquiry = Inquiry::look_up(&terms, likely, retry());
+        let mut inquiry =
+            Inquiry::look_up(&terms, likely, retry().connect_timeout(Duration::from_millis(9)));
         let mut next = |ms| {
             let action = inquiry.next_action(Duration::from_millis(ms))?;
             act(action, &mut inquiry, &mut servers).map(|()| action).ok()

@@ -13,12 +13,14 @@ use clap::{Arg, ArgAction, Command};
 const COMMANDS: [&str; 5] = ["query", "scan", "password", "agent", "load"];
 
 /// Each flag's id, and its variable.
-const OF_SERVER: [(&str, &str); 11] = [
-    ("server", "CIRCLEGAME_SERVER"),
+const OF_PINS: [(&str, &str); 4] = [
     ("provider", "CIRCLEGAME_PROVIDER"),
     ("name", "CIRCLEGAME_NAME"),
     ("min_version", "CIRCLEGAME_MIN_VERSION"),
     ("max_age", "CIRCLEGAME_MAX_AGE"),
+];
+const OF_SERVER: [(&str, &str); 7] = [
+    ("server", "CIRCLEGAME_SERVER"),
     ("policy", "CIRCLEGAME_POLICY"),
     ("allow_simulated", "CIRCLEGAME_ALLOW_SIMULATED"),
     ("ca_file", "CIRCLEGAME_CA_FILE"),
@@ -38,8 +40,13 @@ pub(crate) fn attach(cli: Command) -> Command {
                 && flags.value_source(id) == Some(ValueSource::CommandLine)
         })
     };
-    let variables =
-        [(!is_typed("dictionary"), &OF_SERVER[..]), (!is_typed("server"), &OF_DICTIONARY)];
+    // Beside a server's variable, the pins are that server's.
+    let has_server = env::var_os(OF_SERVER[0].1).is_some_and(|urls| !urls.is_empty());
+    let variables = [
+        (!(is_typed("dictionary") && has_server), &OF_PINS[..]),
+        (!is_typed("dictionary"), &OF_SERVER),
+        (!is_typed("server"), &OF_DICTIONARY),
+    ];
     let variables = variables.into_iter().filter(|(is_open, _)| *is_open).flat_map(|(_, all)| all);
     let is_blank = |name: &str| env::var_os(name).is_some_and(|value| value.is_empty());
     let open: Vec<_> = variables.filter(|(id, name)| !is_typed(id) && !is_blank(name)).collect();

@@ -63,7 +63,7 @@ impl Target {
 
     /// Runs the dictionary in this process.
     pub(crate) fn start(args: &Args) -> Result<Self> {
-        Ok(Self::Local(Box::new(args.start_local()?)))
+        Ok(Self::Local(Box::new(args.start_local(0)?)))
     }
 
     pub(crate) fn dictionary(&self) -> DictionaryInfo {
@@ -112,7 +112,8 @@ impl Args {
         Ok(Some(more.iter().fold(self.trust.client(url, policy)?, ClientBuilder::shard)))
     }
 
-    fn start_local(&self) -> Result<Local> {
+    /// It refuses a version below `floor`, as well as below --min-version.
+    fn start_local(&self, floor: u64) -> Result<Local> {
         let pinned = self.trust.pinned()?;
         let keys = trust::open_keys(&self.dictionary_key)?;
         let shards = self.dictionary.iter().map(|path| open_dictionary(path));
@@ -125,6 +126,7 @@ impl Args {
         );
         let policy = pinned.unwrap_or_else(|| Local::trusting(first));
         let policy = self.trust.refine(policy).allow_simulated().allow_paged();
+        let policy = policy.min_version(floor.max(self.trust.min_version.unwrap_or(0)));
         let engine = self.engine.unwrap_or_default().into();
         let patches = shards.iter().filter_map(|shard| shard.patch());
         let needs = patches.map(|patch| patch.info().file_len() as usize * MEMORY_PER_PATCH_BYTE);

@@ -30,7 +30,21 @@ fn archives_and_mail_are_opened() {
     let forwarded =
         mail("b", &format!("Content-Type: message/rfc822\r\n\r\n{}", attached(IN_BASE64)));
     let from_milter = format!("From clamav-milter\n{}", attached(IN_BASE64));
-    for message in [attached(IN_BASE64), attached(QUOTED), forwarded, from_milter] {
+    let plain = attached(IN_BASE64);
+    let spelt = ["base64 ", "\r\n BASE64 (x)", "\"base64\";"].map(|it| plain.replace("base64", it));
+    let saved =
+        ["\u{feff}", "\r\n", "1234  \n", ">From a\n"].map(|prefix| format!("{prefix}{plain}"));
+    let others = [
+        attached(QUOTED),
+        forwarded,
+        from_milter,
+        plain.replace("\r\n", "\n"),
+        plain.replace("Hello", "--a--not the end"),
+        plain.replace("Hello", "--a--"),
+        // As it would be stored with other line ends.
+        attached("quoted-printable\r\n\r\nbad =E9=0A=00contents"),
+    ];
+    for message in others.into_iter().chain(spelt).chain(saved) {
         assert_eq!(agent.stream(message.as_bytes()), FOUND, "{message}");
         desk.write("message", message);
         let path = desk.path("message").display().to_string();
@@ -48,14 +62,19 @@ fn archives_and_mail_are_opened() {
     for unreadable in [
         zip(&[("OK", b"good")])[..50].to_vec(),
         attached("base64\r\n\r\n!?").into_bytes(),
+        plain.replace("base64", "x-uuencode").into_bytes(),
+        plain.replace("boundary=a", "boundary=a (comment)").into_bytes(),
+        plain.replace("latin1", "latin1\r\nContent-Transfer-Encoding: 7bit").into_bytes(),
+        plain.replace("latin1", &";".repeat(1 << 20)).into_bytes(),
+        format!("From a\nSubject: one\n\nHello\n\nFrom b\n{plain}").into_bytes(),
         "Content-Type: message/rfc822\n\n".repeat(99).into_bytes(),
         mail("a", &"\n--a\n".repeat(70_000)).into_bytes(),
     ] {
         let reply = agent.stream(&unreadable);
         assert!(reply.ends_with(". ERROR") && !reply.contains("OK"), "{reply}");
     }
-    let plain = desk.agent(&format!("--clamd 127.0.0.1:0 --no-archives {}", server.target));
-    assert_eq!([plain.stream(&archive), plain.stream(BAD)], ["stream: OK", FOUND]);
+    let shut = desk.agent(&format!("--clamd 127.0.0.1:0 --no-archives {}", server.target));
+    assert_eq!([shut.stream(&archive), shut.stream(BAD)], ["stream: OK", FOUND]);
 }
 
 #[test]
@@ -64,6 +83,7 @@ fn commands_come_in_each_form_and_in_sessions() {
     let say = |request: &[u8]| exchange(&agent.clamd, request);
     let pings = [&b"PING"[..], b"PING\r\n", b"nPING\n", b"zPING\0"].map(say);
     assert_eq!(pings, ["PONG\n", "PONG\n", "PONG\n", "PONG\0"]);
+    assert_eq!(say(b"nVERSION\n").split('/').count(), 3);
     let session = [&b"zIDSESSION\0zPING\0"[..], &instream(BAD), &instream(b"good"), b"zEND\0"];
     assert_eq!(say(&session.concat()), format!("1: PONG\02: {FOUND}\03: stream: OK\0"));
 

@@ -63,7 +63,7 @@ fn a_malformed_or_oversized_request_is_refused_and_holds_up_no_other() {
     let _stalled: Vec<_> = (0..50)
         .map(|_| {
             let mut stream = TcpStream::connect(&agent.http).unwrap();
-            write!(stream, "{}\r\n\r\n{{", head(2000)).unwrap();
+            write!(stream, "{}\r\n\r\n{{", head(1 << 20)).unwrap();
             stream
         })
         .collect();
@@ -83,6 +83,8 @@ fn a_malformed_or_oversized_request_is_refused_and_holds_up_no_other() {
         assert_eq!((status, &reply["status"]), (expected, &json!("error")), "{reply}");
         assert!(!reply.to_string().contains("271828"));
     }
+    let chunked = "POST /v1/query HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked";
+    assert_eq!(agent.request(chunked, "c\r\n{\"items\":[]}\r\n0\r\n\r\n").0, 200);
     // No body follows, so these come before any is read.
     assert_eq!(agent.request(&head((16 << 20) + 1), "").0, 413);
     assert_eq!(agent.request(&head(1 << 60), "").0, 413);

@@ -40,6 +40,8 @@ fn a_dictionary_in_the_agent_is_followed() {
     desk.run("patch apps.cgd --add new.txt --key apps.key").exits(0);
     assert_eq!(ask().1["results"][0]["value"], "new");
     assert_eq!(agent.stream(BAD), "stream: Circlegame.files FOUND");
+    std::fs::remove_file(desk.path("apps.cgd.patch")).unwrap();
+    assert!(ask().1["error"].as_str().unwrap().contains("too old"));
     desk.write("apps.cgd", "damaged");
     assert_eq!(ask().0, 502);
     assert_eq!(agent.request("GET /readyz HTTP/1.1\r\nHost: localhost", "").0, 503);
@@ -79,6 +81,7 @@ fn existing_software_works_unchanged() {
                 ["all/good", "all/bad", "all"].into_iter().zip(codes).map(move |it| (config, it))
             }) {
                 let (found, text) = run("clamdscan", &format!("-c {config}.conf{mode} {path}"));
+                assert!(code != 2 || text.contains("ERROR"), "{text}");
                 assert_eq!(found, code, "{config}{mode} {path}: {text}");
                 assert_eq!(text.contains("all/bad: Circlegame.files FOUND"), code == 1, "{text}");
             }

@@ -37,6 +37,8 @@ fn a_flag_overrides_the_environment() {
         assert_eq!(done.status.code(), Some(code), "{more:?} {flags}: {done:?}");
         assert!(!format!("{done:?}").contains("s3cret"));
     }
+    let mut pinned = desk.command("scan list.txt --dictionary apps.cgd");
+    assert_eq!(pinned.env("CIRCLEGAME_NAME", "other").output().unwrap().status.code(), Some(2));
     let mut scan = desk.command("scan list.txt");
     assert!(scan.env("CIRCLEGAME_DICTIONARY", "apps.cgd").output().unwrap().status.success());
 }

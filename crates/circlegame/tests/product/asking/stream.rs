@@ -14,7 +14,7 @@ fn desk(list: &str, flags: &str) -> Desk {
 fn each_line_gets_one_line_before_the_next_is_read() {
     let desk = desk(&(hex(1) + "\n"), "");
     let mut query = Process(desk.spawn(QUERY));
-    for (line, status) in [(hex(1), "listed"), (String::new(), "error"), (hex(2), "clear")] {
+    for (line, status) in [(String::new(), "error"), (hex(1), "listed"), (hex(2), "clear")] {
         assert_eq!(query.converse(&line), format!("{line}: {status}"));
     }
     assert_eq!(query.0.wait().unwrap().code(), Some(2));
@@ -24,7 +24,11 @@ fn each_line_gets_one_line_before_the_next_is_read() {
     assert!(statuses.iter().map(|it| it == "listed").eq((0..5000).map(|n| n == 1)));
     desk.pipe(QUERY, "a\nb\n").fails_with("line 2");
     desk.pipe(QUERY, "").fails_with("no identifier");
-    desk.pipe(QUERY, &"a".repeat(5 << 20)).fails_with("longer than 4 MiB");
+    let long = desk.pipe(QUERY, &format!("{}\n{}\n", "a".repeat(5 << 20), hex(1)));
+    assert_eq!(
+        long.fails_with("longer than 4 MiB").stdout,
+        format!(": error\n{}: listed\n", hex(1))
+    );
     desk.run(&format!("{QUERY} other")).fails_with("give - and no other");
 }
 

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use circlegame_client::{Error, Unavailable, Untrusted};
+use circlegame_client::{Client, Error, Unavailable, Untrusted};
 
 use super::mock::{Mock, OnConnect, ask};
-use crate::fixtures::{items, version, versions};
+use crate::fixtures::{items, policy, version, versions};
 
 const SHORT: Duration = Duration::from_millis(300);
 
@@ -19,6 +19,14 @@ async fn a_lazy_client_connects_at_its_first_call() {
     assert_eq!(versions(&client.query_all(&items(0..200)).await.unwrap()), [1]);
     assert_eq!(client.ready().await.unwrap().version(), 1);
     assert_eq!(mock.state().sessions, 1);
+}
+
+#[tokio::test]
+async fn a_wrong_address_ends_the_first_call_at_once() {
+    let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let builder = Client::builder(format!("ws://{address}"), policy()).timeout(Duration::MAX);
+    let error = builder.connect_lazy().unwrap().query_all(&items(0..1)).await.unwrap_err();
+    assert!(matches!(error, Error::Unavailable(Unavailable::Connect(_))));
 }
 
 #[tokio::test]

@@ -12,6 +12,7 @@ use std::thread;
 
 use anyhow::{Context, Result, ensure};
 use circlegame::FileHasher;
+use jiff::Timestamp;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
@@ -21,7 +22,7 @@ use super::listener::{Listener, Stream};
 use crate::scan::hashing::{self, Settings};
 use crate::scan::records::Records;
 use crate::target::LiveTarget;
-use verdicts::{Verdict, Verdicts};
+use verdicts::Verdicts;
 use wire::Connection;
 
 const VERSION: &str = concat!("circlegame ", env!("CARGO_PKG_VERSION"));
@@ -60,9 +61,9 @@ impl Scanner {
                 b"IDSESSION" => connection.start_session(),
                 b"END" => break,
                 b"PING" => connection.reply("PONG")?,
-                b"VERSION" => connection.reply(VERSION)?,
+                b"VERSION" => connection.reply(&self.version())?,
                 b"VERSIONCOMMANDS" => {
-                    connection.reply(&format!("{VERSION}| COMMANDS: {COMMANDS}"))?
+                    connection.reply(&format!("{}| COMMANDS: {COMMANDS}", self.version()))?
                 }
                 // The dictionary is followed without being told.
                 b"RELOAD" => connection.reply("RELOADING")?,
@@ -73,9 +74,11 @@ impl Scanner {
                         Ok(chunks.finish().map(|()| records)?)
                     });
                     // The next command's start is lost with the rest of the stream.
-                    if let Err(error) = chunks.finish() {
-                        let why = verdicts.err().unwrap_or(error.into());
-                        return connection.refuse(&Verdict::Error(why).line(b"stream"));
+                    if chunks.is_too_long() {
+                        // Clients know this line.
+                        return connection.refuse("INSTREAM size limit exceeded. ERROR");
+                    } else if chunks.finish().is_err() {
+                        return connection.refuse(&Verdicts::line(verdicts, b"stream"));
                     }
                     connection.reply(&Verdicts::line(verdicts, b"stream"))?;
                 }
@@ -99,6 +102,14 @@ impl Scanner {
             }
         }
         Ok(())
+    }
+
+    /// As clamd has it, with the dictionary's version and date in place of its database's.
+    fn version(&self) -> String {
+        let dictionary = self.runtime.block_on(self.target.ready());
+        let (version, built_at) = dictionary.map_or((0, 0), |it| (it.version(), it.built_at().0));
+        let date = Timestamp::from_second(built_at as i64).unwrap_or_default();
+        format!("{VERSION}/{version}/{}", date.strftime("%a %b %e %T %Y"))
     }
 
     /// Hashes first, so that the server sees neither how long that takes nor how much it finds.

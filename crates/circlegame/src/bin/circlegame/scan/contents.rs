@@ -157,9 +157,9 @@ impl FileScanner<'_, '_> {
             }
         });
         let as_mail = match (self.settings.opens_mail && mail::is_start(&start), &mut copy, file) {
-            (true, Some(Ok(copy)), _) => mail::read(self, copy),
+            (true, Some(Ok(copy)), _) => mail::read(self, &start, copy),
             (true, Some(Err(error)), _) => Err(io::Error::new(error.kind(), error.to_string())),
-            (true, None, Some(file)) => mail::read(self, file),
+            (true, None, Some(file)) => mail::read(self, &start, file),
             _ => Ok(()),
         };
         let opened = match (detector.hint(starts_as_zip), copy, file) {

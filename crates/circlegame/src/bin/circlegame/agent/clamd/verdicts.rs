@@ -18,7 +18,7 @@ pub(super) struct Verdicts {
 }
 
 /// What is said of one file with all its members.
-pub(super) enum Verdict {
+enum Verdict {
     Clear,
     /// With the value of the first hit.
     Listed(Option<String>),
@@ -98,7 +98,7 @@ impl Verdict {
     }
 
     /// Clients search the line for `OK`, `FOUND` and its last colon, so no stranger's text has those.
-    pub(super) fn line(&self, name: &[u8]) -> String {
+    fn line(&self, name: &[u8]) -> String {
         let name = escaped(name);
         match self {
             Self::Clear => format!("{name}: OK"),
@@ -112,7 +112,9 @@ impl Verdict {
                 )
             }
             Self::Error(error) => {
-                let why = escaped(format!("{error:#}").to_lowercase()).replace(": ", ", ");
+                let why = escaped(format!("{error:#}").to_lowercase())
+                    .replace(": ", ", ")
+                    .replace(':', " ");
                 format!("{name}: {why}. ERROR")
             }
         }

@@ -8,12 +8,17 @@ use std::time::{Duration, Instant};
 
 use socket2::Socket;
 
+use crate::agent::IO_TIMEOUT;
+
 /// A word and a path.
 const MAX_COMMAND_LEN: u64 = 8 << 10;
 
 const CUT_SHORT: &str = "the stream is cut short";
 
 const MAX_STREAM_LEN: u64 = 1 << 30;
+
+/// The bytes that earn a stream one more second. It holds a place among the scans while it comes.
+const LEAST_RATE: u64 = 64 << 10;
 
 /// How long a refused client may go on sending, so that it does not lose the reply to a reset.
 const LINGER: Duration = Duration::from_secs(1);
@@ -37,7 +42,10 @@ struct Receiver {
 pub(super) struct Chunks<'a> {
     input: &'a mut BufReader<Receiver>,
     left_in_chunk: u64,
+    /// With all of the present chunk.
     total: u64,
+    /// When its first bytes were wanted.
+    start: Option<Instant>,
     /// Once it has ended, rightly or not.
     end: Option<Result<(), &'static str>>,
 }
@@ -87,7 +95,7 @@ impl Connection {
     }
 
     pub(super) fn chunks(&mut self) -> Chunks<'_> {
-        Chunks { input: &mut self.input, left_in_chunk: 0, total: 0, end: None }
+        Chunks { input: &mut self.input, left_in_chunk: 0, total: 0, start: None, end: None }
     }
 
     /// The file that follows `FILDES` with one byte, and its name in the reply.
@@ -149,14 +157,22 @@ impl Chunks<'_> {
         self.end.unwrap_or(Err(CUT_SHORT)).map_err(io::Error::other)
     }
 
+    pub(super) fn is_too_long(&self) -> bool {
+        self.total > MAX_STREAM_LEN
+    }
+
     fn read_next(&mut self, buffer: &mut [u8]) -> Result<usize, &'static str> {
+        let earned = Duration::from_secs((self.total - self.left_in_chunk) / LEAST_RATE);
+        if self.start.get_or_insert_with(Instant::now).elapsed() > IO_TIMEOUT + earned {
+            return Err("the stream comes too slowly");
+        }
         if self.left_in_chunk == 0 {
             let mut len = [0; 4];
             self.input.read_exact(&mut len).map_err(|_| CUT_SHORT)?;
             self.left_in_chunk = u32::from_be_bytes(len).into();
             self.total += self.left_in_chunk;
-            if self.total > MAX_STREAM_LEN {
-                return Err("INSTREAM size limit exceeded, which is 1 GiB");
+            if self.is_too_long() {
+                return Err("the stream is too long");
             } else if self.left_in_chunk == 0 {
                 return Ok(0);
             }

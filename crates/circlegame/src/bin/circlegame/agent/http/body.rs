@@ -3,14 +3,15 @@
 use std::fmt;
 use std::sync::Arc;
 
-use axum::body::{Bytes, HttpBody, to_bytes};
+use axum::body::{Bytes, HttpBody};
 use axum::extract::Request;
 use axum::http::StatusCode;
+use futures_util::StreamExt;
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 use zeroize::Zeroizing;
 
 use super::Refusal;
@@ -55,11 +56,13 @@ pub(super) enum ItemText<'a> {
 pub(super) struct Budget(Arc<Semaphore>);
 
 /// A request's share of the [`Budget`].
-pub(super) struct Charge(OwnedSemaphorePermit);
+pub(super) struct Charge {
+    _permit: Option<OwnedSemaphorePermit>,
+}
 
 struct ChargedReply {
     text: Zeroizing<String>,
-    _permit: OwnedSemaphorePermit,
+    _charge: Charge,
 }
 
 impl QueryRequest<'_> {
@@ -89,30 +92,46 @@ impl Default for Budget {
 }
 
 impl Budget {
-    /// Waits for room, and then reads the body.
-    pub(super) async fn read(&self, request: Request) -> Result<(Bytes, Charge), Refusal> {
+    /// Reads the body. Once that has more than the free length, it waits for room.
+    pub(super) async fn read(
+        &self,
+        request: Request,
+    ) -> Result<(Zeroizing<Vec<u8>>, Charge), Refusal> {
         let too_large = || {
-            let why = format!("the body is cut short, or larger than {} MiB", MAX_LEN >> 20);
+            let why = format!("the body is larger than {} MiB", MAX_LEN >> 20);
             Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, why)
         };
-        let body = request.into_body();
-        let len = body.size_hint().upper().unwrap_or(MAX_LEN as u64);
-        let len = usize::try_from(len).ok().filter(|len| *len <= MAX_LEN).ok_or_else(too_large)?;
-        let charge = if len <= FREE_LEN { 0 } else { len.min(FULL_CHARGE) };
-        let permit = timeout(IO_TIMEOUT, self.0.clone().acquire_many_owned(charge as u32)).await;
-        let Ok(Ok(permit)) = permit else {
-            return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the agent is busy"));
-        };
-        let bytes = timeout(IO_TIMEOUT, to_bytes(body, len)).await;
         let too_slow = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly");
-        Ok((bytes.map_err(too_slow)?.map_err(|_| too_large())?, Charge(permit)))
+        let body = request.into_body();
+        let most = body.size_hint().upper().unwrap_or(MAX_LEN as u64);
+        let most =
+            usize::try_from(most).ok().filter(|len| *len <= MAX_LEN).ok_or_else(too_large)?;
+        let (mut frames, mut deadline) = (body.into_data_stream(), Instant::now() + IO_TIMEOUT);
+        let (mut bytes, mut permit) = (Zeroizing::new(Vec::new()), None);
+        while let Some(frame) = timeout_at(deadline, frames.next()).await.map_err(too_slow)? {
+            let frame = frame.map_err(|_| Refusal::bad("the body is cut short"))?;
+            if bytes.len() + frame.len() > most {
+                return Err(too_large());
+            } else if bytes.len() + frame.len() > FREE_LEN && permit.is_none() {
+                permit = Some(self.charge(most).await?);
+                deadline = Instant::now() + IO_TIMEOUT;
+            }
+            bytes.extend_from_slice(&frame);
+        }
+        Ok((bytes, Charge { _permit: permit }))
+    }
+
+    async fn charge(&self, len: usize) -> Result<OwnedSemaphorePermit, Refusal> {
+        let permit = self.0.clone().acquire_many_owned(len.min(FULL_CHARGE) as u32);
+        let permit = timeout(IO_TIMEOUT, permit).await.ok().and_then(Result::ok);
+        permit.ok_or_else(|| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the agent is busy"))
     }
 }
 
 impl Charge {
     /// A reply that holds the charge for as long as its client leaves it unread.
     pub(super) fn until_sent(self, text: String) -> Bytes {
-        Bytes::from_owner(ChargedReply { text: text.into(), _permit: self.0 })
+        Bytes::from_owner(ChargedReply { text: text.into(), _charge: self })
     }
 }
 
