@@ -6,7 +6,19 @@ use pyo3::prelude::*;
 /// Whether one item is listed, and with what value. It is true if the item is listed. Its repr shows
 /// neither, so that logs and tracebacks stay clean.
 #[pyclass(frozen, module = "circlegame")]
-pub(crate) struct Answer(pub(crate) circlegame_client::Answer);
+pub(crate) struct Answer(circlegame_client::Answer);
+
+impl Answer {
+    /// It is kept from the cycle collector, which would take a fifth of a large batch's time.
+    #[allow(unsafe_code)]
+    pub(crate) fn object(py: Python<'_>, answer: circlegame_client::Answer) -> PyResult<Py<PyAny>> {
+        let object = Py::new(py, Self(answer))?;
+        // SAFETY: the object is alive, and has the collector's header, as every `pyclass` has. It holds
+        // no other object, so it is in no cycle.
+        unsafe { pyo3::ffi::PyObject_GC_UnTrack(object.as_ptr().cast()) };
+        Ok(object.into_any())
+    }
+}
 
 #[pymethods]
 impl Answer {

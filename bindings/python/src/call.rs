@@ -15,13 +15,15 @@ use tokio::time::timeout;
 
 use crate::answer::Answer;
 use crate::background::Background;
-use crate::{UnavailableError, UsageError, exception};
+use crate::{ItemError, UnavailableError, UsageError, exception};
 
 /// How often a waiting call lets Python handle its signals, such as Ctrl-C.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(crate) enum Outcome {
     Answers(Vec<Result<circlegame_client::Answer, Error>>),
+    /// The first term that has no answer, by its index.
+    BadItem(usize, Error),
     Dictionary(Description),
 }
 
@@ -100,9 +102,12 @@ impl Call {
 fn convert(py: Python<'_>, outcome: Result<Outcome, Error>) -> PyResult<Py<PyAny>> {
     match outcome.map_err(|error| exception(error.into()))? {
         Outcome::Dictionary(header) => serde_json::json!(header).to_string().into_py_any(py),
+        Outcome::BadItem(index, why) => {
+            Err(ItemError::new_err(format!("the item at index {index}: {why}")))
+        }
         Outcome::Answers(outcomes) => {
             let each = outcomes.into_iter().map(|outcome| match outcome {
-                Ok(answer) => Answer(answer).into_py_any(py),
+                Ok(answer) => Answer::object(py, answer),
                 Err(error) => Ok(exception(error.into()).into_value(py).into_any()),
             });
             PyList::new(py, each.collect::<PyResult<Vec<_>>>()?)?.into_py_any(py)

@@ -13,12 +13,14 @@ use circlegame_client::{Item, Lazy};
 use per_process::PerProcess;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyString};
-use zeroize::Zeroizing;
 
 pyo3::import_exception!(circlegame._errors, ItemError);
 pyo3::import_exception!(circlegame._errors, UnavailableError);
 pyo3::import_exception!(circlegame._errors, UntrustedError);
 pyo3::import_exception!(circlegame._errors, UsageError);
+
+/// That of a SHA-256 in hex.
+const USUAL_ITEM_LEN: usize = 64;
 
 type Inner = circlegame_client::Client<Lazy>;
 
@@ -48,25 +50,32 @@ impl Client {
         Ok(Call::new(async move { Ok(Outcome::Dictionary((&client.ready().await?).into())) }))
     }
 
+    /// With `all_or_none`, a bad item fails the call.
     fn look_up(
         &self,
         items: &Bound<'_, PyList>,
         kind: Option<&str>,
         region: Option<&str>,
+        all_or_none: bool,
     ) -> PyResult<Call> {
         let (client, reading) = (self.inner()?, Reading::new(kind, region).map_err(exception)?);
-        // A copy, since the call runs without the GIL. It is sized first, so that it leaves no other.
-        let mut bounds = vec![0];
-        for item in items {
-            bounds.push(bounds[bounds.len() - 1] + with_bytes(&item, <[u8]>::len)?);
-        }
-        let mut texts = Zeroizing::new(Vec::with_capacity(bounds[bounds.len() - 1]));
+        // A copy, since the call runs without the GIL.
+        let mut texts = Vec::with_capacity(items.len() * USUAL_ITEM_LEN);
+        let mut bounds = Vec::with_capacity(items.len() + 1);
+        bounds.push(0);
         for item in items {
             with_bytes(&item, |bytes| texts.extend_from_slice(bytes))?;
+            bounds.push(texts.len());
         }
         Ok(Call::new(async move {
             let terms = bounds.windows(2).map(|ends| reading.term(&texts[ends[0]..ends[1]]));
-            Ok(Outcome::Answers(client.look_up(&terms.collect::<Vec<_>>()).await?))
+            let outcomes = client.look_up(&terms.collect::<Vec<_>>()).await?;
+            let mut errors =
+                (0..).zip(&outcomes).filter_map(|(index, it)| Some((index, it.as_ref().err()?)));
+            Ok(match errors.next().filter(|_| all_or_none) {
+                Some((index, error)) => Outcome::BadItem(index, error.clone()),
+                None => Outcome::Answers(outcomes),
+            })
         }))
     }
 
@@ -111,7 +120,7 @@ impl FileHasher {
 
 /// Python's own error for a `str` that is not Unicode would hold the item.
 fn with_bytes<T>(item: &Bound<'_, PyAny>, read: impl FnOnce(&[u8]) -> T) -> PyResult<T> {
-    if let Ok(text) = item.cast::<PyString>() {
+    if let Ok(text) = item.cast_exact::<PyString>().or_else(|_| item.cast()) {
         return match text.to_str() {
             Ok(text) => Ok(read(text.as_bytes())),
             Err(_) => {

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import IO, Any
 
-from ._base import BaseClient, Outcome, Source, answers, hash_file, only
+from ._base import BaseClient, Outcome, Source, hash_file, only
 from ._core import Answer, Call, stop_callbacks
 from ._dictionary import Dictionary, from_json
 
@@ -29,7 +29,8 @@ class AsyncClient(BaseClient):
         self, items: Iterable[str | bytes], *, kind: str | None = None, region: str | None = None
     ) -> list[Answer]:
         """As `Client.query_many`."""
-        return answers(await _run(self._look_up(items, kind, region)))
+        answers: list[Answer] = await _run(self._look_up(items, kind, region, all_or_none=True))
+        return answers
 
     async def query_each(
         self, items: Iterable[str | bytes], *, kind: str | None = None, region: str | None = None

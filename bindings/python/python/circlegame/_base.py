@@ -82,12 +82,19 @@ class BaseClient:
         self._core.close()
 
     def _look_up(
-        self, items: Iterable[str | bytes], kind: str | None, region: str | None
+        self,
+        items: Iterable[str | bytes],
+        kind: str | None,
+        region: str | None,
+        *,
+        all_or_none: bool = False,
     ) -> _core.Call:
         # Its letters would each be asked about, and be clear.
         if isinstance(items, str | bytes):
             raise UsageError("give a list of items, or call query() for one")
-        return self._core.look_up(list(items), kind, region)
+        return self._core.look_up(
+            items if type(items) is list else list(items), kind, region, all_or_none
+        )
 
 
 def _each(given: Source | Iterable[Source] | None) -> list[Source]:
@@ -142,12 +149,3 @@ def only(outcomes: list[Outcome]) -> Answer:
     if isinstance(outcomes[0], ItemError):
         raise outcomes[0]
     return outcomes[0]
-
-
-def answers(outcomes: list[Outcome]) -> list[Answer]:
-    """Raises the first error among them."""
-    found = [outcome for outcome in outcomes if type(outcome) is Answer]
-    if len(found) < len(outcomes):
-        index = next(n for n, outcome in enumerate(outcomes) if isinstance(outcome, ItemError))
-        raise ItemError(f"the item at index {index}: {outcomes[index]}")
-    return found

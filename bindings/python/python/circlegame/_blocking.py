@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import IO
 
-from ._base import BaseClient, Outcome, Source, answers, hash_file, only
+from ._base import BaseClient, Outcome, Source, hash_file, only
 from ._core import Answer
 from ._dictionary import Dictionary, from_json
 
@@ -29,7 +29,8 @@ class Client(BaseClient):
         self, items: Iterable[str | bytes], *, kind: str | None = None, region: str | None = None
     ) -> list[Answer]:
         """Asks about many items at once. It raises ItemError if any cannot be asked about."""
-        return answers(self._look_up(items, kind, region).wait())
+        answers: list[Answer] = self._look_up(items, kind, region, all_or_none=True).wait()
+        return answers
 
     def query_each(
         self, items: Iterable[str | bytes], *, kind: str | None = None, region: str | None = None

@@ -11,6 +11,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(10);
 /// their kinds.
 pub(super) struct TermQueries {
     pub(super) queries: Vec<Identifier>,
+    /// The places of those that are networks. A miss says nothing of their parts.
+    networks: Vec<usize>,
     /// Each term that has a stand-in for its query, by its place.
     faults: Vec<(usize, TermFault)>,
 }
@@ -23,10 +25,11 @@ enum TermFault {
 impl TermQueries {
     pub(super) fn new(terms: &[Term<'_>], dictionary: &DictionaryInfo) -> Self {
         let (held, stand_in) = (dictionary.askable_kinds(), stand_in(dictionary));
-        let mut faults = Vec::new();
+        let (mut faults, mut networks) = (Vec::new(), Vec::new());
         let query = |(place, term): (usize, &Term<'_>)| {
             let fault = match term.identify(&held) {
                 Ok(query) if held.contains(&query.kind()) || dictionary.holds(query.kind()) => {
+                    networks.extend((query.kind() == Kind::NETWORK).then_some(place));
                     return query;
                 }
                 Ok(query) => TermFault::KindMissing(query.kind()),
@@ -35,7 +38,7 @@ impl TermQueries {
             faults.push((place, fault));
             stand_in.clone()
         };
-        Self { queries: terms.iter().enumerate().map(query).collect(), faults }
+        Self { queries: terms.iter().enumerate().map(query).collect(), networks, faults }
     }
 
     /// From the answers to the queries to an outcome for each term.
@@ -44,11 +47,14 @@ impl TermQueries {
         answers: Vec<Answer>,
         dictionary: &DictionaryInfo,
     ) -> Vec<Result<Answer, Error>> {
-        let outcome = |(answer, query): (Answer, &Identifier)| match query.kind() {
-            Kind::NETWORK if !answer.is_listed() => Err(Error::PartOfNetwork),
-            _ => Ok(answer),
-        };
-        let mut outcomes: Vec<_> = answers.into_iter().zip(&self.queries).map(outcome).collect();
+        // First, so that a large batch reuses their memory.
+        drop(self.queries);
+        let mut outcomes: Vec<_> = answers.into_iter().map(Ok).collect();
+        for place in self.networks {
+            if outcomes[place].as_ref().is_ok_and(|answer| !answer.is_listed()) {
+                outcomes[place] = Err(Error::PartOfNetwork);
+            }
+        }
         for (place, fault) in self.faults {
             outcomes[place] = Err(match fault {
                 TermFault::Unreadable(error) => error.into(),

@@ -47,7 +47,9 @@ impl<'a> Term<'a> {
         if let Some(kind) = self.kind.or((held == [Kind::TEXT]).then_some(Kind::TEXT)) {
             return self.parse(kind);
         }
-        let whole = String::from_utf8_lossy(self.text);
+        // The lossy conversion is several times slower.
+        let whole = str::from_utf8(self.text)
+            .map_or_else(|_| String::from_utf8_lossy(self.text), Into::into);
         let text = trim(&whole);
         let is_hash = is_hash(text);
         let form = match (!is_hash).then(|| Kind::of_form(&refang(text))).flatten() {
@@ -61,7 +63,11 @@ impl<'a> Term<'a> {
             Kind::DOMAIN if is_hash => false,
             kind => !Self::BY_FORM_ALONE.contains(&kind) || form == Some(kind),
         };
-        let mut fits = held.iter().filter(is_possible).filter_map(|kind| self.parse(*kind).ok());
+        let parse = |kind: &Kind| match is_hash && *kind != Kind::TEXT {
+            true => Identifier::parse(*kind, text).ok(),
+            false => self.parse(*kind).ok(),
+        };
+        let mut fits = held.iter().filter(is_possible).filter_map(parse);
         let has_only_names = || {
             held.contains(&Kind::DOMAIN) && !Kind::OF_FILES.iter().any(|kind| held.contains(kind))
         };

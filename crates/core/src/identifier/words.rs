@@ -10,14 +10,11 @@ pub fn trim(text: &str) -> &str {
     text.trim_matches(is_space)
 }
 
-/// The hex digits at the start.
-pub fn hex_len(text: &str) -> usize {
-    text.bytes().take_while(u8::is_ascii_hexdigit).count()
-}
-
 /// Whether it has the form of an MD5, a SHA-1 or a SHA-256.
 pub fn is_hash(text: &str) -> bool {
-    matches!(text.len(), 32 | 40 | 64) && hex_len(text) == text.len()
+    // With no early exit, so that it is vectorised.
+    let is_hex = || text.bytes().fold(true, |all, byte| all & byte.is_ascii_hexdigit());
+    matches!(text.len(), 32 | 40 | 64) && is_hex()
 }
 
 /// Like [`str::strip_prefix`], for a prefix in ASCII.

@@ -1,8 +1,6 @@
 //! What several formats share: padding, comments, and the look of a hash.
 
-pub(super) use circlegame_core::words::{
-    hex_len, is_hash, is_space, strip_prefix_in_any_case, trim,
-};
+pub(super) use circlegame_core::words::{is_hash, is_space, strip_prefix_in_any_case, trim};
 
 use super::network::has_scheme;
 
@@ -34,6 +32,10 @@ pub(super) fn is_comment(line: &str) -> bool {
 
 pub(super) fn has_odd_quote(line: &str) -> bool {
     !memchr::memchr_iter(b'"', line.as_bytes()).count().is_multiple_of(2)
+}
+
+pub(super) fn hex_len(text: &str) -> usize {
+    text.bytes().take_while(u8::is_ascii_hexdigit).count()
 }
 
 pub(super) fn starts_with_hash(text: &str) -> bool {
