@@ -8,15 +8,41 @@ use pyo3::prelude::*;
 #[pyclass(frozen, module = "circlegame")]
 pub(crate) struct Answer(circlegame_client::Answer);
 
+/// Makes the objects of one call's answers. A call with several asks about terms, which have no kind.
+#[derive(Default)]
+pub(crate) struct Answers {
+    /// Without values, one version has only these two: a miss and a hit.
+    shared: Option<(u64, [Option<Py<Answer>>; 2])>,
+}
+
+impl Answers {
+    pub(crate) fn object(
+        &mut self,
+        py: Python<'_>,
+        answer: circlegame_client::Answer,
+    ) -> PyResult<Py<Answer>> {
+        if answer.value().is_some() {
+            return Answer::untracked(py, answer);
+        }
+        let version = answer.dictionary_version();
+        self.shared.take_if(|(shared, _)| *shared != version);
+        let (_, both) = self.shared.get_or_insert((version, [None, None]));
+        Ok(match &mut both[usize::from(answer.is_listed())] {
+            Some(object) => object.clone_ref(py),
+            none => none.insert(Answer::untracked(py, answer)?).clone_ref(py),
+        })
+    }
+}
+
 impl Answer {
     /// It is kept from the cycle collector, which would take a fifth of a large batch's time.
     #[allow(unsafe_code)]
-    pub(crate) fn object(py: Python<'_>, answer: circlegame_client::Answer) -> PyResult<Py<PyAny>> {
+    fn untracked(py: Python<'_>, answer: circlegame_client::Answer) -> PyResult<Py<Self>> {
         let object = Py::new(py, Self(answer))?;
         // SAFETY: the object is alive, and has the collector's header, as every `pyclass` has. It holds
         // no other object, so it is in no cycle.
         unsafe { pyo3::ffi::PyObject_GC_UnTrack(object.as_ptr().cast()) };
-        Ok(object.into_any())
+        Ok(object)
     }
 }
 

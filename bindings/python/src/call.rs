@@ -13,7 +13,7 @@ use pyo3::types::PyList;
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
 
-use crate::answer::Answer;
+use crate::answer::Answers;
 use crate::background::Background;
 use crate::{ItemError, UnavailableError, UsageError, exception};
 
@@ -106,8 +106,9 @@ fn convert(py: Python<'_>, outcome: Result<Outcome, Error>) -> PyResult<Py<PyAny
             Err(ItemError::new_err(format!("the item at index {index}: {why}")))
         }
         Outcome::Answers(outcomes) => {
+            let mut answers = Answers::default();
             let each = outcomes.into_iter().map(|outcome| match outcome {
-                Ok(answer) => Answer::object(py, answer),
+                Ok(answer) => answers.object(py, answer).map(Py::into_any),
                 Err(error) => Ok(exception(error.into()).into_value(py).into_any()),
             });
             PyList::new(py, each.collect::<PyResult<Vec<_>>>()?)?.into_py_any(py)

@@ -39,9 +39,10 @@ def test_an_answer_has_its_details_and_prints_none(client):
     assert dictionary.version == hit.version and dictionary.built_at < dictionary.expires_at
 
 
-def test_a_batch_keeps_its_order_and_names_a_bad_item_by_its_place(client):
-    answers = client.query_many(HIT if n % 7 == 0 else MISS for n in range(10_000))
-    assert [answer.listed for answer in answers] == [n % 7 == 0 for n in range(10_000)]
+def test_a_batch_keeps_its_order_and_names_a_bad_item_by_its_place(client, without_values):
+    for asked in [client, circlegame.Client(**without_values)]:
+        answers = asked.query_many(HIT if n % 7 == 0 else MISS for n in range(10_000))
+        assert [answer.listed for answer in answers] == [n % 7 == 0 for n in range(10_000)]
     assert client.query_many([]) == []
     items = [HIT.upper(), "secret\udc80", "a.example", MISS.encode()]
     each = client.query_each(items)
