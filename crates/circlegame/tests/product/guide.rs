@@ -69,8 +69,11 @@ fn follow(title: &str) {
     let guide = guide();
     let section = guide.split("\n## ").find(|section| section.starts_with(title)).unwrap();
     let free_port = || free_address().split_off("127.0.0.1:".len());
-    let ports = ["7878", "7879", "3310", "5300"].into_iter();
-    let section = ports.fold(section.to_owned(), |text, port| text.replace(port, &free_port()));
+    // Marked first, since a free port's digits can hold those of a later one.
+    let ports = [("7878", "¹"), ("7879", "²"), ("3310", "³"), ("5300", "⁴")];
+    let marked =
+        ports.iter().fold(section.to_owned(), |text, (port, mark)| text.replace(port, mark));
+    let section = ports.iter().fold(marked, |text, (_, mark)| text.replace(mark, &free_port()));
     let (folder, mut commands) = (tempfile::tempdir().unwrap(), 0);
     let mut shell = Shell::start(folder.path());
     for part in section.split("```").collect::<Vec<_>>().chunks_exact(2) {

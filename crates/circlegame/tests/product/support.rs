@@ -5,6 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::process::{Child, ChildStderr, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use circlegame::{Answer, Builder, Dictionary, Identifier, Policy, SecretKey};
@@ -228,9 +229,13 @@ pub(crate) fn exchange(address: &str, request: impl AsRef<[u8]>) -> String {
     String::from_utf8_lossy(&reply).into()
 }
 
-/// An address on loopback at which nothing listens.
+/// An address on loopback at which nothing listens. It lies below the ports that the system hands out,
+/// so no other test's server takes it.
 pub(crate) fn free_address() -> String {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let next = || std::process::id() % 100 * 200 + TAKEN.fetch_add(1, Ordering::Relaxed);
+    let addresses = std::iter::repeat_with(|| format!("127.0.0.1:{}", 10_000 + next() % 20_000));
+    addresses.take(1000).find(|address| TcpListener::bind(address).is_ok()).unwrap()
 }
 
 pub(crate) fn sha256(contents: impl AsRef<[u8]>) -> String {

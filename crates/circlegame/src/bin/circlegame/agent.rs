@@ -15,9 +15,9 @@ use anyhow::{Context, Result};
 use circlegame::Region;
 use hickory_proto::rr::Name;
 
+use crate::live_target::LiveTarget;
 use crate::signals::{Signal, Signals};
-use crate::target::{self, LiveTarget};
-use crate::{log, open_files};
+use crate::{log, open_files, target};
 use listener::Listener;
 
 /// How long a client may take over a request's bytes, or leave a reply unread.

@@ -10,6 +10,7 @@ mod environment;
 mod examples;
 mod inspect;
 mod keygen;
+mod live_target;
 mod load;
 mod log;
 mod made_up;

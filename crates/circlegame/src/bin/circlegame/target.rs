@@ -1,7 +1,5 @@
 //! Where queries go: to a server, or to a dictionary in this process.
 
-mod live;
-
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -12,7 +10,6 @@ use circlegame::{
 
 use crate::options::{EngineName, open_dictionary};
 use crate::trust;
-pub(crate) use live::LiveTarget;
 
 /// A command runs too few cycles to gain from a copy of a large table, so it leaves no room for one.
 const LOCAL_MEMORY: usize = 128 << 20;
@@ -30,7 +27,7 @@ pub(crate) struct Args {
     server: Vec<String>,
     /// A dictionary to ask in this process, in place of a server. Repeat it for each shard
     #[arg(long, value_name = "FILE", conflicts_with_all = ["policy", "token_file", "ca_file", "proxy"])]
-    dictionary: Vec<PathBuf>,
+    pub(crate) dictionary: Vec<PathBuf>,
     /// The key file of a secret --dictionary. It can be repeated
     #[arg(long, value_name = "KEYFILE", conflicts_with = "server")]
     dictionary_key: Vec<PathBuf>,
@@ -113,7 +110,7 @@ impl Args {
     }
 
     /// It refuses a version below `floor`, as well as below --min-version.
-    fn start_local(&self, floor: u64) -> Result<Local> {
+    pub(crate) fn start_local(&self, floor: u64) -> Result<Local> {
         let pinned = self.trust.pinned()?;
         let keys = trust::open_keys(&self.dictionary_key)?;
         let shards = self.dictionary.iter().map(|path| open_dictionary(path));

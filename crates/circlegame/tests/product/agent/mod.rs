@@ -6,7 +6,7 @@ mod http;
 
 use serde_json::json;
 
-use crate::support::{Agent, Desk, Serving, sha256};
+use crate::support::{Agent, Desk, Serving, free_address, sha256};
 
 const LISTENERS: &str = "--clamd 127.0.0.1:0 --dns 127.0.0.1:0 --zone dbl.test";
 const BAD: &[u8] = b"bad \xe9\r\n\0contents";
@@ -25,7 +25,7 @@ fn desk() -> Desk {
 
 fn start() -> (Desk, Serving, Agent) {
     let desk = desk();
-    let server = desk.serve("apps.cgd");
+    let server = desk.serve_at("apps.cgd", &free_address());
     let agent = desk.agent(&format!("{LISTENERS} --log-level debug {}", server.target));
     (desk, server, agent)
 }

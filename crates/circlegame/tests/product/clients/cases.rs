@@ -69,7 +69,8 @@ fn shards(desk: &Desk, connect: Connect<'_>) {
     desk.write("counted.txt", (1..=12).map(|n| format!("pässword{n} {n}\n")).collect::<String>());
     let flags = "--format counted-passwords --value count --shards 2";
     desk.run(&format!("build counted.txt {flags} --key apps.key --output set.cgd")).exits(0);
-    let [first, second] = [0, 1].map(|index| desk.serve(&format!("set.{index}-of-2.cgd")));
+    let [first, second] =
+        [0, 1].map(|index| desk.serve_at(&format!("set.{index}-of-2.cgd"), &free_address()));
     let mut ask = connect(desk, &of(&[&second, &first]));
     for n in 1..=12 {
         assert_eq!(ask("password", &format!("pässword{n}")), format!("listed {n}"));
@@ -112,7 +113,8 @@ fn outages(desk: &Desk, connect: Connect<'_>) {
 
 fn updates(desk: &Desk, connect: Connect<'_>) {
     desk.write("old.cgd", desk.read("apps.cgd"));
-    let server = desk.serve("apps.cgd");
+    let address = free_address();
+    let server = desk.serve_at("apps.cgd", &address);
     let mut ask = connect(desk, &of(&[&server]));
     assert_eq!(ask("query", MISS), "clear");
     // The new build has another kind too, for which the item must be read.
@@ -123,7 +125,6 @@ fn updates(desk: &Desk, connect: Connect<'_>) {
     desk.run("patch apps.cgd --add urgent.txt --key apps.key").exits(0);
     assert_eq!(changed(&mut ask, MISS, "clear"), "listed urgent");
 
-    let address = server.url.replace("ws://", "");
     drop(server);
     let _rolled_back = desk.serve_at("old.cgd", &address);
     fails(ask("query", MISS), "too old");

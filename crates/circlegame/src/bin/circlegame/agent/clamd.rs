@@ -19,9 +19,9 @@ use tokio::time::timeout;
 
 use super::IO_TIMEOUT;
 use super::listener::{Listener, Stream};
+use crate::live_target::LiveTarget;
 use crate::scan::hashing::{self, Settings};
 use crate::scan::records::Records;
-use crate::target::LiveTarget;
 use verdicts::Verdicts;
 use wire::Connection;
 

@@ -14,7 +14,7 @@ use tokio::time::timeout;
 
 use super::IO_TIMEOUT;
 use super::listener::{Listener, Stream};
-use crate::target::LiveTarget;
+use crate::live_target::LiveTarget;
 use zone::Zone;
 
 /// A question takes under 300 bytes, and its options and padding not many more.

@@ -21,9 +21,9 @@ use zeroize::Zeroizing;
 
 use super::IO_TIMEOUT;
 use super::listener::Listener;
+use crate::live_target::LiveTarget;
 use crate::query::finding::Finding;
 use crate::query::output::{Details, Name, Status, json};
-use crate::target::LiveTarget;
 use body::{Budget, PasswordRequest, QueryRequest};
 
 const MAX_HEAD_LEN: usize = 16 << 10;

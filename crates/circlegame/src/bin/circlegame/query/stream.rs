@@ -11,8 +11,8 @@ use tokio::runtime::Runtime;
 use super::Args;
 use super::finding::Finding;
 use super::output::{Name, Output, report};
+use crate::live_target::LiveTarget;
 use crate::options;
-use crate::target::LiveTarget;
 
 /// Twice the longest URL.
 const MAX_LINE_LEN: u64 = 4 << 20;

@@ -4,11 +4,11 @@ use std::io;
 
 use anyhow::{Error, Result, anyhow};
 
+use crate::live_target::LiveTarget;
 use crate::query::finding::{Finding, StoredValue};
 use crate::query::output::Status;
 use crate::scan::records::{FileInfo, Records};
 use crate::spool::Spool;
-use crate::target::LiveTarget;
 use crate::terminal::escaped;
 
 /// A finding for each file and member.

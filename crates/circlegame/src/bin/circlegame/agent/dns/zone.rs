@@ -14,9 +14,9 @@ use hickory_proto::serialize::binary::BinDecodable;
 use tokio::time::timeout;
 
 use super::MAX_QUERY_LEN;
+use crate::live_target::LiveTarget;
 use crate::query::finding::{Finding, StoredValue};
 use crate::query::output::Status;
-use crate::target::LiveTarget;
 use crate::terminal::escaped;
 
 /// No resolver may keep an answer, or the server would not see a repeated question.
