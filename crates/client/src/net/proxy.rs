@@ -22,7 +22,7 @@ pub(super) struct Proxy(Intercept);
 impl Proxy {
     pub(super) fn new(url: &str) -> Result<Self, Error> {
         let is_known = ["socks5://", "socks5h://", "http://"].iter().any(|it| url.starts_with(it));
-        let for_all = Matcher::builder().all(url).build();
+        let for_all = Matcher::builder().all(url).build_strict().map_err(|_| BAD_URL)?;
         let proxy = for_all.intercept(&Uri::from_static("http://server"));
         proxy.filter(|it| is_known && it.uri().port().is_some()).map(Self).ok_or(BAD_URL)
     }
