@@ -1,7 +1,9 @@
 //! The steps to a session with one server, and the session.
 
 use circlegame_bindings::Description;
-use circlegame_client::session::{self as core, Attested, Connecting, Entropy, check_shards};
+use circlegame_client::session::{
+    self as core, Attested, Connecting, Entropy, check_shards_on_connecting,
+};
 use circlegame_client::{Assurance, DictionaryInfo, EvidenceType};
 use serde_json::json;
 use wasm_bindgen::prelude::wasm_bindgen;
@@ -136,9 +138,6 @@ impl ShardSet {
 
     /// Throws unless they hold one whole list, or will once an update has rolled out.
     pub fn check(self) -> Result<(), Failure> {
-        match check_shards(&self.0) {
-            Err(error) if !error.is_transient() => Err(error.into()),
-            _ => Ok(()),
-        }
+        Ok(check_shards_on_connecting(&self.0)?)
     }
 }

@@ -15,6 +15,7 @@ use tokio::time::timeout;
 
 use crate::answer::Answers;
 use crate::background::Background;
+use crate::per_process::PerProcess;
 use crate::{ItemError, UnavailableError, UsageError, exception};
 
 /// How often a waiting call lets Python handle its signals, such as Ctrl-C.
@@ -33,8 +34,8 @@ type Work = Pin<Box<dyn Future<Output = Result<Outcome, Error>> + Send>>;
 pub(crate) struct Call {
     /// The mutex only makes it `Sync`.
     work: Option<Mutex<Work>>,
-    /// Once it runs in the background, with the process that runs it.
-    task: Option<(u32, AbortHandle)>,
+    /// Once it runs in the background.
+    task: Option<PerProcess<AbortHandle>>,
 }
 
 impl Call {
@@ -72,7 +73,7 @@ impl Call {
         let (work, background) = (self.take()?, Background::get(py)?);
         background.check_running()?;
         let work = background.runtime.spawn(work);
-        self.task = Some((process::id(), work.abort_handle()));
+        self.task = Some(PerProcess::new(work.abort_handle()));
         // A task of its own, so that a panic or a cancellation is reported too.
         background.runtime.spawn(async move {
             let ended = work.await;
@@ -91,9 +92,8 @@ impl Call {
     }
 
     fn cancel(&mut self) {
-        match self.task.take() {
-            Some((process, task)) if process == process::id() => task.abort(),
-            of_parent => std::mem::forget(of_parent),
+        if let Some(task) = self.task.take().as_ref().and_then(PerProcess::own) {
+            task.abort();
         }
     }
 }

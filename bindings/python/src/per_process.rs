@@ -17,10 +17,19 @@ impl<T> PerProcess<T> {
 
     /// This process's own value. In a child, `renew` first makes that from the parent's.
     pub(crate) fn get(&mut self, renew: impl FnOnce(&T) -> T) -> &T {
-        if self.process != process::id() {
+        if !self.is_own() {
             *self = Self::new(renew(self.value()));
         }
         self.value()
+    }
+
+    /// The value, unless it is the parent's.
+    pub(crate) fn own(&self) -> Option<&T> {
+        self.is_own().then(|| self.value())
+    }
+
+    fn is_own(&self) -> bool {
+        self.process == process::id()
     }
 
     fn value(&self) -> &T {
@@ -30,7 +39,7 @@ impl<T> PerProcess<T> {
 
 impl<T> Drop for PerProcess<T> {
     fn drop(&mut self) {
-        if self.process != process::id() {
+        if !self.is_own() {
             mem::forget(self.value.take());
         }
     }

@@ -17,7 +17,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::try_join_all;
 
-use crate::session::{Inquiry, Retry, check_shards};
+use crate::session::{Inquiry, Retry, check_shards_on_connecting};
 use crate::{Answer, DictionaryInfo, Error, Identifier, Item, Policy, Term};
 pub use builder::ClientBuilder;
 use driver::Driver;
@@ -87,11 +87,8 @@ impl<State> Client<State> {
         let mut dictionaries: Vec<_> = (try_join_all(connections).await?.iter())
             .map(|connection| connection.with_session(|session| session.dictionary().clone()))
             .collect();
-        match check_shards(&dictionaries) {
-            Err(error) if !error.is_transient() => Err(error),
-            // Queries wait for an update that is still rolling out.
-            _ => Ok(dictionaries.swap_remove(0)),
-        }
+        check_shards_on_connecting(&dictionaries)?;
+        Ok(dictionaries.swap_remove(0))
     }
 
     /// A client with the same settings and connections of its own. It accepts no version below one

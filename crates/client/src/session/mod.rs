@@ -124,7 +124,7 @@ pub use inquiry::{Action, Inquiry};
 pub use release::Released;
 pub use requests::{Reply, Session};
 pub use retry::Retry;
-pub use shards::{check_shards, combine};
+pub use shards::{check_shards, check_shards_on_connecting, combine};
 #[doc(hidden)]
 pub use terms::{rest_of_pause, stand_in};
 

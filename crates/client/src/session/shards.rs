@@ -19,6 +19,15 @@ pub(super) struct ShardAnswers {
     pub(super) hits: Result<HomeHits, Error>,
 }
 
+/// Like [`check_shards`], for a client that is connecting. It lets an update pass that is still rolling
+/// out, since queries wait for that.
+pub fn check_shards_on_connecting<'a>(
+    dictionaries: impl IntoIterator<Item = &'a DictionaryInfo>,
+) -> Result<(), Error> {
+    check_shards(dictionaries)
+        .or_else(|error| if error.is_transient() { Ok(()) } else { Err(error) })
+}
+
 /// Gives the answers to one request, from the reply of each shard to it, in any order. It also
 /// takes the one reply of a dictionary that is not in shards.
 ///

@@ -1,6 +1,6 @@
 //! `circlegame scan`
 
-mod archive;
+pub(crate) mod archive;
 mod budget;
 mod contents;
 pub(crate) mod hashing;

@@ -5,12 +5,12 @@ use std::net::{SocketAddr, TcpListener};
 use circlegame::{Client, Dictionary, HostError, Server, Sim};
 
 use super::gate::{GatePoint, gated};
-use super::wire::{ANY_PORT, counted, eventually, http_get, http_status, metric, upgrade};
+use super::wire::{counted, eventually, http_get, http_status, metric, upgrade};
 use crate::support::{item, policy};
 
 /// `bind` tells its port only once it has returned.
 fn free_address() -> SocketAddr {
-    TcpListener::bind(ANY_PORT).unwrap().local_addr().unwrap()
+    crate::support::free_address().parse().unwrap()
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@
 mod verdicts;
 mod wire;
 
-use std::io::{self, Seek, SeekFrom};
+use std::io::{self, Seek};
 use std::path::Path;
 use std::sync::Arc;
 use std::thread;
@@ -20,6 +20,7 @@ use tokio::time::timeout;
 use super::IO_TIMEOUT;
 use super::listener::{Listener, Stream};
 use crate::live_target::LiveTarget;
+use crate::scan::archive::keeping_position;
 use crate::scan::hashing::{self, Settings};
 use crate::scan::records::Records;
 use verdicts::Verdicts;
@@ -115,11 +116,9 @@ impl Scanner {
     /// Hashes first, so that the server sees neither how long that takes nor how much it finds.
     fn scan(&self, hash: impl FnOnce(&Settings) -> Result<Records>) -> Result<Verdicts> {
         let turn = self.runtime.block_on(async { timeout(IO_TIMEOUT, self.scans.acquire()).await });
-        let turn = turn.ok().context("the agent is busy")?;
+        let _turn = turn.ok().context("the agent is busy")?;
         let records = hash(&self.settings)?;
-        let verdicts = self.runtime.block_on(Verdicts::ask(records, &self.target));
-        drop(turn);
-        verdicts
+        self.runtime.block_on(Verdicts::ask(records, &self.target))
     }
 }
 
@@ -140,11 +139,10 @@ fn hash_path(path: &[u8], is_local: bool, settings: &Settings) -> Result<Records
 }
 
 /// The client shares the place in the file, which is often its end, and may go on from there.
-fn hash_open_file(name: &str, mut file: std::fs::File, settings: &Settings) -> Result<Records> {
+fn hash_open_file(name: &str, file: std::fs::File, settings: &Settings) -> Result<Records> {
     ensure!(file.metadata()?.is_file(), "it is no regular file");
-    let position = file.stream_position()?;
-    file.rewind()?;
-    let records = hashing::stream(name, &file, settings);
-    file.seek(SeekFrom::Start(position))?;
-    Ok(records?)
+    Ok(keeping_position(file, |file| {
+        file.rewind()?;
+        hashing::stream(name, file, settings)
+    })?)
 }

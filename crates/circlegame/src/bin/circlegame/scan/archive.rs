@@ -6,7 +6,7 @@ pub(super) mod mail;
 pub(super) mod tar;
 pub(super) mod zip;
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, Read, Seek, SeekFrom};
 
 const CUT_SHORT: &str = "it is cut short";
 
@@ -35,6 +35,16 @@ impl Read for Unreadable {
     fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
         Err(io::Error::other(self.0.clone()))
     }
+}
+
+/// Lets `read` move about, and then puts the position back, for the input's other reader.
+pub(crate) fn keeping_position<S: Seek, T>(
+    mut input: S,
+    read: impl FnOnce(&mut S) -> io::Result<T>,
+) -> io::Result<T> {
+    let position = input.stream_position()?;
+    let outcome = read(&mut input);
+    input.seek(SeekFrom::Start(position)).and(outcome)
 }
 
 /// Steps over padding, and says whether anything follows it.

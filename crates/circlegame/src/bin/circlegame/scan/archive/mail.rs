@@ -8,7 +8,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::mem;
 use std::sync::{Mutex, PoisonError};
 
-use super::Unreadable;
+use super::{Unreadable, keeping_position};
 use crate::scan::contents::FileScanner;
 use part::{Contents, ENCODING, TYPE, decode, lines, split, with_line_ends};
 
@@ -35,12 +35,11 @@ pub(crate) fn is_start(start: &[u8]) -> bool {
 pub(crate) fn read(
     scan: &mut FileScanner<'_, '_>,
     start: &[u8],
-    mut input: impl Read + Seek,
+    input: impl Read + Seek,
 ) -> io::Result<()> {
-    let (position, prefix_len) = (input.stream_position()?, prefix_len(start));
+    let prefix_len = prefix_len(start);
     let has_envelope = start[prefix_len..].starts_with(ENVELOPE);
-    let outcome = read_from(scan, prefix_len as u64, has_envelope, &mut input);
-    input.seek(SeekFrom::Start(position)).and(outcome)
+    keeping_position(input, |input| read_from(scan, prefix_len as u64, has_envelope, input))
 }
 
 /// What an editor or a mail program saves before a message: a byte order mark, blank lines, the

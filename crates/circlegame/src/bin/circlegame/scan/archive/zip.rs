@@ -13,7 +13,7 @@ use memchr::memmem;
 use zip::ZipArchive;
 use zip::result::ZipError;
 
-use super::{SizedMember, Unreadable};
+use super::{SizedMember, Unreadable, keeping_position};
 use crate::scan::budget::CountingReader;
 use crate::scan::contents::FileScanner;
 
@@ -86,12 +86,10 @@ pub(crate) fn is_start(start: &[u8]) -> bool {
 /// Leaves the file's position where it was, for its other reader.
 pub(crate) fn read_file(
     scan: &mut FileScanner<'_, '_>,
-    mut file: &File,
+    file: &File,
     hint: ZipHint,
 ) -> io::Result<()> {
-    let position = file.stream_position()?;
-    let outcome = read(scan, BufReader::new(file), hint);
-    file.seek(SeekFrom::Start(position)).and(outcome)
+    keeping_position(file, |file| read(scan, BufReader::new(file), hint))
 }
 
 pub(crate) fn read(
