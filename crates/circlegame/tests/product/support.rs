@@ -1,7 +1,7 @@
 //! Made-up lists, and a way to run the command.
 
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::process::{Child, ChildStderr, Command, Stdio};
@@ -235,7 +235,8 @@ pub(crate) fn free_address() -> String {
     static TAKEN: AtomicU32 = AtomicU32::new(0);
     let next = || std::process::id() % 100 * 200 + TAKEN.fetch_add(1, Ordering::Relaxed);
     let addresses = std::iter::repeat_with(|| format!("127.0.0.1:{}", 10_000 + next() % 20_000));
-    addresses.take(1000).find(|address| TcpListener::bind(address).is_ok()).unwrap()
+    // Not a trial bind, whose socket another test's child would hold between its fork and its exec.
+    addresses.take(1000).find(|address| TcpStream::connect(address).is_err()).unwrap()
 }
 
 pub(crate) fn sha256(contents: impl AsRef<[u8]>) -> String {

@@ -1,6 +1,7 @@
 //! What a server answers during its first load.
 
 use std::net::{SocketAddr, TcpListener};
+use std::time::Duration;
 
 use circlegame::{Client, Dictionary, HostError, Server, Sim};
 
@@ -47,5 +48,11 @@ async fn a_first_load_that_fails_gives_its_error_and_frees_the_port() {
     let address = free_address();
     let server = Server::builder_with(|| Dictionary::from_bytes(b"junk"), Sim::new());
     assert!(matches!(server.bind(address).await, Err(HostError::Open(_))));
-    TcpListener::bind(address).unwrap();
+    // Another test's child holds a copy of the socket until its exec. This wait blocks the runtime,
+    // so a task that still held the port would never let go.
+    let is_free = (0..500).any(|_| {
+        std::thread::sleep(Duration::from_millis(20));
+        TcpListener::bind(address).is_ok()
+    });
+    assert!(is_free);
 }
