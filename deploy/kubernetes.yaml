@@ -17,8 +17,8 @@ spec:
     metadata:
       labels: { app.kubernetes.io/name: circlegame }
     spec:
-      # Above `serve --drain-timeout`.
-      terminationGracePeriodSeconds: 30
+      # Above the pause of `preStop` and `serve --drain-timeout` together.
+      terminationGracePeriodSeconds: 35
       automountServiceAccountToken: false
       # Or a Service would set CIRCLEGAME_* variables, which the server reads as settings.
       enableServiceLinks: false
@@ -41,10 +41,14 @@ spec:
             - { name: CIRCLEGAME_PROVIDER, value: /providers }
             - { name: CIRCLEGAME_TOKEN_FILE, value: /tokens/tokens }
             - { name: CIRCLEGAME_WORKERS, value: "1" }
-            # It protects nothing. A hardware back end also needs its device plugin's resources.
+            # It protects nothing. kubernetes-sgx.yaml has a back end that does.
             - { name: CIRCLEGAME_BACKEND, value: sim }
           ports:
             - { name: http, containerPort: 7878 }
+          # The signal comes as the endpoint is removed, and an idle server would be gone before that.
+          lifecycle:
+            preStop:
+              exec: { command: [sleep, "5"] }
           readinessProbe:
             httpGet: { path: /readyz, port: http }
             periodSeconds: 2

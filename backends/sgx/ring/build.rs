@@ -5,6 +5,9 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 fn main() -> Result<(), Box<dyn Error>> {
+    if env::var("CARGO_CFG_TARGET_OS")? == "linux" {
+        return Ok(());
+    }
     println!("cargo::rerun-if-env-changed=RING_SOURCE");
     let source = env::var_os("RING_SOURCE").map(PathBuf::from);
     let source = source.ok_or("set RING_SOURCE to ring's folder, which `cargo metadata` shows")?;

@@ -1,8 +1,9 @@
 //! Runs circlegame's trusted application in the host's own process.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
-use circlegame_host::{Backend, BackendError, Instance};
+use circlegame_host::{Attester, Backend, BackendError, Instance};
 use circlegame_ta::{ChannelKey, Evidence, EvidenceType, Kernel, Parts, Ta, Tee, TeeError};
 use ring::rand::{SecureRandom, SystemRandom};
 use sysinfo::System;
@@ -39,6 +40,16 @@ impl Sim {
     pub fn memory_budget(self, memory_budget: usize) -> Self {
         Self { memory_budget: Some(memory_budget), ..self }
     }
+
+    /// For a process that a TEE protects as a whole. `report` gives what the attester completes.
+    #[doc(hidden)]
+    pub fn start_attested(
+        &self,
+        report: fn(&ChannelKey) -> Evidence,
+        attester: Option<Arc<dyn Attester>>,
+    ) -> Result<Box<dyn Instance>, BackendError> {
+        Ok(Box::new(InProcess { ta: Ta::new(Process { settings: *self, report })?, attester }))
+    }
 }
 
 /// The bytes that this process can still take, within its container's limit.
@@ -60,7 +71,7 @@ impl Default for Sim {
 
 impl Backend for Sim {
     fn start(&self) -> Result<Box<dyn Instance>, BackendError> {
-        Ok(Box::new(InProcess(Ta::new(NoTee(*self))?)))
+        self.start_attested(|_| Evidence { kind: EvidenceType::SIMULATED, data: Vec::new() }, None)
     }
 
     fn expect_instances(&mut self, instances: NonZeroUsize) {
@@ -68,31 +79,41 @@ impl Backend for Sim {
     }
 }
 
-struct InProcess(Ta<NoTee>);
+struct InProcess {
+    ta: Ta<Process>,
+    attester: Option<Arc<dyn Attester>>,
+}
 
 impl Instance for InProcess {
     fn call(&mut self, parts: &[&[u8]]) -> Result<&[u8], BackendError> {
-        Ok(self.0.call(&mut Parts::new(parts)))
+        Ok(self.ta.call(&mut Parts::new(parts)))
+    }
+
+    fn attester(&self) -> Option<Arc<dyn Attester>> {
+        self.attester.clone()
     }
 }
 
-struct NoTee(Sim);
+struct Process {
+    settings: Sim,
+    report: fn(&ChannelKey) -> Evidence,
+}
 
-impl Tee for NoTee {
+impl Tee for Process {
     fn fill_random(&mut self, bytes: &mut [u8]) -> Result<(), TeeError> {
         SystemRandom::new().fill(bytes).map_err(|_| TeeError(1))
     }
 
-    fn attest(&mut self, _: &ChannelKey, _: &[u8]) -> Result<Evidence, TeeError> {
-        Ok(Evidence { kind: EvidenceType::SIMULATED, data: Vec::new() })
+    fn attest(&mut self, key: &ChannelKey, _: &[u8]) -> Result<Evidence, TeeError> {
+        Ok((self.report)(key))
     }
 
     fn memory_budget(&self) -> usize {
-        let Sim { memory_budget, instances, free_memory, .. } = self.0;
+        let Sim { memory_budget, instances, free_memory, .. } = self.settings;
         memory_budget.unwrap_or(LEAST_BUDGET.max(free_memory / 2 / instances))
     }
 
     fn kernel(&self) -> Kernel {
-        self.0.kernel
+        self.settings.kernel
     }
 }

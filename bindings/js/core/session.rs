@@ -101,6 +101,7 @@ impl Session {
         let attestation = self.0.attestation();
         let evidence = match attestation.evidence {
             EvidenceType::SGX => "sgx",
+            EvidenceType::TDX => "tdx",
             EvidenceType::TRUSTZONE => "trustzone",
             _ => "simulated",
         };

@@ -102,7 +102,12 @@ function checkFiles(options) {
 
 /** @param {Verified} verified */
 function describe({ server, evidence, hardware, engine, dictionary }) {
-  const evidences = { sgx: "Intel SGX", trustzone: "Arm TrustZone", simulated: "None" };
+  const evidences = {
+    sgx: "Intel SGX",
+    tdx: "Intel TDX",
+    trustzone: "Arm TrustZone",
+    simulated: "None",
+  };
   const rows = {
     Server: server,
     Evidence: evidences[evidence],

@@ -49,7 +49,7 @@ export interface Answer {
 export interface Verified {
   readonly server: string;
   /** The evidence that the policy accepted. */
-  readonly evidence: "sgx" | "trustzone" | "simulated";
+  readonly evidence: "sgx" | "tdx" | "trustzone" | "simulated";
   /** Whether hardware keeps the queries from the host. */
   readonly hardware: boolean;
   readonly engine: string;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 use std::sync::OnceLock;
 
 use circlegame_client::Policy;
@@ -169,14 +170,33 @@ pub fn grid(dictionary: &Dictionary) -> Grid {
     *table.grid()
 }
 
-/// A moment at which the collateral of [`sgx_sample`] was current.
-pub const SGX_SAMPLE_TIME: UnixTime = UnixTime(1_751_000_000);
+/// A real quote that ships inside the `dcap-qvl` package.
+#[derive(Clone, Copy)]
+pub struct QuoteSample {
+    name: &'static str,
+    /// A moment at which its collateral was current.
+    pub time: UnixTime,
+}
 
-/// The real SGX quote that ships inside the `dcap-qvl` package, and its collateral.
-pub fn sgx_sample() -> [Vec<u8>; 2] {
-    let manifest = Path::new(env!("CARGO_MANIFEST_DIR")).join("Cargo.toml");
-    let folder = package_folder(&manifest, "dcap-qvl").join("sample");
-    ["sgx_quote", "sgx_quote_collateral.json"].map(|name| std::fs::read(folder.join(name)).unwrap())
+/// From an enclave. Like the others, it has collateral from Intel's standard stream.
+pub const SGX_SAMPLE: QuoteSample =
+    QuoteSample { name: "sgx_quote", time: UnixTime(1_751_000_000) };
+/// From a guest, in version 4.
+pub const TDX_SAMPLE: QuoteSample = QuoteSample { name: "tdx_quote", ..SGX_SAMPLE };
+/// From a guest, in version 5. Its collateral names the platform's own certificate.
+pub const TDX_5_SAMPLE: QuoteSample =
+    QuoteSample { name: "tdx_quote_td15ex", time: UnixTime(1_792_000_000) };
+
+impl QuoteSample {
+    /// The quote and its collateral.
+    pub fn read(self) -> [Vec<u8>; 2] {
+        static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+            let manifest = Path::new(env!("CARGO_MANIFEST_DIR")).join("Cargo.toml");
+            package_folder(&manifest, "dcap-qvl").join("sample")
+        });
+        let read = |ending| std::fs::read(FOLDER.join(format!("{}{ending}", self.name))).unwrap();
+        ["", "_collateral.json"].map(read)
+    }
 }
 
 /// Where cargo keeps the source of one of a workspace's dependencies.

@@ -1,20 +1,29 @@
-//! The client against a real SGX quote, which is read from inside the `dcap-qvl` package.
+//! The client against real SGX and TDX quotes, which are read from inside the `dcap-qvl` package.
 
-use circlegame_audit::fixtures::{SGX_SAMPLE_TIME, policy, sgx_sample};
+use circlegame_audit::fixtures::{QuoteSample, SGX_SAMPLE, TDX_5_SAMPLE, TDX_SAMPLE, policy};
 use circlegame_client::session::Connecting;
-use circlegame_client::{Error, QuoteError, UnixTime, Untrusted};
+use circlegame_client::{Error, Identities, QuoteError, UnixTime, Untrusted, VerifiedQuote};
 use circlegame_protocol::message::{Message, Offer, VERSIONS};
+use circlegame_protocol::quote::join;
+use circlegame_protocol::{Evidence, EvidenceType};
 
-const MRENCLAVE_AT: usize = 112;
 const DAY: u64 = 86_400;
 
-/// The sample binds no channel key, so the best that it can get is the error for the last rule.
-fn refusal(quote: &[u8], collateral: &[u8], leniency: &str, now: UnixTime) -> QuoteError {
-    let mrenclave: String =
-        quote[MRENCLAVE_AT..][..32].iter().map(|byte| format!("{byte:02x}")).collect();
-    let file = format!("format = 1\n[[sgx]]\nmrenclave = '{mrenclave}'\n{leniency}");
+/// The samples' collateral is from the standard stream.
+const LENIENCY: &str = "\nmax-tcb-age-days = 730";
+
+fn evidence(sample: QuoteSample) -> Evidence {
+    let [quote, collateral] = sample.read();
+    join(&quote, &collateral)
+}
+
+fn verified(sample: QuoteSample) -> VerifiedQuote {
+    VerifiedQuote::new(&evidence(sample).data, sample.time).unwrap()
+}
+
+/// No sample binds a channel key, so the best that a session can give is the error for the last rule.
+fn refusal(evidence: Evidence, file: &str, now: UnixTime) -> QuoteError {
     let (connecting, _) = Connecting::new(policy().identities(file.parse().unwrap()));
-    let evidence = circlegame_protocol::quote::join(quote, collateral);
     let offer = Offer { version: VERSIONS[0], channel_key: [9; 32], evidence }.encode();
     match connecting.attest(&offer, now, &[1; 96]).err() {
         Some(Error::Untrusted(Untrusted::Evidence(why))) => {
@@ -25,35 +34,97 @@ fn refusal(quote: &[u8], collateral: &[u8], leniency: &str, now: UnixTime) -> Qu
 }
 
 #[test]
-fn the_chain_verifies_at_its_own_date_and_fails_when_altered_or_stale() {
-    let ([quote, collateral], now) = (sgx_sample(), SGX_SAMPLE_TIME);
-    let by_default = refusal(&quote, &collateral, "", now);
-    let QuoteError::TcbStatus { status, advisories, .. } = &by_default else {
-        panic!("{by_default}")
-    };
-    assert_eq!(status, "ConfigurationAndSWHardeningNeeded");
-    assert!(by_default.to_string().contains("INTEL-SA-00615"), "{by_default}");
-    let lenient = format!("tcb-statuses = ['{status}']\nadvisories = {advisories:?}");
-    assert_eq!(refusal(&quote, &collateral, &lenient, now), QuoteError::ChannelKey);
-    let since = |least| {
-        refusal(&quote, &collateral, &format!("{lenient}\nmin-tcb-evaluation = {least}"), now)
-    };
-    assert_eq!(since(17), QuoteError::ChannelKey);
-    assert!(matches!(since(18), QuoteError::OldCollateral { evaluation: 17, .. }));
-
-    let breaks_chain = |quote: &[u8], collateral: &[u8], now| {
-        matches!(refusal(quote, collateral, &lenient, now), QuoteError::Chain(_))
-    };
-    // The header, the measurement, the report data, the signature, its key, and the quoting
-    // enclave's report.
-    for at in [8, MRENCLAVE_AT, 368, 440, 510, 630] {
-        let altered = [&quote[..at], &[quote[at] ^ 1], &quote[at + 1..]].concat();
-        assert!(breaks_chain(&altered, &collateral, now), "byte {at}");
+fn a_real_quote_is_accepted_with_its_own_report_data_and_no_other_channel_key() {
+    use EvidenceType as Type;
+    for (sample, kind) in
+        [(SGX_SAMPLE, Type::SGX), (TDX_SAMPLE, Type::TDX), (TDX_5_SAMPLE, Type::TDX)]
+    {
+        let quote = verified(sample);
+        assert_eq!((quote.kind(), evidence(sample).kind), (kind, kind));
+        let file = quote.policy() + LENIENCY;
+        let identities: Identities = file.parse().unwrap();
+        assert_eq!(identities.judge(&quote, &quote.report_data, sample.time), Ok(()));
+        assert_eq!(refusal(evidence(sample), &file, sample.time), QuoteError::ChannelKey);
     }
-    let flattering = String::from_utf8_lossy(&collateral).replace(status, "UpToDate");
-    assert!(breaks_chain(&quote, flattering.as_bytes(), now));
-    assert!(breaks_chain(&quote[..1000], &collateral, now));
-    assert!(breaks_chain(&quote, &collateral, UnixTime(now.0 + 60 * DAY)));
-    assert!(breaks_chain(&quote, &collateral, UnixTime(now.0 - 60 * DAY)));
-    assert_eq!(refusal(&quote, &collateral[1..], &lenient, now), QuoteError::Malformed);
+}
+
+#[test]
+fn a_guest_needs_each_of_its_measurements_and_its_platform() {
+    let ([quote, _], now) = (TDX_SAMPLE.read(), TDX_SAMPLE.time);
+    // From their places in Intel's layout, and not through the parser that is under test.
+    let places = [("mrtd", 184), ("rtmr0", 376), ("rtmr1", 424), ("rtmr2", 472), ("rtmr3", 520)];
+    let file = |altered: &str| {
+        let field = |(name, at): (&str, usize)| {
+            let mut value = quote[at..][..48].to_vec();
+            value[47] ^= u8::from(name == altered);
+            let hex: String = value.iter().map(|byte| format!("{byte:02x}")).collect();
+            format!("\n{name} = '{hex}'")
+        };
+        format!("format = 1\n[[tdx]]{}{LENIENCY}\n", places.map(field).concat())
+    };
+    let refused = |file: String| refusal(evidence(TDX_SAMPLE), &file, now);
+    assert_eq!(refused(file("")), QuoteError::ChannelKey);
+    for (name, _) in places {
+        assert!(matches!(refused(file(name)), QuoteError::UnknownGuest { .. }), "{name}");
+    }
+    let elsewhere = format!("{}platforms = ['{:032}']", file(""), 0);
+    assert!(matches!(refused(elsewhere), QuoteError::UnknownPlatform { .. }));
+}
+
+#[test]
+fn the_standard_stream_and_a_lower_evaluation_are_refused() {
+    for (sample, number, age) in
+        [(SGX_SAMPLE, 17, 471), (TDX_SAMPLE, 17, 471), (TDX_5_SAMPLE, 20, 427)]
+    {
+        let file = verified(sample).policy();
+        let refused = |file: &str| refusal(evidence(sample), file, sample.time);
+        let QuoteError::OldEvaluation { evaluation, days, .. } = refused(&file) else { panic!() };
+        assert_eq!((evaluation, days), (number, age));
+        let later = file.replace(&format!("= {number}"), &format!("= {}", number + 1)) + LENIENCY;
+        assert!(matches!(refused(&later), QuoteError::OldCollateral { .. }));
+    }
+}
+
+#[test]
+fn a_status_that_is_not_listed_is_refused_with_its_advisories() {
+    let file = verified(SGX_SAMPLE).policy();
+    let strict = file.split_once("tcb-statuses").unwrap().0;
+    let error = refusal(evidence(SGX_SAMPLE), strict, SGX_SAMPLE.time).to_string();
+    assert!(error.contains("is ConfigurationAndSWHardeningNeeded"), "{error}");
+    assert!(error.contains("INTEL-SA-00615"), "{error}");
+}
+
+#[test]
+fn a_quote_fails_when_altered_or_stale() {
+    // The header, a measurement, the report data, the signature, its key, and the quoting enclave's
+    // report. For the guest, its attributes and an RTMR too.
+    let enclave = &[8, 112, 368, 440, 510, 630][..];
+    let guest = &[8, 168, 184, 430, 570, 640, 710, 840][..];
+    for (sample, places) in [(SGX_SAMPLE, enclave), (TDX_SAMPLE, guest)] {
+        let ([quote, collateral], now) = (sample.read(), sample.time);
+        let file = verified(sample).policy() + LENIENCY;
+        let breaks_chain = |quote: &[u8], collateral: &[u8], now| {
+            matches!(refusal(join(quote, collateral), &file, now), QuoteError::Chain(_))
+        };
+        for &at in places {
+            let altered = [&quote[..at], &[quote[at] ^ 1], &quote[at + 1..]].concat();
+            assert!(breaks_chain(&altered, &collateral, now), "byte {at}");
+        }
+        let younger = String::from_utf8_lossy(&collateral).replace("2024-03-13", "2025-05-14");
+        assert!(breaks_chain(&quote, younger.as_bytes(), now));
+        assert!(breaks_chain(&quote[..1000], &collateral, now));
+        assert!(breaks_chain(&quote, &collateral, UnixTime(now.0 + 60 * DAY)));
+        assert!(breaks_chain(&quote, &collateral, UnixTime(now.0 - 60 * DAY)));
+        assert_eq!(refusal(join(&quote, &collateral[1..]), &file, now), QuoteError::Malformed);
+    }
+}
+
+#[test]
+fn one_kind_of_quote_does_not_pass_for_the_other() {
+    let [enclave, guest] = [SGX_SAMPLE, TDX_SAMPLE].map(|it| verified(it).policy() + LENIENCY);
+    let both = enclave + &guest.replace("format = 1", "");
+    for (sample, kind) in [(SGX_SAMPLE, EvidenceType::TDX), (TDX_SAMPLE, EvidenceType::SGX)] {
+        let relabelled = Evidence { kind, ..evidence(sample) };
+        assert_eq!(refusal(relabelled, &both, sample.time), QuoteError::Malformed);
+    }
 }

@@ -29,13 +29,16 @@
 //! | none | [`Identifier`], [`Item`], [`Term`], [`Policy`], and the client without I/O in [`session`] |
 //! | `identities` | [`Identities`]: policy files, and the verifier for TrustZone |
 //! | `client` | that, and [`Client`] and [`blocking::Client`], over WebSocket |
-//! | `sgx-verifier` | SGX entries in policy files |
+//! | `sgx-verifier` | SGX and TDX entries in policy files |
 //! | `phone` | the numbering plans that [`Identifier::phone`] needs |
 //! | `provider` | [`Builder`], [`SecretKey`] and the [`lists`] readers |
 //! | `server` | [`Server`], [`Local`], [`Sim`], and the [`backend`] traits |
+//! | `dcap` | [`Collateral`], which SGX and TDX servers fetch from Intel |
 //! | `cli` (default) | all of these, and the `circlegame` command |
-//! | `sgx` | the `Sgx` back end, which needs `protoc` and OpenSSL's headers to build |
+//! | `sgx` | the `Sgx` back end, which needs `protoc` to build |
 //! | `sgx-emulated` | the `SgxEmulator` back end |
+//! | `tdx` | the `Tdx` back end |
+//! | `teaclave` | the `Teaclave` back end, which links Intel's `libsgx_urts` |
 //! | `trustzone` | the `TrustZone` back end, which links OP-TEE's client library |
 
 #[cfg(feature = "server")]
@@ -56,17 +59,23 @@ pub use circlegame_client::{Board, Identities, IdentitiesError, PinError, TrustZ
 pub use circlegame_client::{Client, ClientBuilder, Connected, Lazy, blocking};
 pub use circlegame_core::header::DictionaryError;
 pub use circlegame_core::{Patch, Purpose, Representation, Shard};
+#[cfg(feature = "dcap")]
+pub use circlegame_dcap::{Collateral, CollateralError, CollateralService};
 #[cfg(feature = "provider")]
 pub use circlegame_provider::{
     BuildError, Builder, Guards, KeyFileError, PatchBuilder, PatchError, PatchReport, Progress,
     RawValue, Report, SecretKey, Signer, lists,
 };
 #[cfg(feature = "sgx")]
-pub use circlegame_sgx::{Collateral, Sgx};
+pub use circlegame_sgx::Sgx;
+#[cfg(feature = "teaclave")]
+pub use circlegame_sgx::Teaclave;
 #[cfg(any(feature = "sgx", feature = "sgx-emulated"))]
 pub use circlegame_sgx::{EnclaveImage, SgxError};
 #[cfg(feature = "sgx-emulated")]
 pub use circlegame_sgx_emulator::SgxEmulator;
+#[cfg(feature = "tdx")]
+pub use circlegame_tdx::{Tdx, TdxError};
 #[cfg(feature = "trustzone")]
 pub use circlegame_trustzone::{TrustZone, TrustZoneError};
 #[cfg(feature = "server")]
@@ -80,6 +89,8 @@ pub use {
 /// outside it, and the `circlegame-ta` crate inside.
 #[cfg(feature = "server")]
 pub mod backend {
-    pub use circlegame_host::{Attester, Backend, BackendError, Instance, MAX_CALL_LEN};
+    pub use circlegame_host::{
+        Attester, Backend, BackendError, DeviceError, Instance, MAX_CALL_LEN,
+    };
     pub use circlegame_ta::{Fault, Kernel, MAX_REPLY_LEN};
 }

@@ -25,10 +25,10 @@ pub use circlegame_core::{
 pub use circlegame_protocol::message::Reason;
 pub use circlegame_protocol::{ChannelKey, Evidence, EvidenceType, ProtocolError};
 pub use error::{Error, ShardError, Unavailable, Untrusted};
-#[cfg(feature = "sgx")]
-pub use identities::QuoteError;
 #[cfg(feature = "identities")]
 pub use identities::{Board, Identities, IdentitiesError, PinError, TrustZonePin};
+#[cfg(feature = "sgx")]
+pub use identities::{QuoteError, VerifiedQuote};
 pub use item::{FileHasher, Item};
 #[cfg(feature = "websocket")]
 pub use net::{Client, ClientBuilder, Connected, Lazy, blocking};

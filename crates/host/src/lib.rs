@@ -2,6 +2,7 @@
 //! trusted application (TA), and carries clients' sealed messages to and fro. It sees no secret.
 
 mod backend;
+mod device;
 mod dictionary;
 mod error;
 mod link;
@@ -10,9 +11,10 @@ mod pump;
 mod server;
 
 pub use backend::{Attester, Backend, BackendError, Instance, MAX_CALL_LEN};
+pub use device::DeviceError;
 pub use dictionary::{Dictionary, OpenError};
 pub use error::HostError;
 #[cfg(feature = "server")]
 pub use server::{ReloadError, Server, ServerBuilder};
 #[doc(hidden)]
-pub use {link::Link, pump::Pump};
+pub use {device::Device, link::Link, pump::Pump};

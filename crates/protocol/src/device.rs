@@ -4,6 +4,7 @@
 //! that key to any application with the right UUID, so it says nothing of the application's
 //! version.
 
+use ring::hmac;
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 
 use crate::{ChannelKey, Evidence, EvidenceType, ProtocolError};
@@ -37,5 +38,25 @@ impl Device {
             .verify(&[CONTEXT, uuid, channel_key].concat(), signature)
             .map_err(|_| ProtocolError::Forged)?;
         Ok(Self { uuid: *uuid, key: *key })
+    }
+}
+
+/// Turns a draw of the platform's randomness into up to 32 bytes that nobody can predict without the
+/// device's secret, even if the platform seeded itself from a clock.
+pub fn hedge(secret: &[u8; 32], draw: &[u8; 32], bytes: &mut [u8]) {
+    let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret), draw);
+    bytes.copy_from_slice(&tag.as_ref()[..bytes.len()]);
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn hedged_bytes_depend_on_both_the_secret_and_the_draw() {
+        let hedged = |secret, draw| {
+            let mut bytes = [0; 20];
+            super::hedge(&[secret; 32], &[draw; 32], &mut bytes);
+            bytes
+        };
+        assert!(hedged(1, 1) != hedged(2, 1) && hedged(1, 1) != hedged(1, 2));
     }
 }

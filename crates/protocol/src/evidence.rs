@@ -28,6 +28,8 @@ impl EvidenceType {
     pub const TRUSTZONE: Self = Self(2);
     /// An SGX quote of the DCAP kind, with its collateral.
     pub const SGX: Self = Self(3);
+    /// A TDX guest's quote, with its collateral.
+    pub const TDX: Self = Self(4);
 }
 
 impl fmt::Display for EvidenceType {
@@ -36,6 +38,7 @@ impl fmt::Display for EvidenceType {
             Self::SIMULATED => f.write_str("simulated"),
             Self::TRUSTZONE => f.write_str("from TrustZone"),
             Self::SGX => f.write_str("from SGX"),
+            Self::TDX => f.write_str("from TDX"),
             Self(code) => write!(f, "of type {code}"),
         }
     }

@@ -70,6 +70,13 @@ impl AtomicFile {
     }
 }
 
+/// Replaces a file that anyone may read.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = AtomicFile::new(path, 0o666)?;
+    file.write(bytes)?;
+    file.replace()
+}
+
 /// What to replace for a path: the file that a link points to, and never a device or a pipe.
 pub(crate) fn destination(path: &Path) -> io::Result<PathBuf> {
     let destination = resolve(path)?;

@@ -20,6 +20,8 @@ mod value;
 mod version;
 pub mod zip;
 
+#[doc(hidden)]
+pub use atomic::replace_file;
 pub use builder::{Builder, Progress, Report};
 pub use error::{BuildError, KeyFileError};
 pub use guards::Guards;

@@ -1,17 +1,19 @@
-//! How calls cross into an SGX enclave. The enclave's one thread stays in a loop, and leaves
-//! through one usercall to hand over a reply and fetch the next call.
+//! How calls cross into an SGX enclave. The host hands over one word at a time, and gets back a
+//! status and a reply's length. The first word is [`HAS_VAES`] or zero, and each later one is the
+//! address of a [`Descriptor`].
 
-/// The usercall's number, from the range that Fortanix's ABI leaves to applications. Its arguments
-/// are a status and the reply's length, and it returns the address of a [`Descriptor`].
-///
-/// The first one has no reply, and returns [`HAS_VAES`] or nothing.
+/// On Fortanix's runtime, the enclave's one thread stays in a loop, and leaves through the usercall
+/// with this number. It is from the range that the ABI leaves to applications.
 pub const EXCHANGE: u64 = 0x8000_0001;
+
+/// On Intel's runtime, an ECALL returns the reply's length, and the status in the bits from this one.
+pub const STATUS_SHIFT: u32 = 32;
 
 /// Status: there is a reply, or the application has started.
 pub const READY: u64 = 0;
 /// Status: a pointer or length was refused, and the application saw nothing of the call.
 pub const BAD_MEMORY: u64 = 1;
-/// Status: the application could not start. The enclave exits next.
+/// Status: the application could not start.
 pub const NOT_STARTED: u64 = 2;
 
 /// The host's word that the processor has vector AES. A lie only crashes or slows the enclave.

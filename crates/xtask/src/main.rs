@@ -7,12 +7,16 @@ mod bindings;
 mod cargo;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod ci;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod deploy;
 mod fuzz;
 mod package;
 mod setup;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod sgx;
 mod shell;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod signing;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod trustzone;
 mod user;
@@ -43,6 +47,10 @@ enum Task {
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     #[command(subcommand)]
     Sgx(sgx::Task),
+    /// Build or test the enclave on the Teaclave SGX SDK
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[command(subcommand)]
+    Teaclave(sgx::teaclave::Task),
     /// Build or test the TrustZone back end
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     #[command(subcommand)]
@@ -71,6 +79,8 @@ fn main() -> anyhow::Result<()> {
         Task::Package => package::run(),
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
         Task::Sgx(task) => sgx::run(task),
+        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+        Task::Teaclave(task) => sgx::teaclave::run(task),
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
         Task::Trustzone(task) => trustzone::run(task),
     }

@@ -5,15 +5,11 @@
 mod loader;
 mod processor;
 
-use std::sync::Arc;
-
-use circlegame_host::{Attester, Backend, BackendError, Instance};
+use circlegame_host::{Backend, BackendError, Instance};
 use circlegame_sgx::EnclaveImage;
-use circlegame_sgx::enclave::Enclave;
-use circlegame_ta::{Evidence, EvidenceType};
+use circlegame_sgx::instance::{self, NoQuote};
 #[doc(hidden)]
 pub use loader::Loaded;
-use sgx_types::sgx_target_info_t;
 
 /// The back end for testing an enclave on a machine without SGX. **It protects nothing**, and its
 /// evidence counts as simulated.
@@ -32,31 +28,6 @@ impl SgxEmulator {
 
 impl Backend for SgxEmulator {
     fn start(&self) -> Result<Box<dyn Instance>, BackendError> {
-        Ok(Box::new(EmulatedInstance(Enclave::start(Loaded::new(&self.0)?)?)))
-    }
-}
-
-struct EmulatedInstance(Enclave<Loaded>);
-
-impl Instance for EmulatedInstance {
-    fn call(&mut self, parts: &[&[u8]]) -> Result<&[u8], BackendError> {
-        Ok(self.0.call(parts)?)
-    }
-
-    fn attester(&self) -> Option<Arc<dyn Attester>> {
-        Some(Arc::new(NoQuote))
-    }
-}
-
-struct NoQuote;
-
-impl Attester for NoQuote {
-    fn request(&self) -> Result<Vec<u8>, BackendError> {
-        Ok(vec![0; size_of::<sgx_target_info_t>()])
-    }
-
-    /// Nothing can vouch for the report.
-    fn complete(&self, _: Evidence) -> Result<Evidence, BackendError> {
-        Ok(Evidence { kind: EvidenceType::SIMULATED, data: Vec::new() })
+        instance::start(Loaded::new(&self.0)?, NoQuote)
     }
 }

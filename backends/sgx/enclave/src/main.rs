@@ -1,14 +1,13 @@
-//! The shell that joins circlegame's trusted application to SGX.
+//! circlegame's enclave on Rust's own SGX target.
 
-mod host_memory;
 mod platform;
 
 use std::alloc::System;
 
-use circlegame_ta::enclave::{BAD_MEMORY, EXCHANGE, HAS_VAES, NOT_STARTED, READY};
-use circlegame_ta::{Ta, WipeOnFree};
-use host_memory::Call;
-use platform::Sgx;
+use circlegame_sgx_shell::Shell;
+use circlegame_ta::WipeOnFree;
+use circlegame_ta::enclave::{EXCHANGE, NOT_STARTED, READY};
+use platform::Fortanix;
 
 #[global_allocator]
 static HEAP: WipeOnFree<System> = WipeOnFree(System);
@@ -28,20 +27,12 @@ fn exchange(status: u64, reply_len: usize) -> u64 {
 }
 
 fn main() {
-    circlegame_sgx_ring::set_up(exchange(READY, 0) == HAS_VAES);
-    let Some(mut ta) = Sgx::new().and_then(|sgx| Ta::new(sgx).ok()) else {
+    let Some(mut shell) = Shell::<Fortanix>::start(exchange(READY, 0)) else {
         exchange(NOT_STARTED, 0);
         return;
     };
     let (mut status, mut reply_len) = (READY, 0);
     loop {
-        (status, reply_len) = match Call::at(exchange(status, reply_len)) {
-            Some(mut call) => {
-                let reply = ta.call(&mut call);
-                call.answer(reply);
-                (READY, reply.len())
-            }
-            None => (BAD_MEMORY, 0),
-        };
+        (status, reply_len) = shell.call(exchange(status, reply_len));
     }
 }

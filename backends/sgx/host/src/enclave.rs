@@ -18,6 +18,9 @@ pub type Registers = [u64; 3];
 
 /// The one thread of a loaded enclave.
 pub trait Thread: Send {
+    /// Whether the very first entry starts a program, with its arguments.
+    const STARTS_A_PROGRAM: bool = true;
+
     /// Runs it until it leaves. `None` if it left by an exception.
     fn enter(&mut self, registers: Registers) -> Option<Registers>;
 }
@@ -64,8 +67,9 @@ impl<T: Thread> Enclave<T> {
     /// Runs the enclave up to its first call.
     pub fn start(thread: T) -> Result<Self, SgxError> {
         let mut enclave = Self { thread, is_dead: false, reply: vec![0; MAX_REPLY_LEN / 8].into() };
-        // The very first entry takes a program's arguments, and there are none.
-        enclave.resume(0)?;
+        if T::STARTS_A_PROGRAM {
+            enclave.resume(0)?;
+        }
         let has_vaes = is_x86_feature_detected!("vaes") && is_x86_feature_detected!("vpclmulqdq");
         enclave.resume(if has_vaes { HAS_VAES } else { 0 })?;
         Ok(enclave)

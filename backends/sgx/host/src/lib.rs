@@ -10,13 +10,19 @@ pub mod enclave;
 #[cfg(feature = "hardware")]
 mod hardware;
 mod image;
+#[doc(hidden)]
+pub mod instance;
+#[cfg(feature = "teaclave")]
+mod teaclave;
 
 use std::io;
 use std::path::PathBuf;
 
 #[cfg(feature = "hardware")]
-pub use hardware::{Collateral, Sgx};
+pub use hardware::Sgx;
 pub use image::EnclaveImage;
+#[cfg(feature = "teaclave")]
+pub use teaclave::Teaclave;
 
 /// An enclave cannot be started, called or quoted.
 #[derive(Debug, thiserror::Error)]
@@ -34,6 +40,9 @@ pub enum SgxError {
     /// The machine lacks something, which the text names.
     #[error("this machine has no {0}")]
     Missing(&'static str),
+    /// The driver's device cannot be used.
+    #[error(transparent)]
+    Device(#[from] circlegame_host::DeviceError),
     /// The image or its signature is damaged, or the platform refuses them.
     #[error("cannot load the enclave: {0}")]
     Load(String),
@@ -49,7 +58,4 @@ pub enum SgxError {
     /// Intel's AESM service gave no usable quote.
     #[error("cannot get a quote from AESM: {0}")]
     Quote(String),
-    /// The collateral cannot be had, or clients would reject it.
-    #[error("cannot use the collateral: {0}")]
-    Collateral(String),
 }

@@ -1,5 +1,5 @@
-//! Two fixes that `ring` needs on `x86_64-fortanix-unknown-sgx`, without a fork: its assembly is
-//! linked, and its `cpuid`, which is illegal in an enclave, is replaced by a fixed answer.
+//! Two fixes that `ring` needs in an enclave, without a fork. Its `cpuid`, which is illegal there, is
+//! replaced by a fixed answer. On `x86_64-fortanix-unknown-sgx`, its assembly is linked.
 //!
 //! Depend on this crate, build with `RING_SOURCE` set to `ring`'s folder, and call [`set_up`]
 //! before any use of `ring`. The enclave's XFRM must include AVX.

@@ -32,8 +32,14 @@ pub enum TrustZoneError {
     #[error("the trusted application is not signed by a key that this board trusts")]
     BadSignature,
     /// The secure world has no room.
-    #[error("OP-TEE is out of memory; use fewer workers, or build the application with less")]
+    #[error(
+        "OP-TEE is out of memory or of page tables; use fewer workers, build the application with \
+         less, or build OP-TEE with CFG_CORE_PREALLOC_EL0_TBLS=y"
+    )]
     OutOfMemory,
+    /// The application cannot derive its device key.
+    #[error("OP-TEE gave the application no device key; build OP-TEE with CFG_SYSTEM_PTA=y")]
+    NoDeviceKey,
     /// The application crashed.
     #[error("the trusted application died")]
     Died,

@@ -50,10 +50,11 @@ impl TeecSession {
                 ptr::null_mut(),
             )
         };
-        if code == raw::TEEC_ERROR_ITEM_NOT_FOUND {
-            return Err(TrustZoneError::NotInstalled(uuid.to_string()));
-        }
-        TrustZoneError::check(code)?;
+        match code {
+            raw::TEEC_ERROR_ITEM_NOT_FOUND => Err(TrustZoneError::NotInstalled(uuid.to_string())),
+            raw::TEEC_ERROR_NOT_SUPPORTED => Err(TrustZoneError::NoDeviceKey),
+            code => TrustZoneError::check(code),
+        }?;
         this.session = Some(session);
 
         for (size, flags) in

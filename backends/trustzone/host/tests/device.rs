@@ -5,7 +5,7 @@ use circlegame_audit::hostile;
 use circlegame_audit::manual::{ManualHost, Received};
 use circlegame_client::{Board, Policy, TrustZonePin};
 use circlegame_core::Representation::{Cuckoo, Paired};
-use circlegame_host::{Backend, Link};
+use circlegame_host::{Backend, Link, MAX_CALL_LEN};
 use circlegame_ta::boundary::{Call, Residence, encode_head};
 use circlegame_ta::{Fault, MAX_REPLY_LEN};
 use circlegame_trustzone::{TrustZone, TrustZoneError};
@@ -54,6 +54,34 @@ fn the_device_key_outlasts_an_instance_and_belongs_to_one_uuid() {
 fn a_missing_application_is_named() {
     let error = TrustZone::with_uuid(&"1".repeat(32)).unwrap().start().err().unwrap();
     assert!(matches!(error.downcast_ref(), Some(TrustZoneError::NotInstalled(_))), "{error}");
+}
+
+/// Makes the longest call on an instance of each application, all at once. Returns how many were
+/// inside together.
+fn inside_together(uuids: &[String]) -> usize {
+    let call = &[&b"stay"[..], &vec![0; MAX_CALL_LEN - 4]].concat();
+    let start = |uuid: &String| TrustZone::with_uuid(uuid).unwrap().start().unwrap();
+    let instances: Vec<_> = uuids.iter().map(start).collect();
+    let stays: Vec<[u32; 2]> = std::thread::scope(|scope| {
+        let stay = |mut instance: Box<dyn circlegame_host::Instance>| {
+            scope.spawn(move || {
+                let reply = instance.call(&[call]).unwrap();
+                [0, 4].map(|at| u32::from_le_bytes(*reply[at..].first_chunk().unwrap()))
+            })
+        };
+        let threads: Vec<_> = instances.into_iter().map(stay).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    });
+    let first_exit = stays.iter().map(|[_, left]| *left).min().unwrap();
+    stays.iter().filter(|[entered, _]| *entered < first_exit).count()
+}
+
+/// Debian's OP-TEE has two threads, and eight page tables of 2 MiB.
+#[test]
+fn two_workers_are_inside_at_once_while_threads_and_page_tables_last() {
+    assert_eq!(inside_together(&["DEFAULT_SIZE_TA"; 2].map(setting)), 2);
+    assert_eq!(inside_together(&["SMALL_TA"; 3].map(setting)), 2);
+    assert_eq!(inside_together(&["LARGE_TA", "SMALL_TA"].map(setting)), 1);
 }
 
 /// Runs one command in a session of its own.

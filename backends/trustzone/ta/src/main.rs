@@ -37,7 +37,9 @@ fn create() -> Result<()> {
 #[ta_open_session]
 fn open(_: &mut ParametersNone, instance: &mut Instance) -> Result<()> {
     dit::set();
-    *instance = Some(Ta::new(Optee).map_err(|fault| match fault {
+    // The host would take a missing system service for a missing application.
+    let platform = Optee::new().map_err(|_| ErrorKind::NotSupported)?;
+    *instance = Some(Ta::new(platform).map_err(|fault| match fault {
         Fault::OutOfMemory => ErrorKind::OutOfMemory,
         _ => ErrorKind::Generic,
     })?);

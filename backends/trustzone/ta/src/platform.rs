@@ -1,6 +1,6 @@
 //! What OP-TEE gives the application.
 
-use circlegame_protocol::device::Device;
+use circlegame_protocol::device::{Device, hedge};
 use circlegame_ta::{ChannelKey, Evidence, Tee, TeeError};
 use optee_utee::{ParamIndex, Random, TaSessionBuilder, TeeParams, Uuid};
 use zeroize::Zeroizing;
@@ -12,17 +12,31 @@ include!(concat!(env!("OUT_DIR"), "/settings.rs"));
 const SYSTEM: &str = "3a2f8978-5dc0-11e8-9c2d-fa7ae01bbebc";
 const DERIVE_KEY: u32 = 1;
 
-pub(crate) struct Optee;
+pub(crate) struct Optee {
+    /// Mixed into all randomness.
+    secret: Zeroizing<[u8; 32]>,
+}
+
+impl Optee {
+    pub(crate) fn new() -> optee_utee::Result<Self> {
+        Ok(Self { secret: derive(b"circlegame randomness 1")? })
+    }
+}
 
 impl Tee for Optee {
     fn fill_random(&mut self, bytes: &mut [u8]) -> Result<(), TeeError> {
-        Random::generate(bytes);
+        let mut draw = Zeroizing::new([0; 32]);
+        for block in bytes.chunks_mut(32) {
+            Random::generate(&mut *draw);
+            hedge(&self.secret, &draw, block);
+        }
         Ok(())
     }
 
     fn attest(&mut self, key: &ChannelKey, _: &[u8]) -> Result<Evidence, TeeError> {
-        let mut seed = Zeroizing::new([0; 32]);
-        derive_seed(&mut seed).map_err(|error| TeeError(error.raw_code()))?;
+        // Every pin depends on this label.
+        let seed =
+            derive(b"circlegame device key 1").map_err(|error| TeeError(error.raw_code()))?;
         Ok(Device::attest(&seed, &UUID, key))
     }
 
@@ -31,12 +45,13 @@ impl Tee for Optee {
     }
 }
 
-fn derive_seed(seed: &mut [u8; 32]) -> optee_utee::Result<()> {
-    // Every pin depends on this label.
+fn derive(label: &[u8]) -> optee_utee::Result<Zeroizing<[u8; 32]>> {
+    let mut key = Zeroizing::new([0; 32]);
     let mut parameters = TeeParams::new()
-        .with_memref_in(ParamIndex::Arg0, b"circlegame device key 1")
-        .with_memref_out(ParamIndex::Arg1, seed);
+        .with_memref_in(ParamIndex::Arg0, label)
+        .with_memref_out(ParamIndex::Arg1, &mut *key);
     TaSessionBuilder::new(Uuid::parse_str(SYSTEM)?)
         .build()?
-        .invoke_command(DERIVE_KEY, &mut parameters)
+        .invoke_command(DERIVE_KEY, &mut parameters)?;
+    Ok(key)
 }

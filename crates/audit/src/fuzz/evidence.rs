@@ -6,7 +6,7 @@ use circlegame_protocol::device::Device;
 use circlegame_protocol::message::{Message, Offer, VERSIONS};
 use circlegame_protocol::{Evidence, EvidenceType, quote};
 
-use crate::fixtures::{SGX_SAMPLE_TIME, policy};
+use crate::fixtures::{SGX_SAMPLE, policy};
 
 const KEY: [u8; 32] = [1; 32];
 
@@ -21,10 +21,11 @@ fn genuine() -> Evidence {
 
 fn file() -> String {
     let pin = TrustZonePin::enrol(&genuine().data, &KEY, Board::Real).unwrap();
-    format!(
-        "{pin}\n[[sgx]]\nmrsigner = '{:064}'\nproduct-id = 1\nmin-svn = 1\nadvisories = ['a']",
-        0
-    )
+    let enclave =
+        format!("mrsigner = '{:064}'\nproduct-id = 1\nmin-svn = 1\nadvisories = ['a']", 0);
+    let guest =
+        ["mrtd", "rtmr0", "rtmr1", "rtmr2", "rtmr3"].map(|it| format!("{it} = '{:096}'\n", 0));
+    format!("{pin}\n[[sgx]]\n{enclave}\n[[tdx]]\n{}platforms = ['{:032}']", guest.concat(), 0)
 }
 
 pub(super) fn run(input: &[u8]) {
@@ -35,10 +36,11 @@ pub(super) fn run(input: &[u8]) {
     for evidence in [
         Evidence { kind: EvidenceType::TRUSTZONE, data: input.into() },
         Evidence { kind: EvidenceType::SGX, data: input.into() },
+        Evidence { kind: EvidenceType::TDX, data: input.into() },
     ] {
         let is_genuine = evidence == genuine();
         let offer = Offer { version: VERSIONS[0], channel_key: KEY, evidence }.encode();
-        let outcome = Connecting::new(policy.clone()).0.attest(&offer, SGX_SAMPLE_TIME, &[1; 96]);
+        let outcome = Connecting::new(policy.clone()).0.attest(&offer, SGX_SAMPLE.time, &[1; 96]);
         assert_eq!(outcome.is_ok(), is_genuine);
     }
 }

@@ -11,6 +11,7 @@ mod files;
 mod fleet;
 #[cfg(unix)]
 mod guide;
+mod hardware;
 mod matching;
 mod network;
 mod patching;

@@ -1,6 +1,6 @@
 //! What users stored with a release, and what its programs send, must work in every later one.
 //! `record.sh` made the files in `v1`, and `Builder::add_for` the one in `purposes`. The
-//! folders `rules` and `patches` have their own scripts. They never change.
+//! folders `rules` and `patches` have their own scripts, and `platforms` was typed. They never change.
 
 mod patches;
 mod wire;
@@ -46,7 +46,9 @@ fn keys_and_policies_open() {
     let secret: SecretKey = text("provider.key").parse().unwrap();
     assert_eq!((secret.public_key().ed25519(), public.name()), (public.ed25519(), "provider"));
     assert_eq!(open("paired").info().signing_key(), public.ed25519());
-    text("policy.toml").parse::<Identities>().unwrap();
+    for policy in ["policy.toml", "../platforms/policy.toml"] {
+        text(policy).parse::<Identities>().unwrap();
+    }
 }
 
 #[test]

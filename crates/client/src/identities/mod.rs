@@ -1,7 +1,7 @@
 //! The policy file: the trusted applications that a client accepts.
 
 #[cfg(feature = "sgx")]
-mod sgx;
+mod dcap;
 mod trustzone;
 
 use std::str::FromStr;
@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, de};
 
 use crate::{Policy, Verifier};
 #[cfg(feature = "sgx")]
-pub use sgx::QuoteError;
+pub use dcap::{QuoteError, VerifiedQuote};
 pub use trustzone::{Board, PinError, TrustZonePin};
 
 /// The version of the file that this release reads and writes.
@@ -31,12 +31,12 @@ const FORMAT: u32 = 1;
 /// board = "real"
 /// ```
 ///
-/// A file can list several, so that old and new ones can serve side by side. An `sgx` entry is
-/// an error in a build without the SGX verifier.
+/// A file can list several, so that old and new ones can serve side by side. An `sgx` or `tdx` entry
+/// is an error in a build without the verifier for Intel's quotes.
 #[derive(Clone, Debug)]
 pub struct Identities {
     #[cfg(feature = "sgx")]
-    sgx: Vec<sgx::SgxIdentity>,
+    dcap: Vec<dcap::Identity>,
     trustzone: Vec<TrustZonePin>,
 }
 
@@ -48,7 +48,10 @@ struct PolicyFile {
     _format: u32,
     #[cfg(feature = "sgx")]
     #[serde(default)]
-    sgx: Vec<sgx::SgxIdentity>,
+    sgx: Vec<dcap::SgxEntry>,
+    #[cfg(feature = "sgx")]
+    #[serde(default)]
+    tdx: Vec<dcap::TdxEntry>,
     #[serde(default)]
     trustzone: Vec<TrustZonePin>,
 }
@@ -85,7 +88,9 @@ impl FromStr for Identities {
         let file: PolicyFile = toml::from_str(text).map_err(invalid)?;
         let identities = Self {
             #[cfg(feature = "sgx")]
-            sgx: file.sgx,
+            dcap: (file.sgx.into_iter().map(|entry| entry.0))
+                .chain(file.tdx.into_iter().map(|entry| entry.0))
+                .collect(),
             trustzone: file.trustzone,
         };
         if identities.clone().verifiers().is_empty() {
@@ -100,19 +105,35 @@ impl From<TrustZonePin> for Identities {
     fn from(pin: TrustZonePin) -> Self {
         Self {
             #[cfg(feature = "sgx")]
-            sgx: Vec::new(),
+            dcap: Vec::new(),
             trustzone: vec![pin],
         }
     }
 }
 
 impl Identities {
+    /// Judges a quote as a session does, which derives `report_data` from its channel key.
+    #[cfg(feature = "sgx")]
+    #[doc(hidden)]
+    pub fn judge(
+        &self,
+        quote: &VerifiedQuote,
+        report_data: &[u8; 64],
+        now: crate::UnixTime,
+    ) -> Result<(), QuoteError> {
+        dcap::judge(&self.dcap, quote, report_data, now)
+    }
+
     /// One for each platform that has an entry.
     fn verifiers(self) -> Vec<Arc<dyn Verifier>> {
         let mut verifiers: Vec<Arc<dyn Verifier>> = Vec::new();
         #[cfg(feature = "sgx")]
-        if !self.sgx.is_empty() {
-            verifiers.push(Arc::new(sgx::SgxVerifier(self.sgx)));
+        for kind in [crate::EvidenceType::SGX, crate::EvidenceType::TDX] {
+            let identities: Vec<_> =
+                self.dcap.iter().filter(|identity| identity.kind() == kind).cloned().collect();
+            if !identities.is_empty() {
+                verifiers.push(Arc::new(dcap::DcapVerifier { kind, identities }));
+            }
         }
         if !self.trustzone.is_empty() {
             verifiers.push(Arc::new(trustzone::TrustZoneVerifier(self.trustzone)));

@@ -1,4 +1,4 @@
-//! TrustZoneVerifier for trusted applications in TrustZone.
+//! Pins for trusted applications in TrustZone.
 
 use std::fmt;
 
@@ -48,7 +48,7 @@ pub enum PinError {
 }
 
 impl TrustZonePin {
-    /// TrustZoneVerifier whichever device made this evidence. That is safe only while the device is in your
+    /// Pins whichever device made this evidence. That is safe only while the device is in your
     /// own hands.
     pub fn enrol(evidence: &[u8], key: &ChannelKey, board: Board) -> Result<Self, PinError> {
         let device = Device::vouching(evidence, key).map_err(|_| PinError::BadSignature)?;

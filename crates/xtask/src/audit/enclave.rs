@@ -13,6 +13,9 @@ const ILLEGAL: &str = "cpuid getsec rdpmc rdtsc rdtscp sgdt sidt sldt str vmcall
 /// The message for someone who runs the program outside SGX. The image leaves its section out.
 const LEFT_OUT: [&str; 2] = ["elf_entry", ".text_no_sgx"];
 
+/// On Fortanix's runtime, and on Intel's.
+const ENTRIES: [&str; 2] = ["sgx_entry", "enclave_entry"];
+
 fn illegal(function: &Function) -> Option<&str> {
     let mut mnemonics =
         function.instructions.iter().map(|instruction| instruction.mnemonic.as_str());
@@ -32,7 +35,7 @@ pub(super) fn check_legal(enclave: &Listing, subject: &Listing) -> Result<()> {
         |function: &&Function| !LEFT_OUT.iter().any(|name| function.name.starts_with(name));
     let functions: Vec<_> = enclave.functions.values().filter(is_in_image).collect();
     ensure!(
-        functions.iter().any(|function| function.name == "sgx_entry"),
+        functions.iter().any(|function| ENTRIES.contains(&function.name.as_str())),
         "found no enclave to check"
     );
     let found = functions.iter().filter_map(|f| Some(format!("{} in {}", illegal(f)?, f.name)));

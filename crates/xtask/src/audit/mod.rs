@@ -102,7 +102,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             Check::Sgx => {
                 let built = crate::sgx::Enclave::default()
                     .build(root(), &root().join("target/sgx-audit"))?;
-                enclave(&built.elf, false)?;
+                enclave(&built.elf, Some(false))?;
             }
         }
         println!("audit: {check:?} took {} s", start.elapsed().as_secs());
@@ -124,13 +124,14 @@ fn native() -> Result<(PathBuf, Listing)> {
     Ok((subject, listing))
 }
 
-pub(crate) fn enclave(elf: &Path, is_hardened: bool) -> Result<()> {
+/// `is_hardened` is `None` for Teaclave's target, which has no fences.
+pub(crate) fn enclave(elf: &Path, is_hardened: Option<bool>) -> Result<()> {
     let (_, subject) = native()?;
     let listing = Listing::read("objdump", elf)?;
     disassembly::check_canaries(&subject, disassembly::X86_CANARIES)?;
     disassembly::check("the enclave", &listing, X86_KERNELS)?;
     enclave::check_legal(&listing, &subject)?;
-    enclave::check_hardening(&listing, is_hardened)
+    is_hardened.map_or(Ok(()), |is_hardened| enclave::check_hardening(&listing, is_hardened))
 }
 
 pub(crate) fn aarch64(cross: &Cross, subject: &Path) -> Result<()> {

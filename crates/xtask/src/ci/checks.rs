@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use xshell::cmd;
 
 use crate::shell::shell;
-use crate::{bindings, cargo, fuzz, package, sgx, trustzone};
+use crate::{bindings, cargo, deploy, fuzz, package, sgx, trustzone};
 
 pub(super) struct SlowCheck {
     pub(super) name: &'static str,
@@ -27,6 +27,11 @@ pub(super) const CHECKS: &[SlowCheck] = &[
     SlowCheck::new("docs", docs, 20),
     SlowCheck { packages: &["crates/circlegame"], ..SlowCheck::new("features", features, 80) },
     SlowCheck { packages: &["benches"], ..SlowCheck::new("benches", benches, 50) },
+    SlowCheck {
+        packages: &["crates/circlegame"],
+        files: &["deploy"],
+        ..SlowCheck::new("deploy", deploy::check, 60)
+    },
     SlowCheck {
         other_workspaces: &["bindings", "backends/sgx/enclave", "backends/trustzone/ta"],
         files: &["README.md", "deny.toml"],
@@ -54,6 +59,11 @@ pub(super) const CHECKS: &[SlowCheck] = &[
         ],
         other_workspaces: &["backends/sgx/enclave"],
         ..SlowCheck::new("sgx", || sgx::run(sgx::Task::Test), 480)
+    },
+    SlowCheck {
+        packages: &["crates/circlegame", "crates/xtask", "backends/sgx/host"],
+        other_workspaces: &["backends/sgx/enclave"],
+        ..SlowCheck::new("teaclave", || sgx::teaclave::run(sgx::teaclave::Task::Test), 300)
     },
     SlowCheck {
         packages: &[
@@ -90,7 +100,7 @@ fn docs() -> Result<()> {
 fn features() -> Result<()> {
     let sh = shell()?;
     // `client` and `sgx-verifier` each include `identities`, and share nothing else.
-    for feature in ["", "client", "phone", "provider", "server", "sgx-verifier"] {
+    for feature in ["", "client", "phone", "provider", "server", "sgx-verifier", "tdx"] {
         cmd!(sh, "cargo clippy -p circlegame --no-default-features --features={feature}")
             .args(["--", "-D", "warnings"])
             .run()?;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use base16ct::lower::encode_string;
 use circlegame_audit::fixtures::package_folder;
 use circlegame_core::header::sha256;
@@ -13,16 +13,19 @@ use super::toolchain::{self, TARGET, remap};
 use crate::cargo::{self, built};
 use crate::setup::cached;
 use crate::shell::shell;
+use crate::signing;
 
 const MANIFEST: &str = "backends/sgx/enclave/Cargo.toml";
+pub(super) const STACK_BYTES: u32 = 256 << 10;
 const DEFAULT_HEAP_MIB: u32 = 64;
 
 /// Makes the assembler fence `ring`'s assembly and C, which rustc's flag does not reach.
 const FENCES: &str =
     "-Wa,-mlfence-after-load=yes,-mlfence-before-indirect-branch=register,-mlfence-before-ret=shl";
 
+/// What is signed, on either runtime.
 #[derive(clap::Args)]
-pub(crate) struct Enclave {
+pub(crate) struct Settings {
     /// The signing key, from `openssl genrsa -3 3072` [default: a development key in the cache]
     #[arg(long)]
     pub(super) key: Option<PathBuf>,
@@ -33,6 +36,12 @@ pub(crate) struct Enclave {
     /// and is part of MRENCLAVE
     #[arg(long, default_value_t = DEFAULT_HEAP_MIB, value_parser = clap::value_parser!(u32).range(2..=1 << 20))]
     pub(super) heap_mib: u32,
+}
+
+#[derive(clap::Args, Default)]
+pub(crate) struct Enclave {
+    #[command(flatten)]
+    pub(super) settings: Settings,
     /// Fence loads, for processors under INTEL-SA-00334. The product id becomes 2
     #[arg(long)]
     pub(super) lvi_hardening: bool,
@@ -46,9 +55,37 @@ pub(crate) struct SignedEnclave {
     pub(super) mrsigner: String,
 }
 
-impl Default for Enclave {
+impl SignedEnclave {
+    /// Reads the measurement and the signer's modulus, at their places in a SIGSTRUCT.
+    pub(super) fn new(elf: PathBuf, image: PathBuf, sigstruct: &Path) -> Result<Self> {
+        let signature = fs::read(sigstruct)?;
+        let mrenclave = encode_string(&signature[960..992]);
+        Ok(Self { elf, image, mrenclave, mrsigner: encode_string(&sha256(&signature[128..512])) })
+    }
+
+    pub(super) fn print(&self, settings: &Settings, product: u16) {
+        println!("built {}", self.image.display());
+        println!("MRENCLAVE {}\nMRSIGNER  {}", self.mrenclave, self.mrsigner);
+        println!("product {product}, SVN {}", settings.svn);
+        if settings.key.is_none() {
+            println!("warning: signed with a development key, so pin MRENCLAVE and not MRSIGNER");
+        }
+    }
+}
+
+impl Default for Settings {
     fn default() -> Self {
-        Self { key: None, svn: 1, heap_mib: DEFAULT_HEAP_MIB, lvi_hardening: false }
+        Self { key: None, svn: 1, heap_mib: DEFAULT_HEAP_MIB }
+    }
+}
+
+impl Settings {
+    pub(super) fn heap_bytes(&self) -> u64 {
+        u64::from(self.heap_mib) << 20
+    }
+
+    pub(super) fn key(&self) -> Result<PathBuf> {
+        self.key.as_deref().map_or_else(development_key, signing::key)
     }
 }
 
@@ -75,7 +112,7 @@ impl Enclave {
         source: &Path,
         folder: &Path,
     ) -> Result<SignedEnclave> {
-        let sh = shell()?;
+        let (sh, key) = (shell()?, self.settings.key()?);
         let [program] = built(self.cargo(&sh, source, "build")?, ["circlegame-sgx-enclave"])?;
         fs::create_dir_all(folder)?;
         let [elf, image, signature] =
@@ -83,31 +120,14 @@ impl Enclave {
         fs::copy(program, &elf)?;
         let elf2sgxs = toolchain::elf2sgxs()?;
         // One page holds the AVX-512 registers on an interrupt.
-        cmd!(
-            sh,
-            "{elf2sgxs} {elf} --output {image} --stack-size 262144 --threads 1 --ssaframesize 1"
-        )
-        .args(["--heap-size", &(u64::from(self.heap_mib) << 20).to_string()])
-        .run()?;
-
-        let key = match &self.key {
-            Some(key) => {
-                key.canonicalize().with_context(|| format!("cannot read {}", key.display()))?
-            }
-            None => development_key()?,
-        };
-        cmd!(sh, "{sign} {image} {key}")
-            .args([self.product(), self.svn].map(|n| n.to_string()))
+        cmd!(sh, "{elf2sgxs} {elf} --output {image} --threads 1 --ssaframesize 1")
+            .arg(format!("--stack-size={STACK_BYTES}"))
+            .arg(format!("--heap-size={}", self.settings.heap_bytes()))
             .run()?;
-
-        // The measurement and the signer's modulus, at their places in a SIGSTRUCT.
-        let signature = fs::read(signature)?;
-        Ok(SignedEnclave {
-            elf,
-            image,
-            mrenclave: encode_string(&signature[960..992]),
-            mrsigner: encode_string(&sha256(&signature[128..512])),
-        })
+        cmd!(sh, "{sign} {image} {key}")
+            .args([self.product(), self.settings.svn].map(|n| n.to_string()))
+            .run()?;
+        SignedEnclave::new(elf, image, &signature)
     }
 
     /// A cargo subcommand for the enclave of the checkout at `source`, where it moves the shell.
@@ -117,30 +137,39 @@ impl Enclave {
         source: &Path,
         subcommand: &str,
     ) -> Result<Cmd<'a>> {
-        let ring = package_folder(&source.join(MANIFEST), "ring");
-        let mut flags = vec![remap(source, "circlegame")];
-        flags.extend(
-            toolchain::sysroot()?.map(|sysroot| format!("--sysroot={}", sysroot.display())),
-        );
-        let mut c_flags = format!(
-            "-ffile-prefix-map={}=/ring -fno-stack-protector -U_FORTIFY_SOURCE",
-            ring.display()
-        );
-        if self.lvi_hardening {
-            c_flags = format!("{c_flags} {FENCES}");
-        } else {
+        let sysroot = toolchain::sysroot()?;
+        let mut flags = Vec::from_iter(sysroot.map(|it| format!("--sysroot={}", it.display())));
+        if !self.lvi_hardening {
             flags.push("-Ctarget-feature=-lvi-load-hardening".into());
         }
-        // Cargo cannot see the wrapper's flags, so each set of them has a folder of its own.
-        let flags_hash = &encode_string(&sha256(flags.concat().as_bytes()))[..8];
         sh.change_dir(source);
-        let cargo = cmd!(sh, "cargo {subcommand} --locked --release --target {TARGET}")
-            .args(["--manifest-path", MANIFEST])
-            .env("CARGO_TARGET_DIR", source.join("target/enclave").join(flags_hash))
-            .env("RING_SOURCE", ring)
-            .env(format!("CFLAGS_{}", TARGET.replace('-', "_")), c_flags);
-        reproducible(cargo, source, &flags)
+        let cargo = cmd!(sh, "cargo {subcommand}");
+        for_enclave(cargo, source, TARGET, flags, if self.lvi_hardening { FENCES } else { "" })
     }
+}
+
+/// Points cargo at the enclaves' workspace in the checkout at `source`, with more flags for Rust and C.
+pub(super) fn for_enclave<'a>(
+    cargo: Cmd<'a>,
+    source: &Path,
+    target: &str,
+    mut flags: Vec<String>,
+    c_flags: &str,
+) -> Result<Cmd<'a>> {
+    let ring = package_folder(&source.join(MANIFEST), "ring");
+    flags.push(remap(source, "circlegame"));
+    let c_flags = format!(
+        "-ffile-prefix-map={}=/ring -fno-stack-protector -U_FORTIFY_SOURCE {c_flags}",
+        ring.display()
+    );
+    // Cargo cannot see the wrapper's flags, so each set of them has a folder of its own.
+    let flags_hash = &encode_string(&sha256(flags.concat().as_bytes()))[..8];
+    let cargo = cargo
+        .args(["--locked", "--release", "--target", target, "--manifest-path", MANIFEST])
+        .env("CARGO_TARGET_DIR", source.join("target/enclave").join(flags_hash))
+        .env("RING_SOURCE", ring)
+        .env(format!("CFLAGS_{}", target.replace('-', "_")), c_flags);
+    reproducible(cargo, source, &flags)
 }
 
 /// Keeps folders, and the user's own flags, out of a build for the enclave's target.

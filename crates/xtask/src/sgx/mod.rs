@@ -1,6 +1,8 @@
 //! `cargo xtask sgx`
 
 mod enclave;
+mod serving;
+pub(crate) mod teaclave;
 mod test;
 mod toolchain;
 
@@ -21,14 +23,7 @@ pub(crate) fn run(task: Task) -> Result<()> {
     match task {
         Task::Build(enclave) => {
             let built = enclave.build(root(), &root().join("target/sgx"))?;
-            println!("built {}", built.image.display());
-            println!("MRENCLAVE {}\nMRSIGNER  {}", built.mrenclave, built.mrsigner);
-            println!("product {}, SVN {}", enclave.product(), enclave.svn);
-            if enclave.key.is_none() {
-                println!(
-                    "warning: signed with a development key, so pin MRENCLAVE and not MRSIGNER"
-                );
-            }
+            built.print(&enclave.settings, enclave.product());
             Ok(())
         }
         Task::Test => test::run(),

@@ -13,6 +13,7 @@ use super::debian;
 use crate::cargo::built;
 use crate::setup::debian_packages;
 use crate::shell::shell;
+use crate::signing;
 
 /// The handshake's ML-KEM needs most of this. `cargo xtask trustzone test` measures it.
 pub(super) const STACK_BYTES: u32 = 96 << 10;
@@ -70,7 +71,9 @@ impl Default for Application {
 impl Application {
     /// Writes `UUID.elf` and `UUID.ta` into a folder.
     pub(crate) fn build(&self, cross: &Cross, folder: &Path) -> Result<SignedApplication> {
-        let sh = shell()?;
+        let (sh, kit) = (shell()?, self.dev_kit()?);
+        let key =
+            signing::key(&self.key.clone().unwrap_or_else(|| kit.join("keys/default_ta.pem")))?;
         let [program] = built(self.cargo(&sh, cross, "build")?, ["circlegame-trustzone-ta"])?;
         let [nm, readelf, objcopy] = ["nm", "readelf", "objcopy"].map(|name| cross.tool(name));
         // A function of the GNU C library links with no error, and fails only when OP-TEE loads it.
@@ -86,14 +89,11 @@ impl Application {
             ["elf", "stripped", "ta"].map(|e| folder.join(format!("{}.{e}", self.uuid)));
         fs::copy(&program, &elf)?;
         cmd!(sh, "{objcopy} --strip-unneeded {elf} {stripped}").quiet().run()?;
-        let kit = self.dev_kit()?;
-        let key = self.key.clone().unwrap_or_else(|| kit.join("keys/default_ta.pem"));
-        ensure!(key.is_file(), "there is no signing key at {}", key.display());
         let python = python(&sh)?;
         cmd!(sh, "{python} {kit}/scripts/sign_encrypt.py sign-enc --in {stripped} --out {signed}")
             .args([format!("--uuid={}", self.uuid), format!("--ta-version={}", self.ta_version)])
             .arg("--key")
-            .arg(key.canonicalize()?)
+            .arg(key)
             .quiet()
             .run()?;
         fs::remove_file(stripped)?;
@@ -119,7 +119,7 @@ impl Application {
             .env("CIRCLEGAME_TA_HEAP", ((self.memory_kib << 10) - STACK_BYTES).to_string()))
     }
 
-    fn dev_kit(&self) -> Result<PathBuf> {
+    pub(super) fn dev_kit(&self) -> Result<PathBuf> {
         let Some(kit) = &self.dev_kit else { return debian::dev_kit() };
         ensure!(kit.join("lib/libutee.a").is_file(), "{} is no TA dev kit", kit.display());
         Ok(kit.canonicalize()?)

@@ -1,6 +1,7 @@
 //! `cargo xtask trustzone`
 
 mod application;
+mod board;
 pub(crate) mod cross;
 mod debian;
 mod guest;
@@ -31,12 +32,14 @@ pub(crate) fn run(task: Task) -> Result<()> {
     match task {
         Task::Build { application, client_export } => {
             let output = crate::shell::root().join("target/trustzone");
+            let warnings = board::review(&application.dev_kit()?, application.memory_kib)?;
             let signed = application.build(&cross, &output)?.signed;
             let client = client_export
                 .map_or_else(debian::client_export, |path| Ok(path.canonicalize()?))?;
             let server = output.join("circlegame");
             fs::copy(cross.server(&client)?, &server)?;
             println!("built {} and {}", signed.display(), server.display());
+            warnings.iter().for_each(|warning| println!("warning: {warning}"));
             if application.key.is_none() {
                 println!(
                     "warning: signed with the dev kit's key, which is public unless you replaced it"

@@ -24,7 +24,10 @@ const SECURE_MEMORY: u64 = 16 << 20;
 
 const SMALL_TA: Uuid = Uuid::from_u128(1);
 const CRASHING_TA: Uuid = Uuid::from_u128(2);
+const ABSENT_TA: Uuid = Uuid::from_u128(0);
 const DIT_TA: Uuid = Uuid::from_u128(3);
+const DEFAULT_SIZE_TA: Uuid = Uuid::from_u128(4);
+const LARGE_TA: Uuid = Uuid::from_u128(5);
 
 /// QEMU's processors without and with data-independent timing. The second leaves out features that
 /// are slow to emulate.
@@ -32,9 +35,9 @@ const CPU_WITHOUT_DIT: &str = "cortex-a57";
 const CPU_WITH_DIT: &str = "max,sve=off,sme=off,pauth=off";
 
 /// Slow to optimise, and outside the TEE. Nothing that the audit examines may be among them.
-const UNOPTIMISED: &str = "chrono circlegame circlegame-client circlegame-host clap_builder \
+const UNOPTIMISED: &str = "chrono circlegame circlegame-client circlegame-dcap circlegame-host clap_builder \
     dcap-qvl dcap-qvl-webpki der encoding_rs idna jiff jiff-core rayon regex-syntax rustls \
-    rustls-webpki tokio tracing-subscriber x509-cert zip zstd-sys";
+    rustls-webpki tokio tracing-subscriber ureq x509-cert zip zstd-sys";
 
 const PINNED: &str = "--policy board.toml --allow-simulated";
 
@@ -68,10 +71,12 @@ pub(super) fn run(cross: &Cross) -> Result<()> {
     check_dit(&image, &firmware)?;
 
     let user = User::new(&folder)?;
+    check_doctor(&image, &firmware, &user)?;
     let script = format!(
         "circlegame serve /small.cgd --backend trustzone || echo \"without a TEE: exit $?\"
         start_tee
         export SMALL_TA={SMALL_TA} AES_TA={CRASHING_TA} STACK_BYTES={STACK_BYTES}
+        export DEFAULT_SIZE_TA={DEFAULT_SIZE_TA} LARGE_TA={LARGE_TA}
         DIT_TA={DIT_TA} dit without_dit
         device --test-threads 1 --nocapture
         echo '<policy>'; circlegame enrol 2>/dev/null; echo '</policy>'
@@ -122,6 +127,56 @@ fn check_dit(image: &Image, firmware: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Boots a guest that is mended step by step, and then serves with two workers.
+fn check_doctor(image: &Image, firmware: &Path, user: &User) -> Result<()> {
+    let [port] = free_ports()?;
+    let script = format!(
+        "doctor() {{ circlegame doctor --backend \"$@\" || echo \"exit $?\"; }}
+        doctor trustzone
+        touch /dev/sgx_enclave; mount -o remount,noexec /dev; doctor sgx
+        start_tee
+        mkdir /etc; echo guest:x:9:9::/:/bin/sh > /etc/passwd
+        su guest -c 'circlegame doctor --backend trustzone' || echo \"exit $?\"
+        doctor trustzone --uuid {ABSENT_TA}
+        doctor trustzone --workers 4
+        doctor trustzone --workers 2 > /policy; echo '<policy>'; cat /policy; echo '</policy>'
+        circlegame serve /small.cgd --backend trustzone --workers 2 --listen 0.0.0.0:{port}"
+    );
+    let mut guest = image.boot(firmware, CPU_WITHOUT_DIT, &script, &[port])?;
+    let console = guest.wait_for("serving at")?;
+    let runs: Vec<_> = console.split("exit 2").collect();
+    let expected = [
+        "error: device: this machine has no /dev/tee0",
+        "error: permissions: /dev/sgx_enclave is on a mount with noexec",
+        "error: permissions: this user cannot open /dev/tee0",
+        "put it in /lib/optee_armtz",
+        "CFG_CORE_PREALLOC_EL0_TBLS",
+        "ok: workers: 2 workers gave right answers",
+    ];
+    let is_right =
+        runs.len() == expected.len() && runs.iter().zip(expected).all(|(run, it)| run.contains(it));
+    ensure!(is_right, "the doctor should have said {expected:#?}:\n{console}");
+    println!("{}", between(runs[5], "\n", "</policy>")?);
+
+    user.write("doctor.toml", between(&console, "<policy>", "</policy>")?)?;
+    std::thread::scope(|scope| {
+        let ask = || {
+            user.expect_answers(
+                port,
+                "--policy doctor.toml --allow-simulated --timeout 5m",
+                0..2000,
+                100,
+            )
+        };
+        let clients = [(); 2].map(|()| scope.spawn(ask));
+        clients.into_iter().try_for_each(|client| client.join().expect("a client does not panic"))
+    })?;
+    println!(
+        "trustzone: the doctor names five faults, and its policy suits a server with two workers"
+    );
+    Ok(())
+}
+
 fn between<'a>(text: &'a str, start: &str, end: &str) -> Result<&'a str> {
     let found = text.split_once(start).and_then(|(_, rest)| rest.split_once(end));
     Ok(found.with_context(|| format!("no {start} in:\n{text}"))?.0)
@@ -160,6 +215,13 @@ fn fill_image(cross: &Cross, folder: &Path) -> Result<Image> {
             ..Application::default()
         },
         Application { uuid: DIT_TA, test_probes: true, dit: true, ..Application::default() },
+        Application { uuid: DEFAULT_SIZE_TA, test_probes: true, ..Application::default() },
+        Application {
+            uuid: LARGE_TA,
+            test_probes: true,
+            memory_kib: 10 << 10,
+            ..Application::default()
+        },
         Application::default(),
     ] {
         let signed = application.build(cross, folder)?.signed;

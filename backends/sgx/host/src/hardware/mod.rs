@@ -2,22 +2,18 @@
 
 #![allow(unsafe_code)]
 
-mod collateral;
-mod quoting;
+pub(crate) mod quoting;
 
 use std::ffi::c_void;
-use std::io::ErrorKind;
-use std::sync::Arc;
 
-use circlegame_host::{Attester, Backend, BackendError, Instance};
-use circlegame_protocol::{Evidence, quote};
-pub use collateral::Collateral;
+use circlegame_dcap::Collateral;
+use circlegame_host::{Backend, BackendError, Instance};
 use quoting::Quoter;
 use sgxs::loader::{Load, Mapping, Tcs};
 use sgxs_loaders::isgx::{Device, DriverFamily};
 
-use crate::enclave::{Enclave, Registers, Thread, enter};
-use crate::{EnclaveImage, SgxError};
+use crate::enclave::{Registers, Thread, enter};
+use crate::{EnclaveImage, SgxError, instance};
 
 /// The back end for SGX hardware, with DCAP quotes from Intel's AESM service. It has never run on a
 /// real processor.
@@ -40,13 +36,10 @@ impl Sgx {
 }
 
 fn device() -> Result<Device, SgxError> {
-    match Device::open("/dev/sgx_enclave", DriverFamily::Augusta) {
-        Ok(builder) => Ok(builder.build()),
-        Err(error) if error.kind() == ErrorKind::NotFound => Err(SgxError::Missing(
-            "/dev/sgx_enclave: it needs a processor with SGX, enabled in its firmware, and Linux 5.11 or later",
-        )),
-        Err(source) => Err(SgxError::Read { path: "/dev/sgx_enclave".into(), source }),
-    }
+    let node = circlegame_host::Device::SGX;
+    node.check()?;
+    let builder = Device::open(node.path, DriverFamily::Augusta);
+    Ok(builder.map_err(|source| SgxError::Read { path: node.path.into(), source })?.build())
 }
 
 /// The kernel's way in, which reports an exception in the enclave in place of a signal.
@@ -65,9 +58,7 @@ impl Backend for Sgx {
         let (signature, attributes) = (image.signature(), image.attributes()?);
         let mapping = device.load(&mut image.pages(), signature, attributes, signature.miscselect);
         let mapping = mapping.map_err(|error| SgxError::Load(format!("{error:#}")))?;
-        let enclave = Enclave::start(MappedEnclave { mapping, gate })?;
-        let attester = Dcap { quoter: Quoter::connect()?, collateral: self.collateral.clone() };
-        Ok(Box::new(SgxInstance { enclave, attester: Arc::new(attester) }))
+        instance::start(MappedEnclave { mapping, gate }, Quoter::connect(&self.collateral)?)
     }
 }
 
@@ -83,38 +74,5 @@ impl Thread for MappedEnclave {
     fn enter(&mut self, registers: Registers) -> Option<Registers> {
         // SAFETY: the gate is the kernel's, the mapping is alive, and `&mut self` keeps it idle.
         unsafe { enter(self.gate, self.mapping.tcss.first()?.address() as u64, registers) }
-    }
-}
-
-struct SgxInstance {
-    enclave: Enclave<MappedEnclave>,
-    attester: Arc<Dcap>,
-}
-
-impl Instance for SgxInstance {
-    fn call(&mut self, parts: &[&[u8]]) -> Result<&[u8], BackendError> {
-        Ok(self.enclave.call(parts)?)
-    }
-
-    fn attester(&self) -> Option<Arc<dyn Attester>> {
-        Some(self.attester.clone())
-    }
-}
-
-/// Gets quotes from AESM, and their collateral from a file or the network.
-struct Dcap {
-    quoter: Quoter,
-    collateral: Collateral,
-}
-
-impl Attester for Dcap {
-    fn request(&self) -> Result<Vec<u8>, BackendError> {
-        Ok(self.quoter.target_info()?)
-    }
-
-    fn complete(&self, report: Evidence) -> Result<Evidence, BackendError> {
-        let quote = self.quoter.quote(&report.data)?;
-        let now = std::time::UNIX_EPOCH.elapsed()?.as_secs();
-        Ok(quote::join(&quote, &self.collateral.for_quote(&quote, now)?))
     }
 }

@@ -166,7 +166,12 @@ struct Timed {
 
 impl Timed {
     fn start(dictionary: Dictionary, backend: &dyn Backend, args: &Args) -> Result<Self> {
-        let evidence = [EvidenceType::SIMULATED, EvidenceType::TRUSTZONE, EvidenceType::SGX];
+        let evidence = [
+            EvidenceType::SIMULATED,
+            EvidenceType::TRUSTZONE,
+            EvidenceType::SGX,
+            EvidenceType::TDX,
+        ];
         let verifiers = evidence.map(Anything).into_iter();
         let policy = verifiers.fold(Local::trusting(&dictionary), Policy::verifier).allow_paged();
         let local = Local::start(dictionary.clone(), backend, args.engine.into(), policy)?;

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use circlegame::{Board, TrustZonePin};
+use circlegame::{Board, Sim, TrustZonePin};
 use circlegame_host::Link;
 
 use crate::backend;
@@ -21,15 +21,16 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let made = Link::start(&backend::trustzone(args.uuid.as_deref())?)?.attest()?;
+    let backend = backend::Args::trustzone(args.uuid.clone()).open(Sim::new())?;
     let board = if args.real { Board::Real } else { Board::Development };
-    writeln!(
-        io::stdout(),
-        "{}",
-        TrustZonePin::enrol(&made.evidence.data, &made.channel_key, board)?
-    )?;
+    writeln!(io::stdout(), "{}", pin(&mut Link::start(&backend)?, board)?)?;
     if !args.real {
         note("warning: pinned as a development board, so clients also need --allow-simulated");
     }
     Ok(())
+}
+
+pub(crate) fn pin(application: &mut Link, board: Board) -> Result<TrustZonePin> {
+    let made = application.attest()?;
+    Ok(TrustZonePin::enrol(&made.evidence.data, &made.channel_key, board)?)
 }

@@ -4,7 +4,9 @@ mod agent;
 mod backend;
 mod bench;
 mod build;
+mod collateral;
 mod demo;
+mod doctor;
 mod enrol;
 mod environment;
 mod examples;
@@ -59,6 +61,10 @@ enum Command {
     Inspect(inspect::Args),
     /// Answer private queries about a dictionary
     Serve(serve::Args),
+    /// Check that this machine can run a hardware back end, and print the policy that clients need
+    Doctor(doctor::Args),
+    /// Fetch Intel's collateral into a file, for an SGX or TDX server that cannot
+    Collateral(collateral::Args),
     /// Attest a server, and give it the key of a secret dictionary
     ReleaseKey(release_key::Args),
     /// On a TrustZone board that is in your own hands, print the policy file that pins it
@@ -84,6 +90,12 @@ enum Command {
     },
 }
 
+/// In a TDX guest, the trusted application's heap is this process's.
+#[cfg(feature = "tdx")]
+#[global_allocator]
+static HEAP: circlegame_ta::WipeOnFree<std::alloc::System> =
+    circlegame_ta::WipeOnFree(std::alloc::System);
+
 /// As `clamscan` has it, and `clap` for bad arguments.
 const FAILURE: u8 = 2;
 
@@ -99,6 +111,8 @@ fn main() -> ExitCode {
         Command::Patch(args) => patch::run(&args).map(done),
         Command::Inspect(args) => inspect::run(&args).map(done),
         Command::Serve(args) => serve::run(&args).map(done),
+        Command::Doctor(args) => doctor::run(&args).map(done),
+        Command::Collateral(args) => collateral::run(&args).map(done),
         Command::ReleaseKey(args) => release_key::run(&args).map(done),
         Command::Enrol(args) => enrol::run(&args).map(done),
         Command::Query(args) => query::run(&args),

@@ -67,7 +67,7 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
             server.url(),
         );
     }
-    if matches!(args.backend.backend, backend::Name::Sim | backend::Name::SgxEmulated) {
+    if args.backend.backend.is_simulated() {
         tracing::warn!("this back end protects nothing; clients need --allow-simulated");
     }
     if let Err(error) = open_files {

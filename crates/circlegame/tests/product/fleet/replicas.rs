@@ -1,11 +1,13 @@
 //! Two servers behind a real HAProxy, which runs the configuration in `deploy/`.
 
-use std::net::{SocketAddr, TcpListener};
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::os::fd::AsRawFd;
 use std::process::{Child, Command, Stdio};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use serde_json::{Value, json};
+use socket2::{Domain, Socket, Type};
 
 use super::{TRUST, address, desk, get, metric, wait_until};
 use crate::support::{Desk, Serving, hex};
@@ -95,4 +97,28 @@ fn killing_one_of_two_replicas_under_load_fails_no_query() {
     query("--ca-file ca.crt --token-file token").exits(1);
     query("--ca-file ca.crt").fails_with("HTTP 401");
     query("--token-file token").fails_with("certificate");
+}
+
+#[test]
+#[ignore = "needs haproxy and openssl"]
+fn one_address_cannot_hold_every_place() {
+    let desk = desk();
+    issue_certificates(&desk);
+    let server = desk.serve("d");
+    let (_haproxy, [plain, _]) = start_haproxy(&desk, [&server, &server]);
+    // A connection that stays open, if it is served.
+    let from = |host: u8| {
+        let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+        socket.bind(&SocketAddr::from(([127, 0, 0, host], 0)).into()).unwrap();
+        socket.connect(&plain.into()).ok()?;
+        let (mut stream, mut status) = (TcpStream::from(socket), [0; 12]);
+        stream.write_all(b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n").ok()?;
+        stream.read_exact(&mut status).ok()?;
+        (&status == b"HTTP/1.1 200").then_some(stream)
+    };
+    let mut held: Vec<_> = (0..100).filter_map(|_| from(2)).collect();
+    assert_eq!(held.len(), 64);
+    assert!(from(3).is_some());
+    held.clear();
+    wait_until(|| from(2).is_some());
 }

@@ -13,7 +13,7 @@ use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
-use socket2::SockRef;
+use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpStream, ToSocketAddrs};
 use tokio::sync::mpsc::unbounded_channel;
 use tokio::task::{AbortHandle, JoinSet};
@@ -29,6 +29,9 @@ const BACKLOG: i32 = 4096;
 /// The kernel's buffer in each direction. Left alone, it grows to megabytes for a client that
 /// never reads.
 const SOCKET_BUFFER_LEN: usize = 256 << 10;
+
+/// Azure's balancer forgets a flow after four silent minutes, and a browser cannot ping.
+const KEEP_ALIVE: Duration = Duration::from_secs(180);
 
 /// As many connections can wait for their HTTP request as there can be WebSockets, and at least
 /// this many.
@@ -48,6 +51,7 @@ impl Listener {
         let options = SockRef::from(&socket);
         options.set_recv_buffer_size(SOCKET_BUFFER_LEN)?;
         options.set_send_buffer_size(SOCKET_BUFFER_LEN)?;
+        options.set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEP_ALIVE))?;
         options.listen(BACKLOG)?;
         Ok(Self { address: socket.local_addr()?, socket })
     }
@@ -139,5 +143,20 @@ impl PendingRequests {
             oldest.abort();
             metrics.timeouts.count("request");
         }
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_accepted_connection_is_kept_alive() {
+        let listener = Listener::bind("127.0.0.1:0").await.unwrap();
+        let _client = TcpStream::connect(listener.address).await.unwrap();
+        let (accepted, _) = listener.socket.accept().await.unwrap();
+        let options = SockRef::from(&accepted);
+        assert!(options.keepalive().unwrap());
+        assert!(options.tcp_keepalive_time().unwrap() < Duration::from_mins(4));
     }
 }

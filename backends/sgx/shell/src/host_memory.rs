@@ -3,37 +3,26 @@
 //! All of them are whole, aligned words. On some processors a narrower or unaligned access to
 //! memory that the host maps exposes stale data (INTEL-SA-00615 and INTEL-SA-00657).
 
-use std::arch::asm;
-use std::arch::x86_64::_mm_lfence;
-use std::ops::Range;
+use core::arch::asm;
+use core::arch::x86_64::_mm_lfence;
+use core::ops::Range;
 
 use circlegame_ta::enclave::{Descriptor, PARTS};
 use circlegame_ta::{Input, MAX_REPLY_LEN};
 
-const WORD: usize = 8;
+use crate::Runtime;
 
-unsafe extern "C" {
-    static IMAGE_BASE: u8;
-    /// Filled in when the image is made, and measured.
-    safe static ENCLAVE_SIZE: usize;
-}
+const WORD: usize = 8;
 
 /// Bytes that lie wholly outside the enclave. So do the words around them, since an enclave starts
 /// and ends on a page.
 struct Outside(Range<usize>);
 
 impl Outside {
-    fn check([address, len]: [u64; 2]) -> Option<Self> {
-        let base: usize;
-        // SAFETY: this only computes an address. The symbol is absolute, so Rust would get it
-        // wrong.
-        unsafe {
-            asm!("lea {}, [rip + {}]", out(reg) base, sym IMAGE_BASE, options(pure, nomem, nostack))
-        };
+    fn check<R: Runtime>([address, len]: [u64; 2]) -> Option<Self> {
         let range = address as usize..address.checked_add(len)? as usize;
         // Only the lower half holds a process, which also keeps sums of lengths from overflowing.
-        let is_outside =
-            range.end <= base || base + ENCLAVE_SIZE <= range.start && range.end < 1 << 57;
+        let is_outside = range.end < 1 << 57 && R::is_outside(&range);
         let checked = is_outside.then_some(Self(range));
         // SAFETY: every x86-64 has it. No load may run ahead of the check.
         unsafe { _mm_lfence() };
@@ -85,15 +74,15 @@ pub(crate) struct Call {
 }
 
 impl Call {
-    pub(crate) fn at(address: u64) -> Option<Self> {
+    pub(crate) fn at<R: Runtime>(address: u64) -> Option<Self> {
         let mut bytes = [0; size_of::<Descriptor>()];
-        Outside::check([address, bytes.len() as u64])?.drain_into(&mut bytes);
+        Outside::check::<R>([address, bytes.len() as u64])?.drain_into(&mut bytes);
         // SAFETY: the sizes are equal, and any bytes are a descriptor.
-        let [reply, a, b, c]: Descriptor = unsafe { std::mem::transmute(bytes) };
+        let [reply, a, b, c]: Descriptor = unsafe { core::mem::transmute(bytes) };
         let is_usable =
             |reply: &Outside| reply.0.len() >= MAX_REPLY_LEN && reply.0.start.is_multiple_of(WORD);
-        let parts = [Outside::check(a)?, Outside::check(b)?, Outside::check(c)?];
-        Some(Self { parts, reply: Outside::check(reply).filter(is_usable)? })
+        let parts = [Outside::check::<R>(a)?, Outside::check::<R>(b)?, Outside::check::<R>(c)?];
+        Some(Self { parts, reply: Outside::check::<R>(reply).filter(is_usable)? })
     }
 
     pub(crate) fn answer(self, reply: &[u8]) {
