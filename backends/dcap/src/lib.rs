@@ -6,11 +6,11 @@ mod tls;
 use std::error::Error;
 use std::path::{Path, PathBuf};
 
-use circlegame_core::UnixTime;
+use circlegame_client::{UnixTime, VerifiedQuote};
 use circlegame_protocol::Evidence;
+use circlegame_protocol::quote::join;
 use dcap_qvl::QuoteCollateralV3;
 use dcap_qvl::quote::Quote;
-use dcap_qvl::verify::QuoteVerifier;
 pub use service::CollateralService;
 
 /// Leaves room for the quote in the protocol's largest offer.
@@ -29,7 +29,7 @@ pub enum Collateral {
     Pccs(String),
     /// Intel's own service, or one with settings of its own.
     Service(CollateralService),
-    /// For a look at the quote alone. No client accepts such evidence.
+    /// For a server that is only to show its quote. No client accepts such evidence.
     #[doc(hidden)]
     Omitted,
 }
@@ -45,16 +45,40 @@ impl Collateral {
     /// The collateral for a quote, as JSON. It is traced to Intel's root as a client will trace it,
     /// so that the operator hears of a fault first.
     pub fn for_quote(&self, quote: &[u8], now: UnixTime) -> Result<Vec<u8>, CollateralError> {
+        self.verified(quote, now).map(|(json, _)| json)
+    }
+
+    /// The same, and what a client will make of the two.
+    #[doc(hidden)]
+    pub fn verified(
+        &self,
+        quote: &[u8],
+        now: UnixTime,
+    ) -> Result<(Vec<u8>, VerifiedQuote), CollateralError> {
         self.checked(quote, now).map_err(|error| CollateralError(error.to_string()))
     }
 
     /// A quote with its collateral of this moment.
     #[doc(hidden)]
     pub fn complete(&self, quote: &[u8]) -> Result<Evidence, CollateralError> {
-        Ok(circlegame_protocol::quote::join(quote, &self.for_quote(quote, UnixTime::now())?))
+        if matches!(self, Self::Omitted) {
+            return Ok(join(quote, &[]));
+        }
+        let now = UnixTime::now();
+        let (json, verified) = self.verified(quote, now)?;
+        if let Some(warning) = verified.age_warning(now).filter(|_| !self.is_standard_stream()) {
+            tracing::warn!("{warning}");
+        }
+        Ok(join(quote, &json))
     }
 
-    fn checked(&self, quote: &[u8], now: UnixTime) -> Attempt<Vec<u8>> {
+    /// Whether an old evaluation was asked for.
+    #[doc(hidden)]
+    pub fn is_standard_stream(&self) -> bool {
+        matches!(self, Self::Service(service) if service.is_standard)
+    }
+
+    fn checked(&self, quote: &[u8], now: UnixTime) -> Attempt<(Vec<u8>, VerifiedQuote)> {
         let parsed = Quote::parse(quote).map_err(|error| format!("that is no quote: {error:#}"))?;
         if parsed.inner_cert_type() != PCK_CHAIN {
             return Err(
@@ -71,17 +95,16 @@ impl Collateral {
             }
             Self::Pccs(url) => (url.clone(), CollateralService::new(url).fetch(&parsed)?),
             Self::Service(service) => (service.url.clone(), service.fetch(&parsed)?),
-            Self::Omitted => return Ok(Vec::new()),
+            Self::Omitted => return Err("it has no source".into()),
         };
         // A verifier prefers this to the quote's own, which would tie a file to one machine.
         collateral.pck_certificate_chain = None;
-        // Debug mode is no fault of the collateral. Clients refuse it.
-        let verified =
-            QuoteVerifier::new_prod().allow_debug(true).verify(quote, &collateral, now.0);
-        verified
-            .map_err(|error| format!("what {source} gave does not verify at {now}: {error:#}"))?;
         let json = serde_json::to_vec(&collateral)?;
-        if json.len() <= MAX_LEN { Ok(json) } else { Err(format!("{source} gave too much").into()) }
+        if json.len() > MAX_LEN {
+            return Err(format!("{source} gave too much").into());
+        }
+        let verified = VerifiedQuote::new(&join(quote, &json).data, now);
+        Ok((json, verified.map_err(|error| format!("with what {source} gave at {now}, {error}"))?))
     }
 }
 

@@ -16,7 +16,7 @@ use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
 use ureq::{Agent, Proxy};
 
-use crate::tls::Tls;
+use crate::tls::{self, Tls};
 use crate::{Attempt, MAX_LEN};
 
 const INTEL: &str = "https://api.trustedservices.intel.com";
@@ -32,7 +32,7 @@ pub struct CollateralService {
     pub(crate) url: String,
     certificate: Option<PathBuf>,
     proxy: Option<String>,
-    stream: &'static str,
+    pub(crate) is_standard: bool,
 }
 
 /// Intel signs the body's exact text, so it must not be parsed and written again.
@@ -52,7 +52,7 @@ struct Reply {
 impl CollateralService {
     /// A caching service, such as `https://localhost:8081`.
     pub fn new(url: impl Into<String>) -> Self {
-        Self { url: url.into(), certificate: None, proxy: None, stream: "early" }
+        Self { url: url.into(), certificate: None, proxy: None, is_standard: false }
     }
 
     /// Intel's own, which needs no account for collateral.
@@ -75,11 +75,12 @@ impl CollateralService {
     /// Asks for Intel's standard stream, which lags the early one by a year. Clients refuse it unless
     /// their policy raises `max-tcb-age-days`.
     pub fn standard_stream(self) -> Self {
-        Self { stream: "standard", ..self }
+        Self { is_standard: true, ..self }
     }
 
     pub(crate) fn fetch(&self, quote: &Quote) -> Attempt<QuoteCollateralV3> {
-        let tls = Tls::trusting(self.certificate.as_deref())?;
+        let own = self.certificate.as_deref().map(tls::read).transpose()?;
+        let tls = Tls::trusting(own.clone().unwrap_or_else(tls::platform_authorities))?;
         let base = self.url.trim_end_matches('/');
         let base = base.trim_end_matches("/sgx/certification/v4");
         let base = base.trim_end_matches("/tdx/certification/v4");
@@ -87,7 +88,8 @@ impl CollateralService {
         let get = |url: &str| self.get(&tls, url).map_err(|error| format!("{url}: {error}"));
         let get_signed = |path: &str| -> Attempt<(String, Vec<u8>, String)> {
             let tee = if quote.header.is_sgx() { "sgx" } else { "tdx" };
-            let url = url(tee, &format!("{path}update={}", self.stream));
+            let stream = if self.is_standard { "standard" } else { "early" };
+            let url = url(tee, &format!("{path}update={stream}"));
             let Reply { body, issuers } = get(&url)?;
             let Signed { body, signature } =
                 serde_json::from_slice(&body).map_err(|error| format!("{url}: {error}"))?;
@@ -105,8 +107,13 @@ impl CollateralService {
         let (qe_identity, qe_identity_signature, qe_identity_issuer_chain) =
             get_signed("qe/identity?")?;
         // Only a PCCS has this route.
-        let root_crl = get(&url("sgx", "rootcacrl"))
-            .or_else(|first| get(ROOT_CRL).map_err(|second| format!("{first}; and {second}")))?;
+        let root_crl = get(&url("sgx", "rootcacrl")).or_else(|first| -> Attempt<Reply> {
+            let tls =
+                Tls::trusting([own.unwrap_or_default(), tls::platform_authorities()].concat())?;
+            Ok(self
+                .get(&tls, ROOT_CRL)
+                .map_err(|error| format!("{first}; and {ROOT_CRL}: {error}"))?)
+        })?;
         Ok(QuoteCollateralV3 {
             pck_crl_issuer_chain: pck_crl.issuers,
             root_ca_crl: raw(root_crl.body),

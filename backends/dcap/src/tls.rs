@@ -29,12 +29,7 @@ use crate::Attempt;
 pub(crate) struct Tls(Arc<ClientConfig>);
 
 impl Tls {
-    /// With the certificates in a PEM file, or else the platform's.
-    pub(crate) fn trusting(file: Option<&Path>) -> Attempt<Self> {
-        let trusted = match file {
-            Some(file) => read(file).map_err(|error| format!("{}: {error}", file.display()))?,
-            None => rustls_native_certs::load_native_certs().certs,
-        };
+    pub(crate) fn trusting(trusted: Vec<CertificateDer<'static>>) -> Attempt<Self> {
         // The provider is named, so that the rest of the program may install any other.
         #[allow(deprecated, reason = "collateral is public, so it needs no post-quantum secrecy")]
         let provider = Arc::new(crypto::ring::default_provider());
@@ -52,12 +47,17 @@ impl Tls {
     }
 }
 
-fn read(file: &Path) -> Attempt<Vec<CertificateDer<'static>>> {
-    let certificates: Vec<_> = CertificateDer::pem_file_iter(file)?.collect::<Result<_, _>>()?;
-    if certificates.is_empty() {
-        Err("it holds no certificate in PEM".into())
-    } else {
-        Ok(certificates)
+pub(crate) fn platform_authorities() -> Vec<CertificateDer<'static>> {
+    rustls_native_certs::load_native_certs().certs
+}
+
+/// The certificates in a PEM file.
+pub(crate) fn read(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+    match CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+        Ok(all) if all.is_empty() => {
+            Err(format!("{}: it holds no certificate in PEM", file.display()))
+        }
+        outcome => outcome.map_err(|error| format!("{}: {error}", file.display())),
     }
 }
 

@@ -36,7 +36,10 @@ pub enum TdxError {
         .0.display()
     )]
     Missing(PathBuf),
-    /// One of the kernel's files failed. Only root may use them.
+    /// This process may not ask for quotes.
+    #[error("only root can ask for a quote, and only where /sys is not mounted read-only")]
+    Denied,
+    /// One of the kernel's files failed.
     #[error("cannot use {}", .path.display())]
     #[non_exhaustive]
     File {

@@ -58,3 +58,11 @@ fn a_failure_names_its_file_and_leaves_no_entry() {
     assert!(error.to_string().ends_with("provider"), "{error}");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
 }
+
+#[test]
+fn the_kernels_refusals_come_with_a_remedy() {
+    for (errno, remedy) in [(6, "module tdx_guest"), (13, "only root"), (30, "read-only")] {
+        let error = Reports::default().explain(io::Error::from_raw_os_error(errno));
+        assert!(error.to_string().contains(remedy), "{error}");
+    }
+}

@@ -40,6 +40,18 @@ impl Reports {
         self.0.join(format!("circlegame-{}", process::id()))
     }
 
+    /// Why no entry can be made.
+    pub(crate) fn explain(&self, source: io::Error) -> TdxError {
+        /// Linux's `ENXIO`.
+        const NO_PROVIDER: i32 = 6;
+        match source.kind() {
+            ErrorKind::NotFound => TdxError::Missing(self.0.clone()),
+            _ if source.raw_os_error() == Some(NO_PROVIDER) => TdxError::Missing(self.0.clone()),
+            ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => TdxError::Denied,
+            _ => TdxError::File { path: self.entry(), source },
+        }
+    }
+
     fn with_entry<T>(
         &self,
         work: impl FnOnce(&Path) -> Result<T, TdxError>,
@@ -48,15 +60,11 @@ impl Reports {
         static IN_USE: Mutex<()> = Mutex::new(());
         let _turn = IN_USE.lock();
         let entry = self.entry();
-        match fs::create_dir(&entry) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                return Err(TdxError::Missing(self.0.clone()));
-            }
-            // A process that was killed can leave its folder behind.
-            Err(source) if source.kind() != ErrorKind::AlreadyExists => {
-                return Err(TdxError::File { path: entry, source });
-            }
-            _ => {}
+        // A process that was killed can leave its folder behind.
+        if let Err(error) = fs::create_dir(&entry)
+            && error.kind() != ErrorKind::AlreadyExists
+        {
+            return Err(self.explain(error));
         }
         let outcome = check_provider(&entry).and_then(|()| work(&entry));
         fs::remove_dir(entry).ok();

@@ -128,3 +128,19 @@ fn one_kind_of_quote_does_not_pass_for_the_other() {
         assert_eq!(refusal(relabelled, &both, sample.time), QuoteError::Malformed);
     }
 }
+
+#[test]
+fn a_clock_that_is_under_an_hour_slow_accepts_new_collateral() {
+    const ISSUED: u64 = 1_750_330_571;
+    let verifies =
+        |moment| VerifiedQuote::new(&evidence(SGX_SAMPLE).data, UnixTime(moment)).is_ok();
+    assert!(verifies(ISSUED - 3590) && !verifies(ISSUED - 3610));
+}
+
+#[test]
+fn an_operator_is_warned_a_month_before_the_evaluation_is_refused() {
+    let quote = verified(TDX_SAMPLE);
+    let warns =
+        |days: u64| quote.age_warning(UnixTime(quote.evaluated_at.0 + days * DAY)).is_some();
+    assert!(!warns(334) && warns(335));
+}

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use circlegame_dcap::Collateral;
 use circlegame_host::{Backend, BackendError, Device, Instance};
 use circlegame_ta::enclave::{EXCHANGE, STATUS_SHIFT};
-use sgx_types::{sgx_attributes_t, sgx_enclave_id_t, sgx_misc_attribute_t};
+use sgx_types::{sgx_attributes_t, sgx_enclave_id_t, sgx_misc_attribute_t, sgx_status_t};
 use sgx_urts::SgxEnclave;
 
 use crate::SgxError;
@@ -43,9 +43,17 @@ impl Teaclave {
         let secs_attr = sgx_attributes_t { flags: 0, xfrm: 0 };
         let (debug, mut attributes) = (0, sgx_misc_attribute_t { secs_attr, misc_select: 0 });
         let enclave = SgxEnclave::create(path, debug, &mut [0; _], &mut 0, &mut attributes);
-        enclave.map(LoadedEnclave).map_err(|status| {
-            SgxError::Load(format!("{}: {}", status.as_str(), status.__description()))
-        })
+        enclave.map(LoadedEnclave).map_err(|status| SgxError::Load(describe(status as u32)))
+    }
+}
+
+/// By number, since Intel's runtime has gained codes that `sgx_status_t` lacks.
+fn describe(status: u32) -> String {
+    const MAP_FAILURE: u32 = 0xa;
+    match sgx_status_t::from_repr(status) {
+        Some(known) => format!("{}: {}", known.as_str(), known.__description()),
+        None if status == MAP_FAILURE => "its memory cannot be mapped as code".into(),
+        None => format!("Intel's runtime gave the status {status:#x}"),
     }
 }
 

@@ -66,4 +66,11 @@ fn a_file_that_is_missing_or_unsigned_is_named() {
     let refusal = |name| Teaclave::load(&path().with_file_name(name)).err().unwrap().to_string();
     assert!(refusal("absent.so").contains("absent.so"));
     assert!(refusal("enclave.so").contains("SGX_ERROR_INVALID_METADATA"));
+
+    // A heap that no machine can map gives a status that is newer than Teaclave.
+    let mut image = std::fs::read(path()).unwrap();
+    let digits = image.len() - 18;
+    image[digits] = b'9';
+    std::fs::write(path().with_file_name("huge.so"), image).unwrap();
+    assert!(refusal("huge.so").contains("cannot be mapped"));
 }

@@ -67,7 +67,7 @@ sgx_status_t sgx_create_enclave(const char *name, const int debug, sgx_launch_to
         char *base = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         if (base == MAP_FAILED) {
-            status = SGX_ERROR_OUT_OF_EPC;
+            status = SGX_ERROR_MEMORY_MAP_FAILURE;
         } else if (load(file, base)) {
             *record(base) = (struct entry){base, base + IMAGE_ROOM, size, heap_size, NULL};
             *id = (sgx_enclave_id_t)base;

@@ -24,7 +24,7 @@ const SECURE_MEMORY: u64 = 16 << 20;
 
 const SMALL_TA: Uuid = Uuid::from_u128(1);
 const CRASHING_TA: Uuid = Uuid::from_u128(2);
-const ABSENT_TA: Uuid = Uuid::from_u128(0);
+const ABSENT_TA: Uuid = Uuid::from_u128(99);
 const DIT_TA: Uuid = Uuid::from_u128(3);
 const DEFAULT_SIZE_TA: Uuid = Uuid::from_u128(4);
 const LARGE_TA: Uuid = Uuid::from_u128(5);

@@ -59,21 +59,14 @@ impl ServiceArgs {
 pub(crate) fn run(args: &Args) -> Result<()> {
     let Args { quote, output, service } = args;
     let quote = fs::read(quote).with_context(|| format!("cannot read {}", quote.display()))?;
-    let (json, verified) = fetch(&service.collateral(), &quote, UnixTime::now())?;
+    let (source, now) = (service.collateral(), UnixTime::now());
+    let (json, verified) = source.verified(&quote, now)?;
+    if let Some(warning) = verified.age_warning(now).filter(|_| !source.is_standard_stream()) {
+        terminal::note(format_args!("warning: {warning}"));
+    }
     circlegame_provider::replace_file(output, &json)
         .with_context(|| format!("cannot write {}", output.display()))?;
     Ok(terminal::summary(format!("wrote {}: {}", output.display(), describe(&verified)), false)?)
-}
-
-/// The collateral for a quote, and what a client will make of the two.
-pub(crate) fn fetch(
-    source: &Collateral,
-    quote: &[u8],
-    now: UnixTime,
-) -> Result<(Vec<u8>, VerifiedQuote)> {
-    let json = source.for_quote(quote, now)?;
-    let verified = VerifiedQuote::new(&circlegame_protocol::quote::join(quote, &json).data, now)?;
-    Ok((json, verified))
 }
 
 pub(crate) fn describe(quote: &VerifiedQuote) -> String {

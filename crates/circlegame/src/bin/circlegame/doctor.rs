@@ -100,11 +100,10 @@ fn try_out(args: &Args, steps: &mut Steps) -> Option<String> {
         steps.run("evidence", pin.map(|pin| ("the device key signs".into(), pin.to_string())))?
     } else {
         let quote = steps.run("quote", quote(&mut link, args))?;
-        let now = UnixTime::now();
-        let fetched = collateral::fetch(&args.backend.collateral(), &quote, now);
-        let verified =
-            steps.run("collateral", fetched.map(|(_, it)| (collateral::describe(&it), it)))?;
-        let policy = platform::policy(&verified, now);
+        let (source, now) = (args.backend.collateral(), UnixTime::now());
+        let fetched = source.verified(&quote, now).map(|(_, it)| (collateral::describe(&it), it));
+        let verified = steps.run("collateral", fetched.map_err(Into::into))?;
+        let policy = platform::policy(&verified, now, source.is_standard_stream());
         steps.run("platform", policy.map(|it| ("clients can accept it".into(), it)))?
     };
     // Its memory is free for the workers.

@@ -94,9 +94,7 @@ fn a_file_loses_its_platforms_certificate_and_its_faults_are_named() {
 
     let late = file().for_quote(&quote, UnixTime(TDX_SAMPLE.time.0 + 365 * 86_400));
     assert!(late.unwrap_err().to_string().to_lowercase().contains("expired"));
-    assert!(
-        fetch(file(), SGX_SAMPLE).unwrap_err().contains("collateral.json gave does not verify")
-    );
+    assert!(fetch(file(), SGX_SAMPLE).unwrap_err().contains("collateral.json gave at"));
 }
 
 /// With the sample's quote in `quote`, and a PCCS that has its collateral. Returns the command's words.
@@ -129,7 +127,7 @@ fn existing_software_makes_the_certificate_of_a_pccs_that_the_command_can_use() 
         command.args(words).current_dir(desk.path("")).envs(variables.iter().copied());
         let output = command.output().unwrap();
         assert!(output.status.success(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap()
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
     };
     // The steps of Intel's installer.
     run("openssl genrsa -out private.pem 2048", &[]);
@@ -144,6 +142,7 @@ fn existing_software_makes_the_certificate_of_a_pccs_that_the_command_can_use() 
         let command = format!("faketime 2025-06-27 {} {command}", env!("CARGO_BIN_EXE_circlegame"));
         let summary = run(&command, &[(variable, "file.crt"), ("HTTPS_PROXY", &proxy)]);
         assert!(summary.contains("evaluation 17, of 2024-03-13"), "{summary}");
+        assert!(summary.contains("warning: Intel's TCB evaluation 17 is 47"), "{summary}");
         assert_eq!(json(&desk.read("out.json")), json(&SGX_SAMPLE.read()[1]));
     }
 }

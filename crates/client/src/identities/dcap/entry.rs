@@ -20,7 +20,7 @@ const STATUSES: &[&str] = &[
 ];
 
 /// An evaluation joins Intel's standard stream when it is a year old, so this refuses that stream.
-const DEFAULT_MOST_DAYS: u32 = 365;
+pub(super) const DEFAULT_MOST_DAYS: u32 = 365;
 
 #[derive(Deserialize)]
 #[serde(try_from = "Fields")]

@@ -111,7 +111,7 @@ impl Identity {
         let &VerifiedQuote { ppid, evaluation, ref status, ref advisories, .. } = quote;
         let new: Vec<_> =
             advisories.iter().filter(|id| !self.advisories.contains(id)).cloned().collect();
-        let days = now.0.saturating_sub(quote.evaluated_at.0) / DAY;
+        let days = quote.days(now);
         if self.platforms.as_ref().is_some_and(|listed| !listed.contains(&ppid)) {
             Err(QuoteError::UnknownPlatform { ppid })
         } else if evaluation < self.least_evaluation {

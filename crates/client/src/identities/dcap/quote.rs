@@ -5,13 +5,16 @@ use dcap_qvl::quote::Report;
 use dcap_qvl::verify::QuoteVerifier;
 use serde::Deserialize;
 
-use super::entry::UP_TO_DATE;
-use super::{GuestMeasurements, QuoteError};
+use super::entry::{DEFAULT_MOST_DAYS, UP_TO_DATE};
+use super::{DAY, GuestMeasurements, QuoteError};
 use crate::identities::FORMAT;
 use crate::{EvidenceType, UnixTime};
 
 /// The bit of an enclave's attributes that lets the host debug it.
 const ENCLAVE_DEBUG: u8 = 1 << 1;
+
+/// Collateral can be seconds old, and a client's clock can be this many seconds slow.
+const SLACK: u64 = 3600;
 
 /// A genuine quote with current collateral, which no policy has judged yet.
 #[derive(Clone, Debug)]
@@ -47,7 +50,8 @@ impl VerifiedQuote {
         let collateral = serde_json::from_slice(collateral).map_err(|_| QuoteError::Malformed)?;
         // `judge` refuses debug mode, with an error of its own.
         let verifier = QuoteVerifier::new_prod().allow_debug(true);
-        let verified = verifier.verify(quote, &collateral, now.0);
+        let at = |moment: u64| verifier.verify(quote, &collateral, moment);
+        let verified = at(now.0).or_else(|error| at(now.0.saturating_add(SLACK)).or(Err(error)));
         let verified = verified.map_err(|error| QuoteError::Chain(format!("{error:#}")))?;
 
         let (subject, is_debug, report_data) =
@@ -81,6 +85,22 @@ impl VerifiedQuote {
             Subject::Enclave { product, .. } => Some(product),
             Subject::Guest(_) => None,
         }
+    }
+
+    /// The whole days since its evaluation.
+    pub(super) fn days(&self, now: UnixTime) -> u64 {
+        now.0.saturating_sub(self.evaluated_at.0) / DAY
+    }
+
+    /// For an operator, from a month before clients refuse its evaluation by default.
+    pub fn age_warning(&self, now: UnixTime) -> Option<String> {
+        let (days, evaluation) = (self.days(now), self.evaluation);
+        (days + 30 >= DEFAULT_MOST_DAYS.into()).then(|| {
+            format!(
+                "Intel's TCB evaluation {evaluation} is {days} days old, and from {DEFAULT_MOST_DAYS} \
+                 clients refuse it by default: check that the collateral is of the early stream"
+            )
+        })
     }
 
     /// The policy file for just this code on just this platform, with its status and advisories.

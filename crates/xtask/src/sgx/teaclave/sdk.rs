@@ -29,6 +29,12 @@ impl Sdk {
             "Intel's SGX SDK is not in {}. Install it, or name its folder with --sdk",
             folder.display()
         );
+        // `doctor` accepts the advisories on stale data, which an older runtime does not deal with.
+        ensure!(
+            shell()?.read_file(folder.join("include/tlibc/string.h"))?.contains("memcpy_verw"),
+            "the SDK in {} is from before INTEL-SA-00615. Install a current one",
+            folder.display()
+        );
         Ok(Self(folder.canonicalize()?))
     }
 

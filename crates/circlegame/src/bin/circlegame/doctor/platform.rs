@@ -1,6 +1,6 @@
 //! Whether a quote's platform deserves a policy.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use circlegame::{EvidenceType, Identities, UnixTime};
 use circlegame_client::VerifiedQuote;
 
@@ -11,8 +11,14 @@ const STALE_DATA: [&str; 2] = ["INTEL-SA-00615", "INTEL-SA-00657"];
 const INJECTION: &str = "INTEL-SA-00334";
 const HARDENED: u16 = 2;
 
+const START: &str = "Whoever accepts that risk for the clients can start from this policy:";
+
 /// The policy file, if it accepts no more than what the enclave's own code deals with.
-pub(super) fn policy(quote: &VerifiedQuote, now: UnixTime) -> Result<String> {
+pub(super) fn policy(
+    quote: &VerifiedQuote,
+    now: UnixTime,
+    is_standard_stream: bool,
+) -> Result<String> {
     let is_mitigated = |id: &&str| {
         quote.kind() == EvidenceType::SGX && STALE_DATA.contains(id)
             || *id == INJECTION && quote.product() == Some(HARDENED)
@@ -26,13 +32,15 @@ pub(super) fn policy(quote: &VerifiedQuote, now: UnixTime) -> Result<String> {
     ensure!(
         open.is_empty() && ["UpToDate", "SWHardeningNeeded"].contains(&quote.status.as_str()),
         "it is {}, and open to [{}]: update its firmware and microcode, and follow those advisories. \
-         Whoever accepts that risk for the clients can start from this policy:\n{}",
+         {START}\n{}",
         quote.status,
         open.join(", "),
         quote.policy()
     );
-    let file = quote.policy();
-    file.parse::<Identities>()?.judge(quote, &quote.report_data, now)?;
+    let lenient = quote.policy() + "\n# It can hide a year of advisories.\nmax-tcb-age-days = 730";
+    let file = if is_standard_stream { lenient.clone() } else { quote.policy() };
+    let verdict = file.parse::<Identities>()?.judge(quote, &quote.report_data, now);
+    verdict.map_err(|error| anyhow!("{error}. {START}\n{lenient}"))?;
     Ok(file)
 }
 
@@ -51,22 +59,29 @@ mod tests {
     #[test]
     fn a_patched_guest_gets_a_policy_only_with_a_recent_evaluation() {
         let quote = verified(TDX_SAMPLE);
-        let file = policy(&quote, quote.evaluated_at).unwrap();
+        let file = policy(&quote, quote.evaluated_at, false).unwrap();
         assert!(
             file.contains("rtmr3 =") && file.contains("platforms =") && !file.contains("statuses")
         );
-        assert!(policy(&quote, TDX_SAMPLE.time).unwrap_err().to_string().contains("early stream"));
+        assert!(
+            policy(&quote, TDX_SAMPLE.time, false)
+                .unwrap_err()
+                .to_string()
+                .contains("early stream")
+        );
+        assert!(policy(&quote, TDX_SAMPLE.time, true).unwrap().ends_with("max-tcb-age-days = 730"));
     }
 
     #[test]
     fn only_advisories_that_the_enclave_deals_with_are_accepted() {
         let mut quote = verified(SGX_SAMPLE);
-        let refusal =
-            |quote: &VerifiedQuote| policy(quote, quote.evaluated_at).unwrap_err().to_string();
+        let refusal = |quote: &VerifiedQuote| {
+            policy(quote, quote.evaluated_at, false).unwrap_err().to_string()
+        };
         assert!(refusal(&quote).contains("open to [INTEL-SA-00289]"));
 
         (quote.status, quote.advisories) = ("SWHardeningNeeded".into(), vec![STALE_DATA[0].into()]);
-        let file = policy(&quote, quote.evaluated_at).unwrap();
+        let file = policy(&quote, quote.evaluated_at, false).unwrap();
         assert!(
             file.ends_with("\"SWHardeningNeeded\"]\nadvisories = [\"INTEL-SA-00615\"]"),
             "{file}"
