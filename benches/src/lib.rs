@@ -2,6 +2,7 @@
 
 pub mod paper;
 mod results;
+pub mod scheduler;
 mod summary;
 
 pub use results::*;

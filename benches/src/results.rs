@@ -1,4 +1,4 @@
-//! One run's measurements. Times are seconds of one thread's CPU time.
+//! One run's measurements. Times are seconds of one thread's CPU time, or by the clock on a disk.
 
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
@@ -29,6 +29,8 @@ pub struct Results {
     pub sizes: Vec<Size>,
     /// The ORAM library by itself.
     pub oram: Vec<OramCost>,
+    /// With the dictionary on disk.
+    pub disk: Vec<DiskRun>,
 }
 
 impl Results {
@@ -202,4 +204,19 @@ pub struct OramCost {
     pub overhead: f64,
     /// For one access, with its share of the background evictions.
     pub time: Timing,
+}
+
+/// One scheme that keeps the dictionary on disk.
+#[derive(Serialize, Deserialize)]
+pub struct DiskRun {
+    /// Its name.
+    pub scheme: String,
+    /// The percentage of the requests that repeat an earlier one, if its speed depends on that.
+    pub repeats: Option<u8>,
+    /// The queries a second that it sustains, with its shuffles.
+    pub rate: f64,
+    /// The bytes that it writes for each.
+    pub written: f64,
+    /// The median and the 99th percentile at half that rate, if it is one of our engines.
+    pub latency: Option<[f64; 2]>,
 }

@@ -18,7 +18,8 @@ impl Display for Results {
         self.write_arrivals(f)?;
         self.write_floors(f)?;
         self.write_sizes(f)?;
-        self.write_oram(f)
+        self.write_oram(f)?;
+        self.write_disk(f)
     }
 }
 
@@ -116,6 +117,23 @@ impl Results {
             ]
         });
         table(f, "Sizes", "Representation|MiB|Bits an entry|Paper", rows)
+    }
+
+    fn write_disk(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let baseline = self.disk.iter().find(|run| run.scheme == "path-oram");
+        let rows = self.disk.iter().map(|run| {
+            vec![
+                run.scheme.clone(),
+                cell(run.repeats.map(|percent| format!("{percent}%"))),
+                count(run.rate),
+                cell(baseline.map(|baseline| count(run.rate / baseline.rate))),
+                count(run.written / 1024.0),
+                cell(run.latency.map(|[median, _]| duration(median))),
+                cell(run.latency.map(|[_, p99]| duration(p99))),
+            ]
+        });
+        let head = "Scheme|Repeats|Queries a second|× path-oram|KiB written for each|Latency at half that rate|99th percentile";
+        table(f, "From the disk, by the clock", head, rows)
     }
 
     fn write_oram(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod batches;
+mod disk;
 mod floor;
 mod harness;
 mod oram;
@@ -47,11 +48,15 @@ fn run(harness: &mut Harness) -> Result<()> {
         if representation == Representation::Cuckoo {
             floor::run(harness, &workload)?;
         }
-        for &engine in representation.engines() {
+        let is_in_memory = |engine: &&Engine| engine.info().is_some_and(|info| !info.uses_disk);
+        for &engine in representation.engines().iter().filter(is_in_memory) {
             ours(harness, &workload, engine)?;
         }
         if matches!(representation, Representation::Cuckoo | Representation::Paired) {
             peers::rostl(harness, &workload)?;
+        }
+        if representation == Representation::Paired {
+            disk::run(harness, &workload)?;
         }
     }
     peers::xorf(harness)?;

@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::time::Duration;
+use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use circlegame_client::session::{Connecting, Session};
 use circlegame_client::{Engine, Policy, UnixTime};
-use circlegame_host::Pump;
+use circlegame_host::{Dictionary, Pump};
 use circlegame_protocol::message::{Hello, Message};
 use circlegame_sim::Sim;
 use circlegame_ta::boundary::{Next, Placement, SessionId};
@@ -29,11 +30,34 @@ pub(crate) struct Rig<'a> {
     asked: u64,
     /// What reading the clock twice adds to a time.
     clock_cost: Duration,
+    /// Its times are then by the clock, since a wait takes no CPU time.
+    is_on_disk: bool,
 }
 
 impl<'a> Rig<'a> {
     pub(crate) fn start(workload: &'a Workload, engine: Engine) -> Result<Self> {
-        let mut pump = Pump::start(&Sim::new(), workload.dictionary.clone(), engine)?;
+        Self::start_on(&Sim::new(), workload, workload.dictionary.clone(), engine)
+    }
+
+    /// With the dictionary in a folder, and an application with this much memory.
+    pub(crate) fn on_disk(
+        workload: &'a Workload,
+        engine: Engine,
+        folder: &Path,
+        memory: usize,
+    ) -> Result<Self> {
+        let (sim, dictionary) =
+            (Sim::new().memory_budget(memory), workload.dictionary.to_disk(folder)?);
+        Ok(Self { is_on_disk: true, ..Self::start_on(&sim, workload, dictionary, engine)? })
+    }
+
+    fn start_on(
+        sim: &Sim,
+        workload: &'a Workload,
+        dictionary: Dictionary,
+        engine: Engine,
+    ) -> Result<Self> {
+        let mut pump = Pump::start(sim, dictionary, engine)?;
         let policy = Policy::new(workload.provider.clone()).allow_simulated().allow_paged();
         let (connecting, hello) = Connecting::new(policy);
         let offer = Pump::offer(pump.attestation(), Hello::decode(&hello)?.negotiate()?);
@@ -44,7 +68,18 @@ impl<'a> Rig<'a> {
         let clock_cost = (0..1000).map(|_| ThreadTime::now().elapsed()).min().unwrap_or_default();
         let (frames, replies, pending, asked) = Default::default();
         let queries = &workload.queries;
-        Ok(Self { pump, id, session, queries, frames, replies, pending, asked, clock_cost })
+        Ok(Self {
+            pump,
+            id,
+            session,
+            queries,
+            frames,
+            replies,
+            pending,
+            asked,
+            clock_cost,
+            is_on_disk: false,
+        })
     }
 
     /// The host's time for one batch, from its first sealed query to its last sealed answer.
@@ -89,6 +124,10 @@ impl<'a> Rig<'a> {
         self.pump.status().next == Next::Idle
     }
 
+    pub(crate) fn has_upkeep(&self) -> bool {
+        self.pump.status().upkeep.is_some()
+    }
+
     /// The queries that the application would admit now.
     pub(crate) fn room(&self) -> u64 {
         self.pump.status().room.into()
@@ -104,9 +143,10 @@ impl<'a> Rig<'a> {
 
     /// Times the host's work, and then opens and checks the answers that it gave.
     fn timed(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<Duration> {
-        let start = ThreadTime::now();
+        let (clock, start) = (Instant::now(), ThreadTime::now());
         work(self)?;
         let time = start.elapsed().saturating_sub(self.clock_cost);
+        let time = if self.is_on_disk { clock.elapsed() } else { time };
         for reply in self.replies.drain(..) {
             let answers = self.session.receive(&reply, UnixTime::now())?.answers?;
             let numbers = self.pending.pop_front().context("a reply has no request")?;

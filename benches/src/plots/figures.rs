@@ -1,6 +1,8 @@
 //! What each plot shows. One for which a run has no data has no panels.
 
-use circlegame_benches::{Curve, Load, OramCost, Results, Scheme, Sweep, count, duration, paper};
+use circlegame_benches::{
+    Curve, DiskRun, Load, OramCost, Results, Scheme, Sweep, count, duration, paper,
+};
 
 use crate::chart::{Axis, COLOURS, INK, Mark, Panel, Series, Stroke};
 
@@ -125,6 +127,25 @@ pub(crate) fn oram(results: &Results) -> Vec<Panel> {
     let mut panels = against_utilisation(time, |cost| cost.time.median);
     panels.extend(against_utilisation(overhead, |cost| cost.overhead));
     panels
+}
+
+/// The H-ORAM paper's comparison. The flat lines are for schemes that do the same work whatever is asked.
+pub(crate) fn disk(results: &Results) -> Vec<Panel> {
+    let schemes = results.disk.chunk_by(|a, b| a.scheme == b.scheme);
+    let series = schemes.zip(COLOURS).map(|(runs, colour)| {
+        let (mark, points) = match runs {
+            [DiskRun { repeats: None, rate, .. }] => {
+                (Mark::None, vec![(0.0, *rate), (100.0, *rate)])
+            }
+            _ => (
+                Mark::Dot,
+                runs.iter().filter_map(|run| Some((run.repeats?.into(), run.rate))).collect(),
+            ),
+        };
+        Series { label: runs[0].scheme.clone(), colour, stroke: Stroke::Solid, mark, points }
+    });
+    let repeats = Axis { label: "Requests that repeat, in percent", is_log: false, format: count };
+    panel(repeats, RATE, series.collect(), Vec::new())
 }
 
 fn panel(x: Axis, y: Axis, mut series: Vec<Series>, theirs: Vec<Series>) -> Vec<Panel> {

@@ -49,6 +49,16 @@ fn main() -> Result<()> {
             &format!("Blocks of 64 bytes, with background eviction, {machine}."),
             figures::oram(&results),
         ),
+        (
+            "disk",
+            "Queries a second from a disk",
+            &format!(
+                "{}, {}. The paper's scheduler shows which requests repeat.",
+                results.setting(),
+                results.processor
+            ),
+            figures::disk(&results),
+        ),
     ];
     for (name, title, subtitle, panels) in plots {
         let path = folder.join(name).with_extension("svg");

@@ -7,3 +7,4 @@ pub mod manual;
 pub mod recorder;
 pub mod reference;
 pub mod script;
+pub mod statistics;

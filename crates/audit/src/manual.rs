@@ -290,12 +290,21 @@ impl ManualHost {
     pub fn next_call(&self, chunks: &[Chunk]) -> Option<(Call, Vec<u8>)> {
         match self.status().next {
             Next::Idle => None,
-            Next::Step(need) => {
-                let call = if let Need::Chunks(_) = need { Call::Turn(1) } else { Call::Walk };
-                Some((call, self.store.payload(need, chunks)))
-            }
+            Next::Step(need) => Some(self.step_call(need, chunks)),
             Next::Collect => Some((Call::Collect, Vec::new())),
         }
+    }
+
+    /// Makes one step of the engine's upkeep. False if it has none.
+    pub fn keep_up(&mut self, chunks: &[Chunk]) -> Result<bool, Fault> {
+        let Some(need) = self.status().upkeep else { return Ok(false) };
+        let (call, payload) = self.step_call(need, chunks);
+        self.call(call, [&payload, &[]]).map(|_| true)
+    }
+
+    fn step_call(&self, need: Need, chunks: &[Chunk]) -> (Call, Vec<u8>) {
+        let call = if let Need::Chunks(_) = need { Call::Turn(1) } else { Call::Walk };
+        (call, self.store.payload(need, chunks))
     }
 
     /// Checks that the engine in service holds all that [`Self::residence`] lets it.

@@ -61,9 +61,9 @@ impl Script {
         let chunks = host.serve(dictionary).unwrap();
         host.expect_placement();
         let mut clients = [host.connect(), host.connect()];
-        if warm_up > 0 {
-            let questions: Vec<_> = (0..warm_up).map(item).collect();
-            host.admit(clients[0].id, &clients[0].ask(&questions)).unwrap();
+        let questions: Vec<_> = (0..warm_up).map(item).collect();
+        for frame in questions.chunks(clients[0].session.max_queries()) {
+            host.admit(clients[0].id, &clients[0].ask(frame)).unwrap();
             let deliveries = host.cycle(&chunks).unwrap();
             host.receive(&mut clients[0], &deliveries[0].1);
         }

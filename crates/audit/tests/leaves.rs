@@ -1,10 +1,9 @@
 //! The leaves that the host sees are uniform, whether queries repeat or not.
 
-use std::collections::BTreeMap;
-
 use circlegame_audit::fixtures::{item, policy, represented};
 use circlegame_audit::manual::{ManualHost, Received};
 use circlegame_audit::recorder::Recorder;
+use circlegame_audit::statistics::is_uniform;
 use circlegame_core::{Engine, Representation};
 
 const QUERIES: u64 = 1000;
@@ -28,16 +27,6 @@ fn leaves(stride: u64) -> [Vec<u64>; 4] {
     }
     assert!(matches!(host.receive(&mut client, &deliveries[0].1), Received::Answers(1)));
     leaves
-}
-
-/// Pearson's test over `cells` values, at five standard deviations.
-fn is_uniform<T: Ord>(values: impl Iterator<Item = T>, cells: usize) -> bool {
-    let mut counts = BTreeMap::new();
-    values.for_each(|value| *counts.entry(value).or_insert(0.0) += 1.0);
-    let (total, freedom) = (counts.values().sum::<f64>(), (cells - 1) as f64);
-    let squares: f64 = counts.values().map(|count| count * count).sum();
-    let statistic = squares * cells as f64 / total - total;
-    counts.len() <= cells && statistic < freedom + 5.0 * (2.0 * freedom).sqrt()
 }
 
 #[test]

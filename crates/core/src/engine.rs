@@ -28,6 +28,8 @@ pub struct EngineInfo {
     pub gives_values: bool,
     /// Whether it keeps its own copy of the dictionary in the host's storage.
     pub uses_storage: bool,
+    /// Whether that storage is on disk, for a dictionary that is larger than memory.
+    pub uses_disk: bool,
     /// Its own limit on the queries in one frame, if it needs one.
     pub max_frame_queries: Option<u16>,
     /// With this many queries in flight, more would make it little faster and a newcomer wait
@@ -58,6 +60,7 @@ engines! {
         is_oblivious: true,
         gives_values: true,
         uses_storage: false,
+        uses_disk: false,
         max_frame_queries: None,
         enough_in_flight: None,
     }
@@ -72,6 +75,7 @@ engines! {
         is_oblivious: false,
         gives_values: false,
         uses_storage: false,
+        uses_disk: false,
         max_frame_queries: None,
         // Its cycle grows in step with the batch.
         enough_in_flight: Some(4000),
@@ -86,6 +90,7 @@ engines! {
         is_oblivious: true,
         gives_values: true,
         uses_storage: true,
+        uses_disk: false,
         max_frame_queries: None,
         // It looks queries up one after another.
         enough_in_flight: Some(64),
@@ -99,6 +104,7 @@ engines! {
         is_oblivious: true,
         gives_values: true,
         uses_storage: true,
+        uses_disk: false,
         // Other clients wait for a whole frame, and a full one would take seconds.
         max_frame_queries: Some(256),
         enough_in_flight: Some(64),
@@ -113,8 +119,24 @@ engines! {
         is_oblivious: true,
         gives_values: true,
         uses_storage: false,
+        uses_disk: false,
         max_frame_queries: None,
         enough_in_flight: None,
+    }
+
+    /// Reads one page for each region from a shuffled copy on disk, and keeps what it has read in an
+    /// ORAM until the next copy is ready. It leaks nothing.
+    HORAM = 6 {
+        name: "horam",
+        summary: "A shuffled copy on disk, for a dictionary larger than memory. Leaks nothing",
+        representations: &[Paired, Cuckoo],
+        is_oblivious: true,
+        gives_values: true,
+        uses_storage: true,
+        uses_disk: true,
+        // Other clients wait for a whole frame.
+        max_frame_queries: Some(256),
+        enough_in_flight: Some(64),
     }
 }
 

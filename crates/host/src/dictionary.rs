@@ -1,14 +1,16 @@
-//! A dictionary in the host's memory.
+//! A dictionary in the host's memory, or in a scratch file.
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{cmp, fmt};
 
-use circlegame_core::header::{DictionaryError, MAX_HEADER_LEN, SignedHeader, sha256};
+use circlegame_core::header::{DictionaryError, MAX_HEADER_LEN, SignedHeader};
 use circlegame_core::{DictionaryInfo, Patch, open_regular, patch};
 use circlegame_oblivious::Line;
-use memmap2::MmapMut;
+use ring::digest::{Context, SHA256};
+
+use crate::body::{Body, ReadAhead};
 
 /// A whole dictionary and its patch, if it has one, checked against their signed headers. Clones share one copy.
 ///
@@ -17,16 +19,14 @@ use memmap2::MmapMut;
 pub struct Dictionary {
     base: DictionaryInfo,
     pub(crate) patch: Option<Arc<Patch>>,
-    /// Anonymous pages, which go back to the system when they are dropped. An allocator would keep
-    /// them, and a server would grow with each reload.
-    body: Arc<MmapMut>,
+    body: Arc<Body>,
 }
 
 /// A dictionary cannot be opened.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum OpenError {
-    /// The file cannot be read, or does not fit in memory.
+    /// The file cannot be read, or does not fit in memory or in the scratch folder.
     #[error(transparent)]
     Io(#[from] io::Error),
     /// The contents are damaged or unsupported.
@@ -41,9 +41,20 @@ impl Dictionary {
     /// Reads a dictionary's file, and `FILE.patch` if that lies beside it. A patch that is left over
     /// from an earlier build is passed over.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
-        let file = open_regular(path.as_ref())?;
-        let dictionary = Self::read(&file, file.metadata()?.len())?;
-        Ok(Self { patch: read_patch(path.as_ref(), &dictionary.base)?, ..dictionary })
+        Self::open_into(path.as_ref(), None)
+    }
+
+    /// Like [`Self::open`], for a dictionary that should not take memory. The copy goes into a file with
+    /// no name in the folder `scratch`. So do the files of an engine that serves it, and the copies of
+    /// the later versions that a server reads.
+    pub fn open_in(path: impl AsRef<Path>, scratch: impl AsRef<Path>) -> Result<Self, OpenError> {
+        Self::open_into(path.as_ref(), Some(scratch.as_ref()))
+    }
+
+    pub(crate) fn open_into(path: &Path, scratch: Option<&Path>) -> Result<Self, OpenError> {
+        let file = open_regular(path)?;
+        let dictionary = Self::read(&file, file.metadata()?.len(), scratch)?;
+        Ok(Self { patch: read_patch(path, &dictionary.base)?, ..dictionary })
     }
 
     /// The same base under this patch, in place of any other.
@@ -54,10 +65,10 @@ impl Dictionary {
 
     /// Reads the bytes of a dictionary's file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, OpenError> {
-        Self::read(bytes, bytes.len() as u64)
+        Self::read(bytes, bytes.len() as u64, None)
     }
 
-    pub(crate) fn read(mut reader: impl Read, len: u64) -> Result<Self, OpenError> {
+    fn read(mut reader: impl Read, len: u64, scratch: Option<&Path>) -> Result<Self, OpenError> {
         let (info, start) = read_header(&mut reader)?;
         if info.patch().is_some() {
             return Err(DictionaryError::IsAPatch.into());
@@ -70,16 +81,32 @@ impl Dictionary {
         }
 
         let header = info.header();
-        let too_large = || io::Error::from(io::ErrorKind::OutOfMemory);
-        let len = usize::try_from(header.fields().layout.body_len()).map_err(|_| too_large())?;
-        let padded_len = len.checked_next_multiple_of(size_of::<Line>()).ok_or_else(too_large)?;
-        let mut body = MmapMut::map_anon(padded_len)?;
-        let bytes = &mut body[..len];
-        start[header.bytes().len()..].chain(reader).read_exact(bytes)?;
-        if sha256(bytes) != header.fields().commitment {
+        let len = header.fields().layout.body_len();
+        let mut reader = start[header.bytes().len()..].chain(reader);
+        let mut hash = Context::new(&SHA256);
+        let mut fill = |bytes: &mut [u8]| reader.read_exact(bytes).map(|()| hash.update(bytes));
+        let body = match scratch {
+            Some(folder) => Body::on_disk(folder, len, &mut fill)?,
+            None => Body::in_memory(len, &mut fill)?,
+        };
+        if hash.finish().as_ref() != header.fields().commitment {
             return Err(DictionaryError::Altered.into());
         }
         Ok(Self { base: info, patch: None, body: Arc::new(body) })
+    }
+
+    /// The same, with its body in a scratch file if that is in memory.
+    #[doc(hidden)]
+    pub fn to_disk(&self, scratch: &Path) -> io::Result<Self> {
+        let Body::Memory(bytes) = &*self.body else { return Ok(self.clone()) };
+        let (mut bytes, len) = (&bytes[..], self.base.header().fields().layout.body_len());
+        let body = Body::on_disk(scratch, len, &mut |run| bytes.read_exact(run))?;
+        Ok(Self { body: Arc::new(body), ..self.clone() })
+    }
+
+    /// The folder that holds it, unless it is in memory.
+    pub(crate) fn scratch(&self) -> Option<&Path> {
+        if let Body::Disk(file) = &*self.body { Some(&file.folder) } else { None }
     }
 
     /// What clients are told: the signed header of its patch if it has one, and otherwise its own.
@@ -97,22 +124,39 @@ impl Dictionary {
         self.patch.as_deref()
     }
 
+    /// This and the next two are for tests and benchmarks, and panic unless it is in memory.
     #[doc(hidden)]
     pub fn body(&self) -> &[Line] {
-        bytemuck::cast_slice(&self.body)
+        let Body::Memory(bytes) = &*self.body else { panic!("the dictionary is on disk") };
+        bytemuck::cast_slice(bytes)
     }
 
     /// The body as the file has it, without padding.
     #[doc(hidden)]
     pub fn body_bytes(&self) -> &[u8] {
-        &self.body[..self.base.header().fields().layout.body_len() as usize]
+        &bytemuck::cast_slice(self.body())[..self.base.header().fields().layout.body_len() as usize]
     }
 
     /// The bytes of `count` chunks, from number `first` on.
     #[doc(hidden)]
     pub fn chunks(&self, first: u64, count: u8) -> &[u8] {
         let bytes = self.base.header().fields().layout.run(first, count);
-        &self.body[bytes.start as usize..bytes.end as usize]
+        &self.body_bytes()[bytes.start as usize..bytes.end as usize]
+    }
+
+    /// The same, wherever it is.
+    pub(crate) fn read_chunks<'a>(
+        &'a self,
+        first: u64,
+        count: u8,
+        ahead: &'a mut ReadAhead,
+    ) -> io::Result<&'a [u8]> {
+        match &*self.body {
+            Body::Memory(_) => Ok(self.chunks(first, count)),
+            Body::Disk(file) => {
+                ahead.read(file, self.base.header().fields().layout.run(first, count))
+            }
+        }
     }
 }
 

@@ -39,7 +39,7 @@ pub enum HostError {
     /// A call into the back end did not return within this limit.
     #[error("a call into the back end did not return within {0:?}")]
     Hung(Duration),
-    /// The first dictionary, or the server's own copy of one, is unreadable or damaged.
+    /// The first dictionary is unreadable or damaged.
     #[error("cannot open the dictionary")]
     Open(#[source] OpenError),
     /// One of several dictionaries cannot be served. A server with only one gives the cause itself.
@@ -63,6 +63,9 @@ pub enum HostError {
         /// Their places in the order in which they were added, from 0.
         indexes: [usize; 2],
     },
+    /// A file in the scratch folder cannot be made, read or written. The text names the folder.
+    #[error(transparent)]
+    Scratch(io::Error),
     /// The quota would limit nobody.
     #[error("a quota limits each bearer token, and the server has no tokens")]
     QuotaWithoutTokens,

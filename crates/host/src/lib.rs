@@ -2,11 +2,13 @@
 //! trusted application (TA), and carries clients' sealed messages to and fro. It sees no secret.
 
 mod backend;
+mod body;
 mod device;
 mod dictionary;
 mod error;
 mod link;
 mod pump;
+mod scratch;
 #[cfg(feature = "server")]
 mod server;
 
@@ -17,4 +19,4 @@ pub use error::HostError;
 #[cfg(feature = "server")]
 pub use server::{ReloadError, Server, ServerBuilder};
 #[doc(hidden)]
-pub use {device::Device, link::Link, pump::Pump};
+pub use {device::Device, link::Link, pump::DiskStore, pump::Pump, scratch::scratch_bytes_written};

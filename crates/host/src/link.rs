@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use circlegame_ta::boundary::{Attestation, Call, Next, Outcome, Status, decode_head, encode_head};
+use circlegame_ta::boundary::{Attestation, Call, Outcome, Status, decode_head, encode_head};
 
 use crate::{Attester, Backend, HostError, Instance};
 
@@ -16,7 +16,7 @@ impl Link {
     /// Starts an instance.
     pub fn start(backend: &dyn Backend) -> Result<Self, HostError> {
         let instance = backend.start().map_err(HostError::Backend)?;
-        Ok(Self { instance, status: Status { next: Next::Idle, room: 0 } })
+        Ok(Self { instance, status: Status::EMPTY })
     }
 
     /// Makes a call whose payload is the two parts in order, and returns the reply's payload.

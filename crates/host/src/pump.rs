@@ -1,5 +1,6 @@
 //! An honest host's calls, in the right order.
 
+mod disk;
 mod store;
 mod supply;
 
@@ -15,7 +16,7 @@ use circlegame_ta::boundary::{
     deliveries, split_load_reply,
 };
 use circlegame_ta::storage::StorageRequests;
-use store::MemoryStore;
+pub use disk::DiskStore;
 use supply::{Supply, patch_chunks};
 
 use crate::{Backend, Dictionary, HostError, Link};
@@ -86,7 +87,7 @@ impl Pump {
         let reply = self.link.call(call, [dictionary.base().header().bytes(), &[]])?;
         let (next, _) = split_load_reply(reply).ok_or(HostError::BadReply)?;
         let patch = dictionary.patch.clone();
-        let supply = Supply::new(dictionary, Box::new(MemoryStore::default()));
+        let supply = Supply::new(dictionary);
         self.stage_with(StagedLoad { supply: Some(supply), patch, next })
     }
 
@@ -211,17 +212,18 @@ impl Pump {
         self.link.call(Call::Admit(session), [frame, &[]]).map(deliveries)
     }
 
-    /// Moves the batch one step along, and returns the messages for clients.
+    /// Moves the batch one step along, or else the engine's upkeep. Returns the messages for clients.
     pub fn advance(&mut self) -> Result<impl Iterator<Item = (SessionId, &[u8])>, HostError> {
-        let reply = match self.status().next {
-            Next::Idle => &[],
-            Next::Collect => self.link.call(Call::Collect, [&[], &[]])?,
-            Next::Step(Need::Nothing) => {
+        let Status { next, upkeep, .. } = self.status();
+        let reply = match (upkeep.map_or(next, Next::Step), &mut self.serving) {
+            (Next::Idle, _) => &[],
+            (Next::Collect, _) => self.link.call(Call::Collect, [&[], &[]])?,
+            (Next::Step(Need::Nothing), None) => {
                 let reply = self.link.call(Call::Walk, [&[], &[]])?;
                 StorageRequests::split(reply).ok_or(HostError::BadReply)?.1
             }
-            Next::Step(need) => {
-                let supply = self.serving.as_mut().ok_or(HostError::BadReply)?;
+            (Next::Step(need), supply) => {
+                let supply = supply.as_mut().ok_or(HostError::BadReply)?;
                 let (count, payload) = supply.payload(need)?;
                 let call = if count == 0 { Call::Walk } else { Call::Turn(count) };
                 let reply = self.link.call(call, payload)?;

@@ -25,3 +25,4 @@ pub use heap::WipeOnFree;
 pub use kernel::Kernel;
 pub use line::{LANES, Line, SlotWidth};
 pub use secret::{OutOfMemory, Secret, SecretVec, Verdict, classify, declassify, wipe};
+pub use sort::{Sorter, count_below};

@@ -139,7 +139,7 @@ impl TaState {
     }
 
     fn status(&self) -> Status {
-        self.service.as_deref().map_or(Status { next: Next::Idle, room: 0 }, Service::status)
+        self.service.as_deref().map_or(Status::EMPTY, Service::status)
     }
 
     fn attest(&mut self, input: &mut dyn Input, tee: &mut dyn Tee) -> Result<(), Fault> {

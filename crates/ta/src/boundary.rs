@@ -24,7 +24,7 @@ use crate::TeeError;
 
 /// A host and an enclave can come from different releases, so raise it with any change to a call or
 /// a reply.
-const VERSION: u8 = 4;
+const VERSION: u8 = 5;
 
 /// The length of a head.
 pub const HEAD_LEN: usize = 24;
@@ -56,7 +56,7 @@ pub enum Call {
     Close(SessionId),
     /// Payload: a frame of queries. Reply: deliveries.
     Admit(SessionId),
-    /// A step for [`Need::Chunks`]. Payload: the tags of that many chunks, then the chunks. Reply:
+    /// A step for [`Need::Chunks`], for the queries or for [upkeep](Status::upkeep). Payload: the tags of that many chunks, then the chunks. Reply:
     /// [storage requests](crate::storage), then deliveries.
     Turn(u8),
     /// A step for any other [`Need`]. Payload: what that asks for. Reply: as for [`Self::Turn`].
@@ -110,6 +110,8 @@ pub struct Placement {
     pub is_resident: bool,
     /// If it has an ORAM there too, the largest batch that it answers through that.
     pub oram_batch: Option<u32>,
+    /// If it reads from a shuffled copy on disk, the queries that one copy answers.
+    pub epoch: Option<u32>,
 }
 
 impl Placement {
@@ -129,6 +131,13 @@ pub struct Status {
     pub next: Next,
     /// The queries that it can admit now.
     pub room: u32,
+    /// While there are none in flight, a step that would spare later queries the work.
+    pub upkeep: Option<Need>,
+}
+
+impl Status {
+    /// While nothing is in service.
+    pub const EMPTY: Self = Self { next: Next::Idle, room: 0, upkeep: None };
 }
 
 /// The call that moves the queries in flight along.
@@ -252,8 +261,8 @@ pub enum Fault {
     #[error("an ORAM path failed authentication, so the trees were discarded")]
     BadPath,
     /// An ORAM's stash overflowed, for which the odds are below 2^-68 a query, or a part of a
-    /// resident table did, for which they are below 2^-64 a batch. The engine and every query in
-    /// flight were dropped.
+    /// resident table or of a shuffle did, for which they are below 2^-64 a batch or a shuffle. The
+    /// engine and every query in flight were dropped.
     #[error("an ORAM stash or a part of the table overflowed, so the engine was discarded")]
     Overflow,
     /// An ORAM engine does not fit beside the engine in service, or at all.
@@ -285,6 +294,13 @@ pub enum Fault {
     /// The dictionary has values, and the engine gives none.
     #[error("the {0} engine cannot serve a dictionary with values, but every other engine can")]
     NoValues(Engine),
+    /// What came from the host's disk is not what was put there. The engine, its keys and every query
+    /// in flight were dropped.
+    #[error("a page from the scratch folder failed authentication, so the engine was discarded")]
+    BadPage,
+    /// The host's scratch folder cannot take this many more MiB.
+    #[error("the scratch folder has no room for the engine's {0} MiB")]
+    NoDisk(u64),
     /// A patch does not fit in its share of the memory.
     #[error(
         "the patch needs {needed} KiB of the trusted application's memory, which has {free} KiB \
@@ -370,8 +386,10 @@ mod tests {
     #[test]
     fn the_longest_status_fits_in_a_head() {
         let need = Need::Chunks(ChunkRun { first: u64::MAX, most: u8::MAX });
-        let outcome = Outcome::Ok(Status { next: Next::Step(need), room: u32::MAX });
-        assert_eq!(decode_head(&encode_head(&outcome)), Ok(outcome));
+        for (next, upkeep) in [(Next::Step(need), None), (Next::Idle, Some(need))] {
+            let outcome = Outcome::Ok(Status { next, room: u32::MAX, upkeep });
+            assert_eq!(decode_head(&encode_head(&outcome)), Ok(outcome));
+        }
     }
 
     #[test]

@@ -80,7 +80,8 @@ impl Service {
     }
 
     pub(crate) fn status(&self) -> Status {
-        Status { next: self.next(), room: self.room() as u32 }
+        let upkeep = self.frames.is_empty().then(|| self.lookup.upkeep()).flatten();
+        Status { next: self.next(), room: self.room() as u32, upkeep }
     }
 
     fn next(&self) -> Next {
@@ -122,7 +123,11 @@ impl Service {
     /// Gives the engine what it needs, with `count` chunks. If the engine then fails, every query
     /// in flight is dropped.
     pub(crate) fn step(&mut self, count: u8, call: CallBuffers) -> Result<(), Fault> {
-        let Next::Step(need) = self.next() else { return Err(Fault::OutOfOrder) };
+        let (Status { next: Next::Step(need), .. } | Status { upkeep: Some(need), .. }) =
+            self.status()
+        else {
+            return Err(Fault::OutOfOrder);
+        };
         let mut host = Exchange::new(&self.dictionary, need, count, call)?;
         self.lookup.step(&mut host).inspect_err(|fault| {
             self.frames.clear();

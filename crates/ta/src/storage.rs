@@ -1,7 +1,8 @@
 //! The requests with which an engine uses the host's storage. All of it is public.
 //!
 //! The reply to a step starts with the length of its requests, and then has the requests. The host
-//! carries them out in order, and brings what it read when the engine next needs its storage.
+//! carries them out in order, and brings what it read when the engine next needs its storage. One
+//! reply reads from only one medium, and does not write to the disk if it reads from that.
 
 use alloc::vec::Vec;
 
@@ -20,6 +21,21 @@ pub(crate) const REQUEST_LEN: usize = 16;
 const RESERVE: u32 = 1;
 const WRITE: u32 = 2;
 const READ: u32 = 3;
+
+/// A disk is read and written in whole pages of this length.
+pub const PAGE_LEN: usize = 4096;
+
+/// The bit of a request's kind that names the disk.
+const ON_DISK: u32 = 1 << 8;
+
+/// A part of the host's storage. Each has offsets of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Medium {
+    /// The host's memory.
+    Memory,
+    /// A file.
+    Disk,
+}
 
 /// One thing for the host's storage to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +62,7 @@ impl<'a> StorageRequests<'a> {
 }
 
 impl<'a> Iterator for StorageRequests<'a> {
-    type Item = StorageRequest<'a>;
+    type Item = (Medium, StorageRequest<'a>);
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
@@ -54,12 +70,13 @@ impl<'a> Iterator for StorageRequests<'a> {
         (head, self.0) = self.0.split_first_chunk::<REQUEST_LEN>()?;
         let [kind, len, low, high]: [u32; 4] = bytemuck::cast(*head);
         let number = u64::from(high) << 32 | u64::from(low);
-        match kind {
-            RESERVE => Some(StorageRequest::Reserve(number)),
-            WRITE => Some(StorageRequest::Write(number, self.0.split_off(..len as usize)?)),
-            READ => Some(StorageRequest::Read(number, len as usize)),
-            _ => None,
-        }
+        let request = match kind & !ON_DISK {
+            RESERVE => StorageRequest::Reserve(number),
+            WRITE => StorageRequest::Write(number, self.0.split_off(..len as usize)?),
+            READ => StorageRequest::Read(number, len as usize),
+            _ => return None,
+        };
+        Some((if kind & ON_DISK == 0 { Medium::Memory } else { Medium::Disk }, request))
     }
 }
 
@@ -88,9 +105,9 @@ impl<'a> HostStorage<'a> {
         self.input.copy_to(private);
     }
 
-    /// Asks for `len` zeros. It must be the engine's first request.
-    pub(crate) fn reserve(&mut self, len: u64) {
-        self.push(RESERVE, 0, len, &[]);
+    /// Asks for `len` zeros. It must be the engine's first request of that medium.
+    pub(crate) fn reserve(&mut self, medium: Medium, len: u64) {
+        self.push(medium, RESERVE, 0, len, &[]);
     }
 
     /// Whether this step can still ask for `count` reads of `len` bytes each.
@@ -98,9 +115,9 @@ impl<'a> HostStorage<'a> {
         self.has_room(count * REQUEST_LEN) && self.requested + count * len <= MAX_READ_LEN
     }
 
-    pub(crate) fn read(&mut self, offset: u64, len: usize) {
+    pub(crate) fn read(&mut self, medium: Medium, offset: u64, len: usize) {
         self.requested += len;
-        self.push(READ, len, offset, &[]);
+        self.push(medium, READ, len, offset, &[]);
     }
 
     /// The bytes that this step has asked the host to read.
@@ -113,15 +130,16 @@ impl<'a> HostStorage<'a> {
         self.has_room(REQUEST_LEN + len)
     }
 
-    pub(crate) fn write(&mut self, offset: u64, bytes: &[u8]) {
-        self.push(WRITE, bytes.len(), offset, bytes);
+    pub(crate) fn write(&mut self, medium: Medium, offset: u64, bytes: &[u8]) {
+        self.push(medium, WRITE, bytes.len(), offset, bytes);
     }
 
     fn has_room(&self, len: usize) -> bool {
         self.reply.len() + len <= MAX_REPLY_LEN
     }
 
-    fn push(&mut self, kind: u32, len: usize, number: u64, bytes: &[u8]) {
+    fn push(&mut self, medium: Medium, kind: u32, len: usize, number: u64, bytes: &[u8]) {
+        let kind = if medium == Medium::Disk { kind | ON_DISK } else { kind };
         let head = [kind, len as u32, number as u32, (number >> 32) as u32];
         self.reply.extend_from_slice(bytemuck::bytes_of(&head));
         self.reply.extend_from_slice(bytes);

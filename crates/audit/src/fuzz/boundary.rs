@@ -111,6 +111,7 @@ impl FuzzedHost {
                 host.timing = u64::from_le_bytes([c; 8]);
             }
             14 => (0..=a).try_for_each(|_| host.fill_some(&loads[0]).map(drop)).ok()?,
+            15 if a == 2 => (0..=b).try_for_each(|_| host.keep_up(&loads[0]).map(drop)).ok()?,
             15 => return Some(if a == 0 { host.cycle(&loads[0]) } else { host.walk() }),
             16 => {
                 let store = if a % 2 == 0 { &mut host.store } else { &mut host.staged_store };
@@ -149,7 +150,8 @@ impl FuzzedHost {
 
 pub(super) fn seeds() -> Vec<Vec<u8>> {
     let place = |engine| Engine::TABLE.iter().position(|info| info.engine == engine).unwrap() as u8;
-    let [routed, oram, auto] = [Engine::ROUTED, Engine::ORAM, Engine::AUTO].map(place);
+    let [routed, oram, auto, horam] =
+        [Engine::ROUTED, Engine::ORAM, Engine::AUTO, Engine::HORAM].map(place);
     let serve = |which| [0, which, 0, 0, 1, 0, 1, 0, 2, 0, 0, 0];
     let (connect, ask, cycle) = ([3, 0, 0, 0], [4, 0, 40, 3], [5, 0, 1, 0]);
     let serve_on_oram =
@@ -160,6 +162,18 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
     let inside = |engine, which| [13, engine, 1, 1, 0, which, 0, 0, 1, 0, 1, 0, 14, 255, 0, 0];
     let patch = |which| [20, which, 0, 0, 21, which, 0, 0, 2, 0, 0, 0];
     vec![
+        [
+            &inside(horam, 0)[..],
+            &switch,
+            &connect,
+            &ask,
+            &walk,
+            &[15, 2, 20, 0],
+            &ask,
+            &step,
+            &walk,
+        ]
+        .concat(),
         [&serve(2)[..], &connect, &patch(2), &ask, &ask, &cycle].concat(),
         [&unlock[..], &finish, &patch(1), &connect, &ask, &cycle, &patch(0), &ask, &ask, &cycle]
             .concat(),

@@ -8,6 +8,7 @@ mod calls;
 mod chunks;
 mod engines;
 mod messages;
+mod pages;
 mod patches;
 mod paths;
 mod release;
@@ -113,6 +114,18 @@ pub static ATTACKS: LazyLock<Vec<Attack>> = LazyLock::new(|| {
             patches::switch_mid_cycle,
         ]
     );
+    let on_horam = attacks!(
+        Engine::HORAM,
+        [
+            pages::alter_move_and_replay_pages,
+            pages::alter_move_and_replay_pieces,
+            pages::alter_a_chunk,
+            pages::interrupt_a_shuffle,
+            pages::meddle_with_a_load,
+            swaps::to_a_leaky_engine,
+            patches::switch_mid_cycle,
+        ]
+    );
     let on_resident = [Engine::ROUTED, Engine::AUTO].into_iter().flat_map(|engine| {
         attacks!(
             engine,
@@ -134,7 +147,8 @@ pub static ATTACKS: LazyLock<Vec<Attack>> = LazyLock::new(|| {
         )
     });
     let on_auto = attacks!(Engine::AUTO, Residence::IfItFits, [resident::lie_about_the_time]);
-    on_every_engine.chain(on_routed).chain(on_oram).chain(on_resident).chain(on_auto).collect()
+    let streamed = on_every_engine.chain(on_routed).chain(on_oram).chain(on_horam);
+    streamed.chain(on_resident).chain(on_auto).collect()
 });
 
 /// More, for an application whose batch is smaller than the largest frame.

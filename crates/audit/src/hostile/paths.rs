@@ -11,7 +11,7 @@ use crate::manual::Bucket;
 
 /// The application has dropped its trees and the queries in flight, and takes nothing more.
 #[track_caller]
-fn expect_discarded(scenario: &mut Scenario) {
+pub(super) fn expect_discarded(scenario: &mut Scenario) {
     assert_eq!(scenario.host.walk(), Err(Fault::OutOfOrder));
     assert_eq!(scenario.host.send(Call::Collect, [&[], &[]]), Err(Fault::OutOfOrder));
     let frame = scenario.ask();
@@ -33,7 +33,7 @@ fn expect_bad_path(scenario: &mut Scenario, alter: impl FnOnce(&mut Vec<Bucket>)
     expect_discarded(scenario);
 }
 
-fn reload(scenario: &mut Scenario) {
+pub(super) fn reload(scenario: &mut Scenario) {
     scenario.chunks = scenario.host.serve(&versions()[1]).unwrap();
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use circlegame_ta::boundary::Need;
-use circlegame_ta::storage::{StorageRequest, StorageRequests};
+use circlegame_ta::storage::{Medium, StorageRequest, StorageRequests};
 
 /// One chunk, as an honest host would send it.
 #[derive(Clone)]
@@ -18,6 +18,8 @@ pub struct Chunk {
 #[derive(Clone, Debug)]
 pub struct Bucket {
     /// Where they lie.
+    pub medium: Medium,
+    /// Their place there.
     pub offset: u64,
     /// What the host will bring.
     pub bytes: Vec<u8>,
@@ -28,11 +30,13 @@ pub struct Bucket {
 /// The storage of one engine.
 #[derive(Clone, Default)]
 pub struct RecordingStore {
-    /// All of it.
+    /// All that is in the host's memory.
     pub bytes: Vec<u8>,
+    /// All that is on its disk.
+    pub disk: Vec<u8>,
     /// What the host has read and not yet brought. An attack changes it.
     pub asked: Vec<Bucket>,
-    older: HashMap<u64, Vec<u8>>,
+    older: HashMap<(Medium, u64), Vec<u8>>,
 }
 
 impl RecordingStore {
@@ -55,18 +59,19 @@ impl RecordingStore {
             self.asked.clear();
         }
         let (requests, rest) = StorageRequests::split(reply).unwrap();
-        for request in requests {
+        for (medium, request) in requests {
+            let all = if medium == Medium::Disk { &mut self.disk } else { &mut self.bytes };
             match request {
-                StorageRequest::Reserve(len) => self.bytes = vec![0; len as usize],
+                StorageRequest::Reserve(len) => *all = vec![0; len as usize],
                 StorageRequest::Write(offset, bucket) => {
-                    let stored = &mut self.bytes[offset as usize..][..bucket.len()];
-                    self.older.insert(offset, stored.to_vec());
+                    let stored = &mut all[offset as usize..][..bucket.len()];
+                    self.older.insert((medium, offset), stored.to_vec());
                     stored.copy_from_slice(bucket);
                 }
                 StorageRequest::Read(offset, len) => {
-                    let bytes = self.bytes[offset as usize..][..len].to_vec();
-                    let older = self.older.get(&offset).cloned();
-                    self.asked.push(Bucket { offset, bytes, older });
+                    let bytes = all[offset as usize..][..len].to_vec();
+                    let older = self.older.get(&(medium, offset)).cloned();
+                    self.asked.push(Bucket { medium, offset, bytes, older });
                 }
             }
         }

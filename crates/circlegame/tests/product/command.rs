@@ -151,7 +151,7 @@ fn bench_reports_the_kernel_that_was_asked_for() {
     let report = &Desk::new().run(&bench).exits(0).json()[0];
     let fields: Vec<_> = report.as_object().unwrap().keys().collect();
     let expected = "kernel floor_ms cycle_ms queries_per_second resident read_ms oram_batch \
-                    memory_bytes values_cycle_ms patch_cycle_ms";
+                    epoch memory_bytes values_cycle_ms patch_cycle_ms";
     assert!(report["values_cycle_ms"].is_f64() && report["patch_cycle_ms"].is_f64());
     assert_eq!(fields, Vec::from_iter(expected.split(' ')));
     assert_eq!(report["kernel"], "portable");

@@ -173,7 +173,9 @@ fn a_count_keeps_the_greatest_and_stops_at_its_width() {
 
     let [hit, miss] = ["hunter2", "other"].map(|it| local.check(&Item::password(it)).unwrap());
     assert_eq!([hit, miss].map(|it| (count(&it), it.kind())), [(40, Some(Kind::NTLM)), (0, None)]);
-    assert!(!format!("{hit:?} {:?}", hit.value()).contains("40"));
+    // As a whole number, since the build time can have those digits.
+    let debug = format!("{hit:?} {:?}", hit.value());
+    assert!(debug.split(|c: char| !c.is_ascii_digit()).all(|number| number != "40"), "{debug}");
 }
 
 #[test]

@@ -1,67 +1,106 @@
 //! The storage that a host holds for an engine, such as an ORAM's encrypted trees.
 
+use std::path::PathBuf;
+
 use circlegame_oblivious::blocks::prefetch;
 use circlegame_ta::Fault;
-use circlegame_ta::storage::{MAX_READ_LEN, StorageRequest, StorageRequests};
+use circlegame_ta::storage::{MAX_READ_LEN, Medium, StorageRequest, StorageRequests};
 use memmap2::MmapMut;
 
+use super::disk::DiskStore;
 use crate::HostError;
+use crate::scratch::is_lack_of_room;
 
 /// The zeros that are written at a time, so that a load does not hold queries up for long.
 const CLEARING_LEN: usize = 4 << 20;
 
 /// The storage of one engine. The engine encrypts and authenticates what it keeps there.
-pub(super) trait Store: Send {
-    /// Carries out one reply's requests in order, and appends what they read to `read`. It gets
-    /// them all at once, so that their waits can overlap.
-    fn execute(
+pub(super) struct Store {
+    memory: MemoryStore,
+    /// Where the file goes, once the engine asks for one.
+    folder: PathBuf,
+    disk: Option<DiskStore>,
+}
+
+impl Store {
+    pub(super) fn new(folder: PathBuf) -> Self {
+        Self { memory: MemoryStore::default(), folder, disk: None }
+    }
+
+    /// Carries out one reply's requests, and appends what they read to `read`: first from memory, and
+    /// then from the disk. It gets them all at once, so that their waits can overlap.
+    pub(super) fn execute(
         &mut self,
         requests: StorageRequests<'_>,
         read: &mut Vec<u8>,
-    ) -> Result<(), HostError>;
+    ) -> Result<(), HostError> {
+        let mut len = read.len();
+        for (medium, request) in requests.clone() {
+            let StorageRequest::Read(offset, more) = request else { continue };
+            len += more;
+            if len > MAX_READ_LEN {
+                return Err(HostError::BadReply);
+            } else if medium == Medium::Memory {
+                prefetch(self.memory.extent(offset, more)?);
+            }
+        }
+        let mut runs = Vec::new();
+        for (medium, request) in requests {
+            match (medium, request, &mut self.disk) {
+                (Medium::Memory, request, _) => self.memory.execute(request, read)?,
+                (Medium::Disk, StorageRequest::Reserve(len), disk) => {
+                    match DiskStore::new(&self.folder, len) {
+                        // As a refusal, it leaves the dictionary in service alone.
+                        Err(error) if is_lack_of_room(&error) => {
+                            Err(Fault::NoDisk(len.div_ceil(1 << 20)))?
+                        }
+                        outcome => *disk = Some(outcome.map_err(HostError::Scratch)?),
+                    }
+                }
+                (Medium::Disk, StorageRequest::Write(offset, bytes), Some(disk)) => {
+                    let pages = disk.pages(offset, bytes.len()).ok_or(HostError::BadReply)?;
+                    disk.write(pages.start, bytes).map_err(HostError::Scratch)?;
+                }
+                (Medium::Disk, StorageRequest::Read(offset, len), Some(disk)) => {
+                    runs.push(disk.pages(offset, len).ok_or(HostError::BadReply)?);
+                }
+                (Medium::Disk, _, None) => return Err(HostError::BadReply),
+            }
+        }
+        if let Some(disk) = self.disk.as_mut().filter(|_| !runs.is_empty()) {
+            read.extend_from_slice(disk.read(&runs).map_err(HostError::Scratch)?);
+        }
+        Ok(())
+    }
 
-    /// Does a little of the work that makes reserved space quick to use. False if none was left.
-    fn prepare_some(&mut self) -> bool;
+    /// Does a little of the work that makes reserved memory quick to use. False if none was left.
+    pub(super) fn prepare_some(&mut self) -> bool {
+        self.memory.prepare_some()
+    }
 }
 
-/// Storage in the host's memory.
 #[derive(Default)]
-pub(super) struct MemoryStore {
+struct MemoryStore {
     /// Anonymous pages, like a dictionary's, so that they go back to the system when dropped.
     pages: Option<MmapMut>,
     /// The bytes that have been written once, so that no query waits for a page fault.
     cleared: usize,
 }
 
-impl Store for MemoryStore {
+impl MemoryStore {
     fn execute(
         &mut self,
-        requests: StorageRequests<'_>,
+        request: StorageRequest<'_>,
         read: &mut Vec<u8>,
     ) -> Result<(), HostError> {
-        // The reads lie far apart, so their cache misses had better overlap.
-        for request in requests.clone() {
-            if let StorageRequest::Read(offset, len) = request
-                && let Ok(bytes) = self.extent(offset, len)
-            {
-                prefetch(bytes);
+        match request {
+            StorageRequest::Reserve(len) => self.reserve(len)?,
+            StorageRequest::Write(offset, bytes) => {
+                // Clearing later would erase this write.
+                while self.prepare_some() {}
+                self.extent(offset, bytes.len())?.copy_from_slice(bytes);
             }
-        }
-        for request in requests {
-            match request {
-                StorageRequest::Reserve(len) => self.reserve(len)?,
-                StorageRequest::Write(offset, bytes) => {
-                    // Clearing later would erase this write.
-                    while self.prepare_some() {}
-                    self.extent(offset, bytes.len())?.copy_from_slice(bytes);
-                }
-                StorageRequest::Read(_, len) if read.len() + len > MAX_READ_LEN => {
-                    return Err(HostError::BadReply);
-                }
-                StorageRequest::Read(offset, len) => {
-                    read.extend_from_slice(self.extent(offset, len)?)
-                }
-            }
+            StorageRequest::Read(offset, len) => read.extend_from_slice(self.extent(offset, len)?),
         }
         Ok(())
     }
@@ -76,9 +115,7 @@ impl Store for MemoryStore {
         self.cleared += len;
         true
     }
-}
 
-impl MemoryStore {
     fn reserve(&mut self, len: u64) -> Result<(), Fault> {
         let pages = usize::try_from(len).ok().and_then(|len| MmapMut::map_anon(len).ok());
         self.pages = Some(pages.ok_or(Fault::NoStorage(len >> 20))?);

@@ -5,6 +5,7 @@ use circlegame_ta::boundary::{ChunkRun, ChunkTag, HEAD_LEN, Need};
 use circlegame_ta::storage::{MAX_READ_LEN, StorageRequests};
 
 use super::store::Store;
+use crate::body::ReadAhead;
 use crate::{Dictionary, HostError, MAX_CALL_LEN};
 
 const _: () = assert!(HEAD_LEN + MAX_READ_LEN <= MAX_CALL_LEN);
@@ -12,8 +13,9 @@ const _: () = assert!(HEAD_LEN + MAX_READ_LEN <= MAX_CALL_LEN);
 /// A dictionary's chunks, their tags, and the storage of the engine that it was loaded for.
 pub(super) struct Supply {
     dictionary: Dictionary,
+    ahead: ReadAhead,
     tags: Vec<ChunkTag>,
-    pub(super) store: Box<dyn Store>,
+    pub(super) store: Store,
     /// What the store has read, and the engine has not been brought yet.
     read: Vec<u8>,
     /// The nanoseconds that the engine's last step of a load took.
@@ -21,14 +23,15 @@ pub(super) struct Supply {
 }
 
 impl Supply {
-    pub(super) fn new(dictionary: Dictionary, store: Box<dyn Store>) -> Self {
-        Self { dictionary, tags: Vec::new(), store, read: Vec::new(), timing: [0; _] }
+    pub(super) fn new(dictionary: Dictionary) -> Self {
+        let store = Store::new(dictionary.scratch().map_or_else(std::env::temp_dir, Into::into));
+        let (ahead, tags, read) = Default::default();
+        Self { dictionary, ahead, tags, store, read, timing: [0; _] }
     }
 
     /// The number and the bytes of as many of a run's chunks as fit in a call.
-    pub(super) fn chunks(&self, run: ChunkRun) -> Result<(u8, &[u8]), HostError> {
-        let count = fitting(run, self.dictionary.base())?;
-        Ok((count, self.dictionary.chunks(run.first, count)))
+    pub(super) fn chunks(&mut self, run: ChunkRun) -> Result<(u8, &[u8]), HostError> {
+        chunks(&self.dictionary, &mut self.ahead, run)
     }
 
     /// Keeps the tags of the next `count` chunks.
@@ -41,10 +44,10 @@ impl Supply {
     }
 
     /// The number of chunks in a step, and its payload.
-    pub(super) fn payload(&self, need: Need) -> Result<(u8, [&[u8]; 2]), HostError> {
+    pub(super) fn payload(&mut self, need: Need) -> Result<(u8, [&[u8]; 2]), HostError> {
         match need {
             Need::Chunks(run) => {
-                let (count, chunks) = self.chunks(run)?;
+                let (count, chunks) = chunks(&self.dictionary, &mut self.ahead, run)?;
                 let first = run.first as usize;
                 let tags = self.tags.get(first..first + usize::from(count));
                 Ok((count, [bytemuck::cast_slice(tags.ok_or(HostError::BadReply)?), chunks]))
@@ -68,6 +71,15 @@ impl Supply {
         self.store.execute(requests, &mut self.read)?;
         Ok(rest)
     }
+}
+
+fn chunks<'a>(
+    dictionary: &'a Dictionary,
+    ahead: &'a mut ReadAhead,
+    run: ChunkRun,
+) -> Result<(u8, &'a [u8]), HostError> {
+    let count = fitting(run, dictionary.base())?;
+    Ok((count, dictionary.read_chunks(run.first, count, ahead).map_err(HostError::Scratch)?))
 }
 
 /// [`Supply::chunks`], for a patch.

@@ -137,6 +137,13 @@ impl ServerMetrics {
     ) -> String {
         let mut own = registry_for(None);
         own.register("connections", "Open WebSockets", ConstGauge::new(connections as i64));
+        let written =
+            prometheus_client::metrics::counter::ConstCounter::new(crate::scratch_bytes_written());
+        own.register(
+            "scratch_written_bytes",
+            "Bytes that this process wrote to scratch files",
+            written,
+        );
         let gauges: Vec<_> =
             dictionaries.iter().map(|(metrics, now)| metrics.gauges(now)).collect();
         let counters = dictionaries.iter().map(|(metrics, _)| &metrics.registry);

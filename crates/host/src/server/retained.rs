@@ -1,32 +1,30 @@
 //! The server's own copy of a dictionary, from which it starts instances.
 
-use std::fs::File;
-use std::io::{self, Seek, Write};
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{env, io};
 
 use circlegame_core::{DictionaryInfo, Patch};
 
-use crate::{Dictionary, HostError};
+use crate::Dictionary;
 
 /// A dictionary that can leave memory while no instance needs it. Clones share one copy.
 #[derive(Clone)]
 pub(crate) struct RetainedDictionary {
     base: Arc<DictionaryInfo>,
-    /// It stays in memory, and is not in `place`.
+    /// It stays in memory, and is not in `copy`.
     patch: Option<Arc<Patch>>,
-    place: Arc<Mutex<Place>>,
-}
-
-enum Place {
-    Memory(Box<Dictionary>),
-    /// A file with no name. The operator's own file will not do, since it may be overwritten.
-    Disk(File),
+    /// The operator's own file will not do, since it may be overwritten.
+    copy: Arc<Mutex<Dictionary>>,
+    /// The folder that it was opened in, if it was.
+    scratch: Option<Arc<Path>>,
 }
 
 impl RetainedDictionary {
     pub(crate) fn new(mut dictionary: Dictionary) -> Self {
         let (base, patch) = (Arc::new(dictionary.base().clone()), dictionary.patch.take());
-        Self { base, patch, place: Arc::new(Mutex::new(Place::Memory(dictionary.into()))) }
+        let scratch = dictionary.scratch().map(Into::into);
+        Self { base, patch, copy: Arc::new(Mutex::new(dictionary)), scratch }
     }
 
     /// The same copy of the base, under a patch that has been checked against it.
@@ -46,34 +44,26 @@ impl RetainedDictionary {
         self.patch.as_ref()
     }
 
-    /// The whole dictionary. If it is on disk, this reads and checks it.
-    pub(crate) fn open(&self) -> Result<Dictionary, HostError> {
-        let mut dictionary = match &mut *self.place() {
-            Place::Memory(dictionary) => (**dictionary).clone(),
-            Place::Disk(file) => (file.rewind().map_err(Into::into))
-                .and_then(|()| Dictionary::read(file, self.base.file_len()))
-                .map_err(HostError::Open)?,
-        };
-        dictionary.patch = self.patch.clone();
-        Ok(dictionary)
+    pub(crate) fn scratch(&self) -> Option<&Path> {
+        self.scratch.as_deref()
     }
 
-    /// Moves it to the temporary folder. After an error it is still in memory.
+    /// The whole dictionary.
+    pub(crate) fn open(&self) -> Dictionary {
+        let mut dictionary = self.copy().clone();
+        dictionary.patch = self.patch.clone();
+        dictionary
+    }
+
+    /// Moves it to the temporary folder, if it is in memory. After an error it still is.
     pub(crate) fn move_to_disk(&self) -> io::Result<()> {
-        let dictionary = match &*self.place() {
-            Place::Memory(dictionary) => dictionary.clone(),
-            Place::Disk(_) => return Ok(()),
-        };
-        let mut file = tempfile::tempfile()?;
-        file.write_all(self.base.header().bytes())?;
-        file.write_all(dictionary.body_bytes())?;
-        // Some file systems report a full disk only now.
-        file.sync_data()?;
-        *self.place() = Place::Disk(file);
+        let dictionary = self.copy().clone();
+        let moved = dictionary.to_disk(&env::temp_dir())?;
+        *self.copy() = moved;
         Ok(())
     }
 
-    fn place(&self) -> MutexGuard<'_, Place> {
-        self.place.lock().unwrap_or_else(PoisonError::into_inner)
+    fn copy(&self) -> MutexGuard<'_, Dictionary> {
+        self.copy.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

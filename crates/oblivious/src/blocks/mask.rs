@@ -66,6 +66,12 @@ pub fn below(a: impl Into<Secret<u32>>, b: impl Into<Secret<u32>>) -> Mask {
     Mask(black_box((a.into().as_u64().wrapping_sub(b.into().as_u64()) >> 32).as_u32()))
 }
 
+/// Whether `a == b`. Each may be public or secret.
+#[inline(always)]
+pub fn equal(a: impl Into<Secret<u32>>, b: impl Into<Secret<u32>>) -> Mask {
+    below(a.into() ^ b.into(), 1)
+}
+
 /// `yes` if `mask` is true, and otherwise `no`.
 #[inline(always)]
 pub fn choose(mask: Mask, yes: Secret<u32>, no: Secret<u32>) -> Secret<u32> {

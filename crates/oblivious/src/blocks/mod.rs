@@ -8,7 +8,7 @@ mod stash;
 mod tree;
 mod words;
 
-pub use mask::{Mask, below, choose};
+pub use mask::{Mask, below, choose, equal};
 pub use prefetch::prefetch;
 pub(crate) use prefetch::prefetch_ahead;
 pub use stash::{Stash, StashShape};

@@ -2,14 +2,14 @@
 
 use core::hint::black_box;
 
-use super::{below, only_lane};
+use super::{equal, only_lane};
 use crate::kernel::{Simd, pass, with_simd};
 use crate::{Kernel, LANES, Line, Secret};
 
 /// Copies `from` over `to` if two numbers are equal.
 #[inline(never)]
 pub fn copy_if(a: Secret<u32>, b: Secret<u32>, from: &[Secret<u8>], to: &mut [Secret<u8>]) {
-    let mask = below(a ^ b, 1).word().as_u8();
+    let mask = equal(a, b).word().as_u8();
     for (to, from) in to.iter_mut().zip(from) {
         *to ^= mask & (*to ^ *from);
     }

@@ -1,12 +1,15 @@
-//! A bitonic sorting network that records its switches, and can later run them backwards.
+//! A bitonic sorting network that records its switches, and can later run them either way.
 //!
 //! Keys are sorted down the lanes: key number `lane * lines + line` is the next in order. Nearly
 //! every comparison is then between two lines, and only ten steps cross lanes. Recording a bit for
 //! each comparison spares the keys an index, so they stay 32 bits wide.
 
 mod passes;
+mod sorter;
 
 use alloc::vec::Vec;
+
+pub use sorter::{Sorter, count_below};
 
 use crate::kernel::{Simd, butterfly, with_radix};
 use crate::{LANES, Line, Secret};
@@ -115,6 +118,21 @@ impl Network {
                     passes::order_lines::<S, R>(s, step, keys, masks)
                 }),
                 Step::Lanes(step) => passes::order_lanes(s, step, keys, masks),
+            }
+        }
+    }
+
+    /// Moves each value to where the key in its place went in the sort.
+    fn follow<S: Simd>(&self, s: S, values: &mut [Secret<Line>], mut tape: &[Secret<u16>]) {
+        for step in &self.steps {
+            let masks;
+            (masks, tape) = tape.split_at(step.masks(values.len()));
+            match *step {
+                Step::Lines(step) => with_radix!(S, step.radix as usize, R >= 2 => {
+                    passes::follow_lines::<S, R>(s, step, values, masks)
+                }),
+                // One level of switches is its own inverse.
+                Step::Lanes(step) => passes::restore_lanes(s, step, values, masks),
             }
         }
     }

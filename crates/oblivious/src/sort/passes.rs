@@ -36,6 +36,34 @@ pub(super) fn order_lines<S: Simd, const R: usize>(
     });
 }
 
+pub(super) fn follow_lines<S: Simd, const R: usize>(
+    s: S,
+    step: Lines,
+    values: &mut [Secret<Line>],
+    mut tape: &[Secret<u16>],
+) {
+    pass!(s, {
+        let (span, switches) = (step.span as usize, butterfly(R));
+        let (stride, mut values, mut first) = (span / R, &mut values[step.lines()], step.start);
+        while let Some(run) = values.split_off_mut(..span) {
+            for at in 0..stride {
+                let masks;
+                (masks, tape) = tape.split_at(switches.len());
+                let mut v = s.load_apart::<R>(run, at, stride, 0);
+                unrolled!(k < butterfly(R).len() => {
+                    let (a, b) = switches[k];
+                    [v[a], v[b]] = s.switch(s.unpack(masks[k]), v[a], v[b]);
+                });
+                match first & step.falling != 0 {
+                    true => s.store_apart(run, at, stride, R - 1, v),
+                    false => s.store_apart(run, at, stride, 0, v),
+                }
+            }
+            first += step.span;
+        }
+    });
+}
+
 pub(super) fn restore_lines<S: Simd, const R: usize>(
     s: S,
     step: Lines,

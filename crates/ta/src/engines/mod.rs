@@ -5,6 +5,7 @@
 
 mod auto;
 mod carousel;
+mod horam;
 mod oram;
 mod paged;
 mod routed;
@@ -31,6 +32,7 @@ pub(crate) fn start(setup: &EngineSetup, tee: &mut dyn Tee) -> Result<Box<dyn Lo
         Engine::PAGED => Ok(paged::start(setup)),
         Engine::ORAM => oram::start(setup, oram::Preset::Tuned, tee),
         Engine::ORAM_PAPER => oram::start(setup, oram::Preset::Paper, tee),
+        Engine::HORAM => horam::start(setup, tee),
         unknown => Err(Fault::UnknownEngine(unknown)),
     }
 }
@@ -59,6 +61,23 @@ impl EngineSetup {
                 Err(Fault::Mismatch(self.engine, self.encoding.representation()))
             }
         }
+    }
+
+    /// The table, for an engine that reads one block of each region for each query.
+    #[inline(always)]
+    fn blocked(&self) -> Result<Probed, Fault> {
+        match self.encoding {
+            Encoding::Probed(table @ (Probed::Cuckoo(_) | Probed::Paired(_))) => Ok(table),
+            _ => Err(Fault::Mismatch(self.engine, self.encoding.representation())),
+        }
+    }
+
+    /// Fails unless an engine can have this many bytes while it loads.
+    #[inline(always)]
+    fn check_room(&self, needed: usize) -> Result<(), Fault> {
+        let [needed_kib, free] = [needed, self.free].map(|bytes| bytes.div_ceil(1 << 10) as u32);
+        let lack = Fault::NoRoom { engine: self.engine, needed: needed_kib, free };
+        if needed <= self.free { Ok(()) } else { Err(lack) }
     }
 }
 
@@ -104,6 +123,11 @@ pub(crate) trait Lookup: Send + Sync {
 
     /// What its next step needs from the host, while the oldest query has no answer.
     fn need(&self) -> Need;
+
+    /// What a step needs that it can make while no query is in flight, if it has any.
+    fn upkeep(&self) -> Option<Need> {
+        None
+    }
 
     /// Takes what it needed, and moves the queries along. If it fails with [`Fault::BadChunk`], it has
     /// erased every query and serves on. After any other error it is dropped.

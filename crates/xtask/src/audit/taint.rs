@@ -34,6 +34,9 @@ const SMALL_BATCH: u64 = 2;
 /// Enough that the ORAM of `auto` keeps its positions in a second tree.
 const RECURSIVE_ENTRIES: u64 = 33_000;
 
+/// Enough that the shuffle of `horam` has several parts.
+const SHUFFLED_ENTRIES: u64 = 34_000;
+
 const CAUGHT: i32 = 99;
 
 /// Returns the functions that ran.
@@ -98,6 +101,13 @@ fn check_engines(memcheck: &Memcheck) -> Result<()> {
         .collect();
     scripts
         .push(record(Setting::resident(Engine::AUTO), represented(RECURSIVE_ENTRIES, Paired, 10)));
+    // An epoch ends in this batch, after a whole shuffle of several parts.
+    let epochs = [batch(SMALL_BATCH), batch(32)];
+    scripts.push(Script::record(
+        &secret(&represented(SHUFFLED_ENTRIES, Paired, 30)),
+        Engine::HORAM,
+        &epochs,
+    ));
     KERNELS.into_par_iter().try_for_each(|kernel| {
         let check = |script| check_script(memcheck, kernel, script, SMALL_BATCH).map(drop);
         scripts.par_iter().try_for_each(check)?;

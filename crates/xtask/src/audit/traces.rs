@@ -68,6 +68,12 @@ pub(super) fn check(tracer: &dyn Tracer, kernels: &[&str]) -> Result<()> {
             let setting = Setting { warm_up: WARM_UP, ..Engine::ORAM.into() };
             let steps = compare(tracer, kernel, setting, ENTRIES, &batches(ENTRIES, 2)[..2])?;
             println!("traces: {kernel}: the ORAM engine is equal over {steps} instructions");
+            // The labels that it shows steer its addresses.
+            let (horam, cases) =
+                (Setting { warm_up: WARM_UP, ..Engine::HORAM.into() }, batches(FEW_ENTRIES, 2));
+            let steps =
+                compare(&InstructionsOnly(tracer), kernel, horam, FEW_ENTRIES, &cases[..2])?;
+            println!("traces: {kernel}: horam runs the same {steps} instructions");
         }
         let (setting, cases) = (Setting::resident(Engine::ROUTED), batches(RESIDENT_ENTRIES, 200));
         let steps = compare(tracer, kernel, setting, RESIDENT_ENTRIES, &cases)?;
@@ -113,9 +119,10 @@ pub(super) fn check_engines(tracer: &dyn Tracer, kernel: &str) -> Result<Vec<u64
         };
         let hits = ("hits", (0..4).map(item).collect());
         let misses = ("one miss, repeated", vec![item(u64::MAX); 4]);
-        let warm_up = if info.uses_storage { FEW_WARM_UP } else { 0 };
-        // Only the same questions give `auto` the same leaves. The second list has none of them.
-        let second = if engine == Engine::AUTO { &hits } else { &misses };
+        // Only the same questions give these the same leaves and pages. The second list has none of them.
+        let is_steered = [Engine::AUTO, Engine::HORAM].contains(&engine);
+        let second = if is_steered { &hits } else { &misses };
+        let warm_up = if info.uses_storage && !is_steered { FEW_WARM_UP } else { 0 };
         let cases = [(&lists[0], &hits), (&lists[1], second)];
         let trace = compare_cases(tracer, kernel, Setting { warm_up, ..setting }, &cases);
         trace.with_context(|| format!("{engine} on {representation}"))

@@ -125,7 +125,8 @@ fn features() -> Result<()> {
 fn benches() -> Result<()> {
     let sh = shell()?;
     let bench = cmd!(sh, "cargo bench --workspace --profile dev --bench suite");
-    Ok(bench.env("CIRCLEGAME_BENCH", "smoke").run()?)
+    bench.env("CIRCLEGAME_BENCH", "smoke").run()?;
+    Ok(cmd!(sh, "cargo test -p circlegame-benches --lib").run()?)
 }
 
 fn fuzz_briefly() -> Result<()> {

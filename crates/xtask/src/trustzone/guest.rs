@@ -36,6 +36,7 @@ impl Image {
             "dev",
             "proc",
             "sys",
+            "tmp",
             "mod",
             "var/lib/tee",
         ] {

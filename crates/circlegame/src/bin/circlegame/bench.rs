@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 use std::io::{self, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use bytemuck::Zeroable;
@@ -102,7 +102,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
 
     let Timed { local, best: cycle, .. } = plain;
-    let (name, Placement { memory, is_resident, oram_batch }) = (local.kernel(), local.placement());
+    let (name, Placement { memory, is_resident, oram_batch, epoch }) =
+        (local.kernel(), local.placement());
     let milliseconds = |time: Duration| time.as_secs_f64() * 1e3;
     let [read_ms, floor_ms, cycle_ms] = [read, floor, cycle].map(milliseconds);
     let [values_ms, patch_ms] = [valued, patched].map(|timed| Some(milliseconds(timed?.best)));
@@ -112,7 +113,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         let report = json!({
             "kernel": name, "floor_ms": floor_ms, "cycle_ms": cycle_ms, "queries_per_second": rate,
             "resident": is_resident, "read_ms": read_ms, "oram_batch": oram_batch,
-            "memory_bytes": memory, "values_cycle_ms": values_ms, "patch_cycle_ms": patch_ms,
+            "epoch": epoch, "memory_bytes": memory, "values_cycle_ms": values_ms, "patch_cycle_ms": patch_ms,
         });
         return Ok(writeln!(out, "{report}")?);
     }
@@ -123,6 +124,13 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     writeln!(out, "memory      {} in the trusted application", HumanBytes(memory))?;
     if let Some(batch) = oram_batch {
         writeln!(out, "oram        for batches of up to {}", HumanCount(batch.into()))?;
+    }
+    if let Some(queries) = epoch {
+        let queries = HumanCount(queries.into());
+        writeln!(
+            out,
+            "epoch       {queries} queries; a cycle's time has its share of the shuffle and the disk"
+        )?;
     }
     writeln!(out, "read        {read_ms:.2} ms to read it once")?;
     writeln!(out, "floor       {floor_ms:.2} ms to copy and authenticate it")?;
@@ -183,15 +191,30 @@ impl Timed {
         Ok(Self { dictionary, local, best: Duration::MAX })
     }
 
-    /// Times the server's part of one cycle, and checks every answer against a plain look-up.
+    /// Times one cycle. An engine with epochs shuffles in some cycles and waits for a disk, so it gets
+    /// the mean of a whole epoch's, by the clock.
     fn run_cycle(&mut self, args: &Args, round: u64) -> Result<()> {
+        let time = match self.local.placement().epoch {
+            None => self.ask(args, round, || ThreadTime::now().as_duration())?,
+            Some(epoch) => {
+                let (cycles, start) = (u64::from(epoch).div_ceil(args.batch), Instant::now());
+                let times = (round * cycles..(round + 1) * cycles)
+                    .map(|n| self.ask(args, n, || start.elapsed()));
+                times.sum::<Result<Duration>>()? / cycles as u32
+            }
+        };
+        self.best = self.best.min(time);
+        Ok(())
+    }
+
+    /// Times the server's part of one batch, and checks every answer against a plain look-up.
+    fn ask(&mut self, args: &Args, round: u64, clock: impl Fn() -> Duration) -> Result<Duration> {
         // Members and others in turn, and new ones in each round.
         let numbers = (round * args.batch..(round + 1) * args.batch)
             .map(|i| if i % 2 == 0 { i * 7919 % args.entries } else { args.entries + i });
         let queries: Vec<_> = numbers.clone().map(made_up::item).collect();
         let mut marks = Vec::new();
-        let answers = self.local.query_watched(&queries, &mut || marks.push(ThreadTime::now()))?;
-        self.best = self.best.min(marks[1].duration_since(marks[0]));
+        let answers = self.local.query_watched(&queries, &mut || marks.push(clock()))?;
 
         let encoding = Encoding::from_header(self.dictionary.base().header().fields())?;
         let found = encoding
@@ -209,7 +232,7 @@ impl Timed {
             };
             ensure!(is_right, "the engine gave a wrong answer");
         }
-        Ok(())
+        Ok(marks[1] - marks[0])
     }
 }
 

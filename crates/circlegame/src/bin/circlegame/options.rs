@@ -106,3 +106,10 @@ pub(crate) fn kind_name(label: &str) -> &str {
 pub(crate) fn asked_kinds() -> impl Iterator<Item = Kind> {
     Kind::BUILT_IN.iter().copied().chain([Kind::NETWORK])
 }
+
+impl EngineName {
+    /// Where it keeps a dictionary, unless that is in memory.
+    pub(crate) fn default_scratch(self) -> Option<std::path::PathBuf> {
+        self.0.info().is_some_and(|info| info.uses_disk).then(std::env::temp_dir)
+    }
+}

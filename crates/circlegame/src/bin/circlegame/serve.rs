@@ -30,6 +30,10 @@ pub(crate) struct Args {
     /// How queries are looked up
     #[arg(long, env = "CIRCLEGAME_ENGINE", value_enum, default_value_t)]
     engine: EngineName,
+    /// Keep the dictionaries in unnamed files in this folder, and not in memory [default: the
+    /// temporary folder for horam, and otherwise memory]
+    #[arg(long, env = "CIRCLEGAME_SCRATCH", value_name = "FOLDER")]
+    scratch: Option<PathBuf>,
     /// A key that may sign the dictionaries, or a folder of them. It can be repeated, and is read
     /// again for each reload [default: the key that signed each FILE at the start]
     #[arg(long, env = "CIRCLEGAME_PROVIDER", value_name = "NAME.pub", value_delimiter = ',')]
@@ -89,7 +93,11 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
 async fn start(args: &Args) -> Result<Server> {
     let backend = args.backend.open(Sim::new())?;
     let tokens = tokens_from_environment()?;
-    let opener = |path: PathBuf| || Dictionary::open(path);
+    let scratch = args.scratch.clone().or_else(|| args.engine.default_scratch());
+    let opener = |path: PathBuf| {
+        let scratch = scratch.clone();
+        move || scratch.map_or_else(|| Dictionary::open(&path), |it| Dictionary::open_in(&path, it))
+    };
     let (first, others) = args.files.split_first().context("give a dictionary's file")?;
     let mut builder = Server::builder_with(opener(first.clone()), backend).watch(first);
     for path in others {

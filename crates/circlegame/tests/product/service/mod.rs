@@ -13,6 +13,8 @@ mod reload;
 mod renewal;
 mod resident;
 pub(crate) mod rig;
+#[cfg(target_os = "linux")]
+mod scratch;
 mod secret;
 mod secret_command;
 mod several;

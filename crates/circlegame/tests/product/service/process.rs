@@ -16,7 +16,7 @@ use crate::support::{Desk, builder, hex, item, key, policy};
 
 /// A server that logs JSON.
 pub(super) struct Process {
-    child: Child,
+    pub(super) child: Child,
     log: Lines<BufReader<ChildStderr>>,
 }
 

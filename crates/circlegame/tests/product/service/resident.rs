@@ -44,7 +44,8 @@ async fn the_hosts_copy_moves_to_disk_and_a_worker_restarts_from_there() {
     // No other test has dictionaries of these sizes.
     let [first, second] =
         [(1, 12_345), (2, 23_456)].map(|(n, len)| dictionary(builder(len).version(n)));
-    let [first_len, second_len] = [&first, &second].map(|each| each.info().file_len());
+    let [first_len, second_len] =
+        [&first, &second].map(|each| each.body_bytes().len().next_multiple_of(4096) as u64);
     let (server, switches) = rigged_with(first);
     switches.resident.store(true, SeqCst);
     let server = server.bind(ANY_PORT).await.unwrap();

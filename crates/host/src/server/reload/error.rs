@@ -99,6 +99,7 @@ impl ReloadError {
     pub(super) fn is_transient(&self) -> bool {
         match self {
             Self::Open(OpenError::Patch(_, error)) => error.kind() != ErrorKind::InvalidData,
+            Self::Refused(fault) => matches!(fault, Fault::NoDisk(_)),
             other => matches!(other, Self::Open(OpenError::Io(_)) | Self::NoWorker),
         }
     }

@@ -67,7 +67,7 @@ impl Reloader {
             Some(patch) if is_same_build(&offered.base, old.base()) => {
                 self.move_to(old.with_patch(patch), is_withdrawn)
             }
-            _ => self.load(Dictionary::open(path)?, is_withdrawn),
+            _ => self.load(Dictionary::open_into(path, old.scratch())?, is_withdrawn),
         }
     }
 
@@ -143,7 +143,10 @@ impl Reloader {
     pub(super) fn free_host_copy(&self) {
         let dictionary = self.pool.dictionary();
         let build = Some(*dictionary.base().header().digest());
-        if self.pool.is_resident() && self.moved.replace(build) != build {
+        if self.pool.is_resident()
+            && dictionary.scratch().is_none()
+            && self.moved.replace(build) != build
+        {
             // On a thread of its own, since reloads and changed tokens must not wait for a disk.
             let span = tracing::Span::current();
             let work = move || span.in_scope(|| log_move(dictionary.move_to_disk()));

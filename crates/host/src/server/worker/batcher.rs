@@ -60,7 +60,7 @@ impl Batcher {
         inbox: Receiver<InstanceCommand>,
         readiness: watch::Sender<Readiness>,
     ) -> Result<Self, HostError> {
-        let mut pump = Pump::staging(backend, dictionary.open()?, engine)?;
+        let mut pump = Pump::staging(backend, dictionary.open(), engine)?;
         let batcher = Self {
             readiness,
             inbox,
@@ -103,7 +103,9 @@ impl Batcher {
 
     /// Takes the waiting commands. If there is no work, it waits for one. False if none can come.
     fn receive(&mut self) -> Result<bool, HostError> {
-        if !(self.has_queries() || self.has_background_work() || self.updater.is_switch_due()) {
+        let has_work =
+            self.has_queries() || self.has_background_work() || self.pump.status().upkeep.is_some();
+        if !(has_work || self.updater.is_switch_due()) {
             let Ok(command) = self.inbox.recv() else { return Ok(false) };
             self.accept(command)?;
         }

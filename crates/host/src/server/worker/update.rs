@@ -81,7 +81,7 @@ impl Updater {
                 let staging = match dictionary.patch().filter(|_| self.serving.iter().any(has_base))
                 {
                     Some(patch) => pump.stage_patch(patch.clone()),
-                    None => pump.stage(dictionary.open()?, self.engine),
+                    None => pump.stage(dictionary.open(), self.engine),
                 };
                 (dictionary, staging)
             }
@@ -164,8 +164,8 @@ impl Updater {
 /// A dictionary that has outgrown the application's memory is slower, so the operator must hear.
 fn log_placement(before: Placement, pump: &Pump, engine: Engine) {
     const REMEDY: &str = "give the trusted application more memory";
-    let Placement { memory, is_resident, oram_batch } = pump.placement();
-    tracing::debug!(resident = is_resident, oram_batch, memory, "loaded the dictionary");
+    let Placement { memory, is_resident, oram_batch, epoch } = pump.placement();
+    tracing::debug!(resident = is_resident, oram_batch, epoch, memory, "loaded the dictionary");
     if before.is_resident && !is_resident {
         tracing::warn!("the dictionary no longer fits inside, so cycles are slower: {REMEDY}");
     }

@@ -4,7 +4,8 @@ use std::hint::black_box;
 
 use circlegame_oblivious::blocks::{Stash, StashShape, Tree, copy_if, exchange, field};
 use circlegame_oblivious::{
-    Gather, Kernel, LANES, Line, OutOfMemory, Reach, Secret, ShuffledTable, SlotWidth, Table,
+    Gather, Kernel, LANES, Line, OutOfMemory, Reach, Secret, ShuffledTable, SlotWidth, Sorter,
+    Table, count_below,
 };
 
 type Secrets = [Line; Gather::PIECE_LINES];
@@ -32,6 +33,7 @@ pub(crate) extern "C" fn run_case(kernel: usize, case: usize, secrets: &Secrets)
         None => gather(kernel, case, secrets).is_ok(),
         Some(case @ ..STASHES) => stash(kernel, case, secrets).is_ok(),
         Some(STASHES) => shuffled(kernel, secrets).and_then(|()| tree(kernel, secrets)).is_ok(),
+        Some(case) if case == STASHES + 1 => sort(kernel, secrets).is_ok(),
         Some(_) => false,
     })
 }
@@ -78,6 +80,19 @@ fn shuffled(kernel: Kernel, secrets: &Secrets) -> Result<(), OutOfMemory> {
         gather.scan(table.region(0));
         gather.finish(&mut |_, slots| _ = black_box(slots));
     }
+    Ok(())
+}
+
+fn sort(kernel: Kernel, secrets: &Secrets) -> Result<(), OutOfMemory> {
+    const LINES: usize = 2 * Sorter::MIN_LINES;
+    let [mut keys, mut values] = [[Secret::new(secrets[0]); LINES]; 2];
+    black_box(Sorter::memory(black_box(LINES)));
+    let mut sorter = Sorter::new(kernel, black_box(LINES))?;
+    sorter.sort(&mut keys);
+    sorter.follow(&mut values);
+    let words = &Secret::cast_slice(Secret::slice(secrets))[..black_box(23)];
+    count_below(kernel, words, &keys[..black_box(3)], &mut values);
+    black_box(values);
     Ok(())
 }
 

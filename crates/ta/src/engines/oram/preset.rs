@@ -32,18 +32,20 @@ pub(in crate::engines) enum Preset {
     Tuned,
     /// 4 KiB, as in the paper.
     Paper,
+    /// As short as can be, for a table that is not in a tree.
+    Shortest,
 }
 
 /// A block is a run of rows, so no slot lies in two blocks.
 #[derive(Clone, Copy)]
-pub(super) struct Packing {
+pub(in crate::engines) struct Packing {
     width: SlotWidth,
     /// The levels of a region: its fingerprints, and each piece of its values.
-    pub(super) depth: u32,
+    pub(in crate::engines) depth: u32,
     /// The rows in a region.
     pub(super) rows: u32,
     block_rows: u32,
-    block_len: u32,
+    pub(in crate::engines) block_len: u32,
     /// Divides by `block_rows`, in constant time.
     reciprocal: u64,
 }
@@ -51,10 +53,18 @@ pub(super) struct Packing {
 impl Packing {
     // Out of line, so that the audit can allow its divisions alone.
     #[inline(never)]
-    pub(super) fn new(preset: Preset, Table { width, slots }: Table, depth: u32) -> Self {
+    pub(in crate::engines) fn new(
+        preset: Preset,
+        Table { width, slots }: Table,
+        depth: u32,
+    ) -> Self {
         let (rows, row_len) = (slots / ROW_SLOTS, depth * width.bits() * ROW_SLOTS / 8);
         let (block_rows, block_len) = match preset {
             Preset::Paper => (PAPER_BLOCK / row_len, PAPER_BLOCK),
+            Preset::Shortest => {
+                let block_rows = SHORTEST_BLOCK.div_ceil(row_len);
+                (block_rows, block_rows * row_len)
+            }
             Preset::Tuned => {
                 // Just under a power of two of blocks wastes no level of the tree.
                 let blocks = (rows / SHORTEST_BLOCK.div_ceil(row_len)).max(1);
@@ -66,21 +76,10 @@ impl Packing {
         Self { width, depth, rows, block_rows, block_len, reciprocal }
     }
 
-    /// The fastest settings for which a region fits in `share` bytes, or else the smallest.
-    pub(super) fn config(&self, kernel: Kernel, share: usize) -> Config {
-        let share = share as u64;
-        let mut config =
-            Config::new(self.vartime_block(self.rows - 1) + 1, self.block_len as usize);
-        let mut recursion = Recursion::default();
-        // Up to an eighth of the share.
-        recursion.private_positions = (share / 32).clamp(256, 1 << 15) as u32;
-        (config.recursion, config.kernel) = (Some(recursion), kernel);
-        let most = config.blocks.ilog2().saturating_sub(STORED_LEVELS).min(MAX_CACHED_LEVELS);
-        config.cached_levels = most as u8;
-        while config.cached_levels > 0 && config.memory().is_ok_and(|bytes| bytes > share) {
-            config.cached_levels -= 1;
-        }
-        config
+    /// The blocks in a region.
+    #[inline(always)]
+    pub(in crate::engines) fn blocks(&self) -> u32 {
+        self.vartime_block(self.rows - 1) + 1
     }
 
     /// The block that holds a position's slot, and the bit at which its fingerprint starts there.
@@ -138,6 +137,27 @@ impl Packing {
     }
 }
 
+/// The fastest settings for which an ORAM fits in `share` bytes, or else the smallest.
+pub(in crate::engines) fn config(
+    blocks: u32,
+    block_len: u32,
+    kernel: Kernel,
+    share: usize,
+) -> Config {
+    let share = share as u64;
+    let mut config = Config::new(blocks, block_len as usize);
+    let mut recursion = Recursion::default();
+    // Up to an eighth of the share.
+    recursion.private_positions = (share / 32).clamp(256, 1 << 15) as u32;
+    (config.recursion, config.kernel) = (Some(recursion), kernel);
+    let most = config.blocks.ilog2().saturating_sub(STORED_LEVELS).min(MAX_CACHED_LEVELS);
+    config.cached_levels = most as u8;
+    while config.cached_levels > 0 && config.memory().is_ok_and(|bytes| bytes > share) {
+        config.cached_levels -= 1;
+    }
+    config
+}
+
 #[cfg(test)]
 mod tests {
     use circlegame_oram::{Eviction, Protection};
@@ -149,8 +169,10 @@ mod tests {
     fn packings() -> impl Iterator<Item = Packing> {
         let sizes = [128, 3 << 7, 17_280_000, Table::MAX_SLOTS - 128, Table::MAX_SLOTS];
         let tables = sizes.map(|slots| SlotWidth::ALL.map(|width| Table { width, slots }));
-        let both =
-            |table, depth| [Preset::Tuned, Preset::Paper].map(|it| Packing::new(it, table, depth));
+        let both = |table, depth| {
+            [Preset::Tuned, Preset::Paper, Preset::Shortest]
+                .map(|it| Packing::new(it, table, depth))
+        };
         let deepest = |table: Table| 1 + 256u32.div_ceil(table.width.bits());
         let each = move |table| [1, 2, deepest(table)].map(|depth| both(table, depth));
         tables.into_iter().flatten().flat_map(each).flatten()
@@ -168,7 +190,7 @@ mod tests {
     #[test]
     fn every_preset_meets_the_theorem_and_fits_the_boundary() {
         for (packing, memory) in packings().flat_map(|p| [0, 1 << 20, 1 << 26].map(|m| (p, m))) {
-            let config = packing.config(Kernel::PORTABLE, memory);
+            let config = config(packing.blocks(), packing.block_len, Kernel::PORTABLE, memory);
             assert_eq!((config.bucket_blocks, config.utilisation_percent), (5, 10));
             assert_eq!((config.super_block, config.eviction), (1, Eviction::Never));
             assert_eq!(config.protection, Protection::Authenticated);

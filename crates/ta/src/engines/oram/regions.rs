@@ -7,13 +7,13 @@ use circlegame_oblivious::Secret;
 use circlegame_oram::{Config, Error, Machine, Step};
 use zeroize::Zeroizing;
 
-use crate::storage::HostStorage;
+use crate::storage::{HostStorage, Medium};
 use crate::{Fault, Tee};
 
-pub(super) const MAX_REGIONS: usize = Cuckoo::REGIONS;
+pub(in crate::engines) const MAX_REGIONS: usize = Cuckoo::REGIONS;
 
 /// The accesses to make in each region: a load's writes, or the queries' reads.
-pub(super) trait Accesses {
+pub(in crate::engines) trait Accesses {
     /// The secret number of the next block. Whether there is one is public.
     fn next(&mut self, region: usize) -> Option<Secret<u32>>;
 
@@ -22,8 +22,10 @@ pub(super) trait Accesses {
 }
 
 /// After any error it must be dropped, since the host may have seen a path that was not replaced.
-pub(super) struct RegionOrams {
+pub(in crate::engines) struct RegionOrams {
     machines: Vec<Machine>,
+    /// Where the first starts in the host's memory.
+    start: u64,
     /// The bytes of storage that each takes.
     region_len: u64,
     /// The regions for which the last step asked the host for a path.
@@ -36,7 +38,12 @@ pub(super) struct RegionOrams {
 }
 
 impl RegionOrams {
-    pub(super) fn new(config: &Config, regions: usize, tee: &mut dyn Tee) -> Result<Self, Fault> {
+    pub(in crate::engines) fn new(
+        config: &Config,
+        regions: usize,
+        start: u64,
+        tee: &mut dyn Tee,
+    ) -> Result<Self, Fault> {
         let machine = |_| {
             let mut seed = Zeroizing::new([0; 32]);
             tee.fill_random(&mut *seed)?;
@@ -44,6 +51,7 @@ impl RegionOrams {
         };
         Ok(Self {
             machines: (0..regions).map(machine).collect::<Result<_, _>>()?,
+            start,
             region_len: config.storage_len()?,
             waiting: [false; MAX_REGIONS],
             expected: 0,
@@ -51,19 +59,20 @@ impl RegionOrams {
         })
     }
 
-    pub(super) fn storage_len(&self) -> u64 {
-        self.region_len * self.machines.len() as u64
+    /// Where the last ends.
+    pub(in crate::engines) fn end(&self) -> u64 {
+        self.start + self.region_len * self.machines.len() as u64
     }
 
     /// Whether a region has an access under way.
-    pub(super) fn is_busy(&self, region: usize) -> bool {
+    pub(in crate::engines) fn is_busy(&self, region: usize) -> bool {
         self.machines[region].step() != Ok(Step::Idle)
     }
 
     /// Takes the paths that the host has read, and moves each region on as far as a reply allows.
-    pub(super) fn step(
+    pub(in crate::engines) fn step(
         &mut self,
-        accesses: &mut impl Accesses,
+        accesses: &mut dyn Accesses,
         storage: &mut HostStorage,
     ) -> Result<(), Fault> {
         if storage.received() != self.expected {
@@ -88,11 +97,11 @@ impl RegionOrams {
     fn advance(
         &mut self,
         region: usize,
-        accesses: &mut impl Accesses,
+        accesses: &mut dyn Accesses,
         storage: &mut HostStorage,
     ) -> Result<bool, Error> {
         let machine = &mut self.machines[region];
-        let start = region as u64 * self.region_len;
+        let start = self.start + region as u64 * self.region_len;
         loop {
             match machine.step()? {
                 Step::Idle => match accesses.next(region) {
@@ -100,13 +109,14 @@ impl RegionOrams {
                     None => return Ok(true),
                 },
                 Step::Read(path) if storage.can_read(path.offsets().len(), path.bucket_len()) => {
-                    path.offsets().for_each(|at| storage.read(start + at, path.bucket_len()));
+                    path.offsets()
+                        .for_each(|at| storage.read(Medium::Memory, start + at, path.bucket_len()));
                     self.waiting[region] = true;
                     return Ok(true);
                 }
                 Step::Visit => machine.visit_secret(|block| accesses.visit(region, block))?,
                 Step::Write { offset, len } if storage.can_write(len) => {
-                    storage.write(start + offset, machine.write()?);
+                    storage.write(Medium::Memory, start + offset, machine.write()?);
                 }
                 Step::Read(_) | Step::Write { .. } => return Ok(false),
             }
