@@ -19,9 +19,13 @@ const MEMORY: usize = 64 << 20;
 const ROUNDS: u64 = 3;
 
 pub(super) fn run(workload: &Workload, engine: Engine, setting: &Setting) -> Result<DiskRun> {
-    let start = || Rig::on_disk(workload, engine, &setting.folder, MEMORY);
+    // A small dictionary must not fit twice, or `routed` would keep it inside.
+    let most = (2 * workload.dictionary.body_bytes().len()).max(1 << 20);
+    let memory = if engine == Engine::ROUTED { MEMORY.min(most) } else { MEMORY };
+    let start = || Rig::on_disk(workload, engine, &setting.folder, memory);
     let mut rig = prepare(&format!("Loading {engine} from the disk"), start)?;
     let epoch = rig.placement().epoch;
+    ensure!(!rig.placement().is_resident, "the dictionary is not on the disk");
     ensure!(epoch.is_none_or(|epoch| epoch == setting.epoch), "the baselines get another epoch");
     let round = epoch.map_or(rig.room(), u64::from);
     // The client's time is left out, as for a batch in memory.

@@ -1,5 +1,7 @@
-//! Tree-top Path ORAM: our library, with its upper levels in memory and the rest on the disk.
+//! Tree-top Path ORAM: our library, with its upper levels and its position map in memory, and the rest
+//! on the disk.
 
+use std::collections::HashMap;
 use std::io;
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -77,14 +79,14 @@ fn places(path: &Path, is_packed: bool) -> (Vec<(u64, usize)>, u64) {
     (places, pages)
 }
 
-/// Notes the path that one access reads in each tree of an empty ORAM.
-struct Survey(Vec<Path>);
+/// Notes the last path that an access to an empty ORAM reads, which is that of the blocks' own tree.
+struct Survey(Option<Path>);
 
 impl Storage for Survey {
     type Error = io::Error;
 
     fn read(&mut self, path: &Path, buckets: &mut [u8]) -> io::Result<()> {
-        self.0.push(*path);
+        self.0 = Some(*path);
         buckets.fill(0);
         Ok(())
     }
@@ -98,8 +100,8 @@ impl Storage for Survey {
 struct DiskTrees {
     disk: DiskStore,
     is_packed: bool,
-    /// The first page of each tree.
-    starts: Vec<u64>,
+    /// The buckets of the position map's trees that have been written, by their offsets.
+    maps: HashMap<u64, Vec<u8>>,
     /// The pages of the path that is out, and their bytes.
     pages: Vec<Range<u64>>,
     bytes: Vec<u8>,
@@ -109,19 +111,16 @@ struct DiskTrees {
 
 impl DiskTrees {
     fn new(config: &Config, setting: &Setting, is_packed: bool) -> Result<Self> {
-        let mut survey = Oram::new(config, &[0; 32], Survey(Vec::new()))?;
+        let mut survey = Oram::new(config, &[0; 32], Survey(None))?;
         survey.access(0, |_| ())?;
-        let mut starts = vec![0];
-        for path in survey.storage().0.iter().rev() {
-            starts.push(starts[path.tree()] + places(path, is_packed).1);
-        }
-        let end = starts[starts.len() - 1];
+        let path = survey.storage().0.ok_or_else(|| anyhow!("the whole tree is cached"))?;
+        let end = places(&path, is_packed).1;
         let mut disk = DiskStore::new(&setting.folder, end * PAGE_LEN as u64)?;
         // A page that was never written would be read without the disk.
         (0..end).try_for_each(|page| disk.write(page, &[0; PAGE_LEN]))?;
         disk.flush()?;
-        let (pages, bytes, out) = Default::default();
-        Ok(Self { disk, is_packed, starts, pages, bytes, out })
+        let (maps, pages, bytes, out) = Default::default();
+        Ok(Self { disk, is_packed, maps, pages, bytes, out })
     }
 }
 
@@ -129,9 +128,16 @@ impl Storage for DiskTrees {
     type Error = io::Error;
 
     fn read(&mut self, path: &Path, buckets: &mut [u8]) -> io::Result<()> {
+        if path.tree() > 0 {
+            for (offset, bucket) in path.offsets().zip(buckets.chunks_mut(path.bucket_len())) {
+                bucket.copy_from_slice(
+                    self.maps.entry(offset).or_insert_with(|| vec![0; bucket.len()]),
+                );
+            }
+            return Ok(());
+        }
         self.pages.clear();
         for (offset, (page, place)) in path.offsets().zip(places(path, self.is_packed).0) {
-            let page = self.starts[path.tree()] + page;
             if self.pages.last().is_none_or(|last| last.start != page) {
                 self.pages.push(page..page + 1);
             }
@@ -145,6 +151,10 @@ impl Storage for DiskTrees {
     }
 
     fn write(&mut self, offset: u64, bucket: &[u8]) -> io::Result<()> {
+        if let Some(stored) = self.maps.get_mut(&offset) {
+            stored.copy_from_slice(bucket);
+            return Ok(());
+        }
         let found =
             self.out.iter().position(|out| out.0 == offset).ok_or(io::ErrorKind::NotFound)?;
         let (_, place) = self.out.swap_remove(found);

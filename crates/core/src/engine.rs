@@ -134,8 +134,8 @@ engines! {
         gives_values: true,
         uses_storage: true,
         uses_disk: true,
-        // Other clients wait for a whole frame.
-        max_frame_queries: Some(256),
+        // Other clients wait for a whole frame. The costliest item must still fit in one.
+        max_frame_queries: Some(1024),
         enough_in_flight: Some(64),
     }
 }

@@ -11,6 +11,7 @@ use circlegame_oblivious::Line;
 use ring::digest::{Context, SHA256};
 
 use crate::body::{Body, ReadAhead};
+use crate::scratch::ScratchFile;
 
 /// A whole dictionary and its patch, if it has one, checked against their signed headers. Clones share one copy.
 ///
@@ -104,9 +105,9 @@ impl Dictionary {
         Ok(Self { body: Arc::new(body), ..self.clone() })
     }
 
-    /// The folder that holds it, unless it is in memory.
-    pub(crate) fn scratch(&self) -> Option<&Path> {
-        if let Body::Disk(file) = &*self.body { Some(&file.folder) } else { None }
+    /// The file that holds it, unless it is in memory.
+    pub(crate) fn file(&self) -> Option<&ScratchFile> {
+        if let Body::Disk(file) = &*self.body { Some(file) } else { None }
     }
 
     /// What clients are told: the signed header of its patch if it has one, and otherwise its own.

@@ -36,8 +36,8 @@ pub enum HostError {
     /// The dictionary is signed by none of the providers' keys.
     #[error("the dictionary is signed by a key that is not listed")]
     UnlistedKey,
-    /// A call into the back end did not return within this limit.
-    #[error("a call into the back end did not return within {0:?}")]
+    /// A call into the back end, or to the scratch folder's disk, did not return within this limit.
+    #[error("a call into the back end or to the disk did not return within {0:?}")]
     Hung(Duration),
     /// The first dictionary is unreadable or damaged.
     #[error("cannot open the dictionary")]

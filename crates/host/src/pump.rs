@@ -240,7 +240,8 @@ impl StagedLoad {
         match (*next, supply, patch) {
             (LoadNext::Tag(run), Some(supply), _) => {
                 let (count, chunks) = supply.chunks(run)?;
-                let tags = note_next(next, link.call(Call::Tag(count), [chunks, &[]])?)?;
+                let reply = link.call(Call::Tag(count), [chunks, &[]]);
+                let tags = note_next(next, reply.map_err(|error| supply.blame_disk(error))?)?;
                 supply.keep_tags(count, tags)
             }
             (LoadNext::Fill(_), Some(supply), _) => fill_some(supply, next, link),

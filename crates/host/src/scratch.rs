@@ -1,9 +1,9 @@
 //! Files with no name, which the system removes however the process ends.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use bytemuck::{Pod, Zeroable};
 use circlegame_ta::storage::PAGE_LEN;
@@ -27,6 +27,7 @@ pub(crate) struct ScratchFile {
     pub(crate) folder: PathBuf,
     pub(crate) pages: u64,
     pub(crate) is_direct: bool,
+    is_damaged: AtomicBool,
 }
 
 impl ScratchFile {
@@ -41,6 +42,7 @@ impl ScratchFile {
                 folder: folder.into(),
                 pages,
                 is_direct,
+                is_damaged: false.into(),
             })
         };
         create().map_err(|error| {
@@ -51,7 +53,17 @@ impl ScratchFile {
     pub(crate) fn read(&self, first: u64, pages: &mut [Page]) -> io::Result<()> {
         let outcome =
             self.file.read_exact_at(first * PAGE_LEN as u64, bytemuck::cast_slice_mut(pages));
-        outcome.map_err(|error| explain(error, "read from", &self.folder))
+        outcome.map_err(|error| self.condemn(error))
+    }
+
+    /// Notes that it no longer gives back what was written, and explains the error that showed that.
+    pub(crate) fn condemn(&self, error: io::Error) -> io::Error {
+        self.is_damaged.store(true, Ordering::Relaxed);
+        explain(error, "read from", &self.folder)
+    }
+
+    pub(crate) fn is_damaged(&self) -> bool {
+        self.is_damaged.load(Ordering::Relaxed)
     }
 
     pub(crate) fn write(&self, first: u64, pages: &[Page]) -> io::Result<()> {
@@ -73,29 +85,26 @@ fn explain(error: io::Error, verb: &str, folder: &Path) -> io::Error {
 /// Reserves a file's room, and returns whether it now has direct I/O.
 #[cfg(target_os = "linux")]
 fn prepare(file: &File, len: u64) -> io::Result<bool> {
-    use rustix::fs::{FallocateFlags, OFlags, fallocate, fcntl_setfl, fstatvfs};
+    use rustix::fs::{FallocateFlags, OFlags, fallocate, fcntl_setfl, fstatfs, fstatvfs};
+    const TMPFS: u32 = 0x0102_1994;
     // A reservation that fails would fill the disk for a moment.
     let disk = fstatvfs(file)?;
     let free = disk.f_bavail.saturating_mul(disk.f_frsize);
     if disk.f_blocks > 0 && free < len {
-        return Err(io::Error::new(ErrorKind::StorageFull, format!("{} MiB are free", free >> 20)));
+        return Err(io::Error::new(
+            io::ErrorKind::StorageFull,
+            format!("{} MiB are free", free >> 20),
+        ));
     }
     match fallocate(file, FallocateFlags::empty(), 0, len) {
         Err(rustix::io::Errno::OPNOTSUPP) => file.set_len(len)?,
         outcome => outcome?,
     }
-    Ok(fcntl_setfl(file, OFlags::DIRECT).is_ok())
+    // A tmpfs can accept the flag, and is memory all the same.
+    Ok(fstatfs(file)?.f_type as u32 != TMPFS && fcntl_setfl(file, OFlags::DIRECT).is_ok())
 }
 
 #[cfg(not(target_os = "linux"))]
 fn prepare(file: &File, len: u64) -> io::Result<bool> {
     file.set_len(len).map(|()| false)
-}
-
-/// Whether an error says that a file is too large for its disk or for its user.
-pub(crate) fn is_lack_of_room(error: &io::Error) -> bool {
-    matches!(
-        error.kind(),
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge
-    )
 }

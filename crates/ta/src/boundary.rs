@@ -56,7 +56,8 @@ pub enum Call {
     Close(SessionId),
     /// Payload: a frame of queries. Reply: deliveries.
     Admit(SessionId),
-    /// A step for [`Need::Chunks`], for the queries or for [upkeep](Status::upkeep). Payload: the tags of that many chunks, then the chunks. Reply:
+    /// A step for [`Need::Chunks`], for the queries or for [upkeep](Status::upkeep).
+    /// Payload: the tags of that many chunks, then the chunks. Reply:
     /// [storage requests](crate::storage), then deliveries.
     Turn(u8),
     /// A step for any other [`Need`]. Payload: what that asks for. Reply: as for [`Self::Turn`].
@@ -298,9 +299,6 @@ pub enum Fault {
     /// in flight were dropped.
     #[error("a page from the scratch folder failed authentication, so the engine was discarded")]
     BadPage,
-    /// The host's scratch folder cannot take this many more MiB.
-    #[error("the scratch folder has no room for the engine's {0} MiB")]
-    NoDisk(u64),
     /// A patch does not fit in its share of the memory.
     #[error(
         "the patch needs {needed} KiB of the trusted application's memory, which has {free} KiB \

@@ -9,7 +9,6 @@ use memmap2::MmapMut;
 
 use super::disk::DiskStore;
 use crate::HostError;
-use crate::scratch::is_lack_of_room;
 
 /// The zeros that are written at a time, so that a load does not hold queries up for long.
 const CLEARING_LEN: usize = 4 << 20;
@@ -49,12 +48,13 @@ impl Store {
             match (medium, request, &mut self.disk) {
                 (Medium::Memory, request, _) => self.memory.execute(request, read)?,
                 (Medium::Disk, StorageRequest::Reserve(len), disk) => {
-                    match DiskStore::new(&self.folder, len) {
-                        // As a refusal, it leaves the dictionary in service alone.
-                        Err(error) if is_lack_of_room(&error) => {
-                            Err(Fault::NoDisk(len.div_ceil(1 << 20)))?
-                        }
-                        outcome => *disk = Some(outcome.map_err(HostError::Scratch)?),
+                    let store = DiskStore::new(&self.folder, len).map_err(HostError::Scratch)?;
+                    if !disk.insert(store).is_direct() {
+                        let folder = tracing::field::display(self.folder.display());
+                        tracing::warn!(
+                            folder,
+                            "the scratch folder's files take memory: put it on a disk with direct I/O"
+                        );
                     }
                 }
                 (Medium::Disk, StorageRequest::Write(offset, bytes), Some(disk)) => {

@@ -1,6 +1,10 @@
 //! What the host holds for one engine, and brings to its steps.
 
+use std::{env, io};
+
+use circlegame_core::header::DictionaryError;
 use circlegame_core::{DictionaryInfo, Patch};
+use circlegame_ta::Fault;
 use circlegame_ta::boundary::{ChunkRun, ChunkTag, HEAD_LEN, Need};
 use circlegame_ta::storage::{MAX_READ_LEN, StorageRequests};
 
@@ -24,7 +28,8 @@ pub(super) struct Supply {
 
 impl Supply {
     pub(super) fn new(dictionary: Dictionary) -> Self {
-        let store = Store::new(dictionary.scratch().map_or_else(std::env::temp_dir, Into::into));
+        let store =
+            Store::new(dictionary.file().map_or_else(env::temp_dir, |it| it.folder.clone()));
         let (ahead, tags, read) = Default::default();
         Self { dictionary, ahead, tags, store, read, timing: [0; _] }
     }
@@ -32,6 +37,17 @@ impl Supply {
     /// The number and the bytes of as many of a run's chunks as fit in a call.
     pub(super) fn chunks(&mut self, run: ChunkRun) -> Result<(u8, &[u8]), HostError> {
         chunks(&self.dictionary, &mut self.ahead, run)
+    }
+
+    /// The dictionary was whole when it was opened, so only the disk can have altered it.
+    pub(super) fn blame_disk(&self, error: HostError) -> HostError {
+        match (&error, self.dictionary.file()) {
+            (HostError::Refused(Fault::Dictionary(DictionaryError::Altered)), Some(file)) => {
+                let cause = io::Error::other("the copy of the dictionary there is damaged");
+                HostError::Scratch(file.condemn(cause))
+            }
+            _ => error,
+        }
     }
 
     /// Keeps the tags of the next `count` chunks.

@@ -196,10 +196,10 @@ impl ServerBuilder {
         self
     }
 
-    /// Sets how long one call into the back end may take. After that its instance counts as hung,
-    /// its clients get a transient error, and another instance takes its place. The default is two
-    /// minutes, which an SGX quote and its collateral can need. Time in which the whole process is
-    /// stopped does not count.
+    /// Sets how long one call into the back end, or one wait for the disk, may take. After that its
+    /// instance counts as hung, its clients get a transient error, and another instance takes its
+    /// place. The default is two minutes, which an SGX quote and its collateral can need. Time in which
+    /// the whole process is stopped does not count.
     pub fn call_timeout(mut self, timeout: Duration) -> Self {
         self.limits.call = timeout;
         self

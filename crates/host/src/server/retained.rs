@@ -7,6 +7,7 @@ use std::{env, io};
 use circlegame_core::{DictionaryInfo, Patch};
 
 use crate::Dictionary;
+use crate::scratch::ScratchFile;
 
 /// A dictionary that can leave memory while no instance needs it. Clones share one copy.
 #[derive(Clone)]
@@ -23,7 +24,7 @@ pub(crate) struct RetainedDictionary {
 impl RetainedDictionary {
     pub(crate) fn new(mut dictionary: Dictionary) -> Self {
         let (base, patch) = (Arc::new(dictionary.base().clone()), dictionary.patch.take());
-        let scratch = dictionary.scratch().map(Into::into);
+        let scratch = dictionary.file().map(|file| file.folder.as_path().into());
         Self { base, patch, copy: Arc::new(Mutex::new(dictionary)), scratch }
     }
 
@@ -58,9 +59,18 @@ impl RetainedDictionary {
     /// Moves it to the temporary folder, if it is in memory. After an error it still is.
     pub(crate) fn move_to_disk(&self) -> io::Result<()> {
         let dictionary = self.copy().clone();
-        let moved = dictionary.to_disk(&env::temp_dir())?;
-        *self.copy() = moved;
-        Ok(())
+        dictionary.to_disk(&env::temp_dir()).map(|moved| self.replace_copy(moved))
+    }
+
+    /// Whether its copy is on a disk that has failed to give it back.
+    pub(crate) fn is_damaged(&self) -> bool {
+        self.copy().file().is_some_and(ScratchFile::is_damaged)
+    }
+
+    /// With another of the same base.
+    pub(crate) fn replace_copy(&self, mut copy: Dictionary) {
+        copy.patch = None;
+        *self.copy() = copy;
     }
 
     fn copy(&self) -> MutexGuard<'_, Dictionary> {

@@ -10,7 +10,7 @@ const EXAMPLES: &[&str] = &[
     "patch malware.cgd --add urgent.txt --key malware.key",
     "inspect malware.cgd",
     "serve malware.cgd --listen 127.0.0.1:7878",
-    "serve passwords.cgd --engine horam --scratch /var/tmp",
+    "serve passwords.cgd --engine horam --scratch /mnt/ssd",
     "doctor --backend sgx --pccs https://localhost:8081 --pccs-certificate file.crt",
     "doctor --backend trustzone --workers 2",
     "collateral server.quote --output collateral.json",

@@ -23,7 +23,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let dictionary = open_dictionary(&args.file)?;
+    let dictionary = open_dictionary(&args.file, Default::default())?;
     let (info, base) = (dictionary.info(), dictionary.base());
     let encoding = Encoding::from_header(base.header().fields())?;
     let rules = Rules::from_header(info.header().fields())?;

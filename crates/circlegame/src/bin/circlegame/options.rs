@@ -1,12 +1,13 @@
 //! Option values and inputs that several commands share.
 
+use std::env;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
-use circlegame::{Dictionary, Engine, Kind};
+use circlegame::{Dictionary, Engine, Kind, OpenError};
 use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, RangedI64ValueParser, TypedValueParser};
 
@@ -91,9 +92,9 @@ pub(crate) fn open_input(path: &Path) -> io::Result<Box<dyn BufRead>> {
     Ok(Box::new(BufReader::with_capacity(1 << 16, file)))
 }
 
-pub(crate) fn open_dictionary(path: &Path) -> Result<Dictionary> {
+pub(crate) fn open_dictionary(path: &Path, engine: EngineName) -> Result<Dictionary> {
     let _spinner = terminal::spinner("Checking the dictionary");
-    Dictionary::open(path).with_context(|| format!("cannot open {}", path.display()))
+    engine.open(path, None).with_context(|| format!("cannot open {}", path.display()))
 }
 
 /// A kind's label, as users name the kind.
@@ -108,8 +109,15 @@ pub(crate) fn asked_kinds() -> impl Iterator<Item = Kind> {
 }
 
 impl EngineName {
-    /// Where it keeps a dictionary, unless that is in memory.
-    pub(crate) fn default_scratch(self) -> Option<std::path::PathBuf> {
-        self.0.info().is_some_and(|info| info.uses_disk).then(std::env::temp_dir)
+    /// Opens a dictionary in `scratch`, or else where this engine keeps one.
+    pub(crate) fn open(self, path: &Path, scratch: Option<&Path>) -> Result<Dictionary, OpenError> {
+        // /tmp is often held in memory.
+        let is_unset = cfg!(unix) && env::var_os("TMPDIR").is_none();
+        let default = if is_unset { "/var/tmp".into() } else { env::temp_dir() };
+        let uses_disk = self.0.info().is_some_and(|info| info.uses_disk);
+        match scratch.or(uses_disk.then_some(&default)) {
+            Some(folder) => Dictionary::open_in(path, folder),
+            None => Dictionary::open(path),
+        }
     }
 }

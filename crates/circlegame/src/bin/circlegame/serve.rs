@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use circlegame::{Dictionary, HostError, Server, ServerBuilder, Sim};
+use circlegame::{HostError, Server, ServerBuilder, Sim};
 
 use crate::options::EngineName;
 use crate::signals::{Signal, Signals};
@@ -30,8 +30,8 @@ pub(crate) struct Args {
     /// How queries are looked up
     #[arg(long, env = "CIRCLEGAME_ENGINE", value_enum, default_value_t)]
     engine: EngineName,
-    /// Keep the dictionaries in unnamed files in this folder, and not in memory [default: the
-    /// temporary folder for horam, and otherwise memory]
+    /// Keep the dictionaries in unnamed files in this folder, and not in memory [default: for
+    /// horam, TMPDIR or else /var/tmp]
     #[arg(long, env = "CIRCLEGAME_SCRATCH", value_name = "FOLDER")]
     scratch: Option<PathBuf>,
     /// A key that may sign the dictionaries, or a folder of them. It can be repeated, and is read
@@ -93,10 +93,9 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
 async fn start(args: &Args) -> Result<Server> {
     let backend = args.backend.open(Sim::new())?;
     let tokens = tokens_from_environment()?;
-    let scratch = args.scratch.clone().or_else(|| args.engine.default_scratch());
     let opener = |path: PathBuf| {
-        let scratch = scratch.clone();
-        move || scratch.map_or_else(|| Dictionary::open(&path), |it| Dictionary::open_in(&path, it))
+        let (engine, scratch) = (args.engine, args.scratch.clone());
+        move || engine.open(&path, scratch.as_deref())
     };
     let (first, others) = args.files.split_first().context("give a dictionary's file")?;
     let mut builder = Server::builder_with(opener(first.clone()), backend).watch(first);

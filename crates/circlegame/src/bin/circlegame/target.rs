@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use circlegame::{
-    Answer, ClientBuilder, Dictionary, DictionaryInfo, Engine, Error, Identifier, Item, Local, Sim,
-    Untrusted, blocking,
+    Answer, ClientBuilder, DictionaryInfo, Engine, Error, Identifier, Item, Local, Sim, Untrusted,
+    blocking,
 };
 
 use crate::options::{EngineName, open_dictionary};
@@ -113,12 +113,10 @@ impl Args {
     pub(crate) fn start_local(&self, floor: u64) -> Result<Local> {
         let pinned = self.trust.pinned()?;
         let keys = trust::open_keys(&self.dictionary_key)?;
-        let scratch = self.engine.and_then(EngineName::default_scratch);
-        let shards = self.dictionary.iter().map(|path| match &scratch {
-            Some(folder) => Dictionary::open_in(path, folder)
-                .with_context(|| format!("cannot open {}", path.display())),
-            None => open_dictionary(path),
-        });
+        let shards = self
+            .dictionary
+            .iter()
+            .map(|path| open_dictionary(path, self.engine.unwrap_or_default()));
         let shards = shards.collect::<Result<Vec<_>>>()?;
         let first = shards.first().context("no target was given")?;
         ensure!(

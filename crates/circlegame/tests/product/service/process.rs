@@ -3,6 +3,8 @@
 use std::io::{BufRead, BufReader, Lines};
 use std::net::SocketAddr;
 use std::process::{Child, ChildStderr, Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 use std::time::Duration;
 
 use circlegame::{Client, Reason};
@@ -32,6 +34,14 @@ impl Process {
 
     /// The next line with this message. Every line on the way must be JSON.
     pub(super) fn logs(&mut self, message: &str) -> Value {
+        // A line that never comes must fail the test, and not hang it.
+        let ((_waiting, ended), server) =
+            (mpsc::channel::<()>(), Pid::from_raw(self.child.id() as i32));
+        thread::spawn(move || {
+            if ended.recv_timeout(Duration::from_secs(120)) == Err(RecvTimeoutError::Timeout) {
+                kill(server, Signal::SIGKILL).ok();
+            }
+        });
         let mut lines = self.log.by_ref().map(|line| {
             let line = line.unwrap();
             serde_json::from_str::<Value>(&line).expect(&line)

@@ -4,15 +4,21 @@ use std::fs::{self, File};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 
 use circlegame::Client;
 use nix::sys::signal::Signal;
+use tokio::time::timeout;
 
 use super::process::Process;
 use super::wire::{eventually, metric};
 use crate::support::{Desk, builder, items, key, listed, policy};
 
 const SERVE: &str = "serve apps.cgd --scratch disk --engine";
+
+/// With little room, the first has none for the engine's file, and the second none for its own copy.
+const TOO_LARGE: [(u64, &str); 2] = [(100_000, "scratch"), (300_000, "unreadable")];
+const NO_ROOM: &str = "cannot put 2 MiB in the scratch folder disk";
 
 fn publish(desk: &Desk, version: u64, entries: u64) {
     builder(entries).version(version).write(desk.path("apps.cgd"), &key()).unwrap();
@@ -33,6 +39,17 @@ fn scratch_files(desk: &Desk, server: &Process) -> Vec<PathBuf> {
     let mut files: Vec<_> = open.map(|entry| entry.unwrap().path()).filter(is_scratch).collect();
     files.sort_by_key(|file| fs::metadata(file).map_or(0, |file| file.len()));
     files
+}
+
+fn wipe(server: &Process, files: &[PathBuf]) {
+    server.signal(Signal::SIGSTOP);
+    for file in files.iter().map(|path| File::options().write(true).open(path).unwrap()) {
+        [0, file.metadata().unwrap().len()]
+            .into_iter()
+            .try_for_each(|len| file.set_len(len))
+            .unwrap();
+    }
+    server.signal(Signal::SIGCONT);
 }
 
 /// The command, with files limited to 1 MiB, as on a disk that is nearly full.
@@ -72,13 +89,11 @@ fn a_folder_that_is_missing_or_too_small_stops_the_start() {
     let desk = desk(100_000);
     desk.run("serve apps.cgd --listen 127.0.0.1:0 --scratch absent")
         .fails_with("the scratch folder absent");
-    for (entries, cause) in
-        [(100_000, "no room for the engine's"), (300_000, "cannot put 2 MiB in")]
-    {
+    for (entries, _) in TOO_LARGE {
         publish(&desk, entries, entries);
         let output = with_little_room(&desk, "horam --listen 127.0.0.1:0").output().unwrap();
         let error = String::from_utf8(output.stderr).unwrap();
-        assert!(output.status.code() == Some(2) && error.contains(cause), "{error}");
+        assert!(output.status.code() == Some(2) && error.contains(NO_ROOM), "{error}");
     }
 }
 
@@ -87,12 +102,10 @@ async fn a_reload_that_has_no_room_leaves_the_old_dictionary_in_service() {
     let desk = desk(500);
     let (mut server, address) = Process::start(&mut with_little_room(&desk, "horam"));
     let client = Client::connect(format!("ws://{address}"), policy()).await.unwrap();
-    for (entries, cause) in
-        [(100_000, "no room for the engine's"), (300_000, "cannot put 2 MiB in")]
-    {
+    for (entries, reason) in TOO_LARGE {
         publish(&desk, entries, entries);
-        server.signal(Signal::SIGHUP);
-        while !server.logs("refused a new dictionary").to_string().contains(cause) {}
+        let refusal = server.logs("refused a new dictionary");
+        assert!(refusal["reason"] == reason && refusal.to_string().contains(NO_ROOM), "{refusal}");
         expect_answers(&client, 450..550, 500).await;
     }
 }
@@ -103,11 +116,7 @@ async fn a_wiped_file_gives_an_error_and_then_a_new_engine_answers() {
     let (mut server, address) = Process::start(&mut desk.command(&format!("{SERVE} horam")));
     let connect = async || Client::connect(format!("ws://{address}"), policy()).await;
     let client = connect().await.unwrap();
-    let file = File::options().write(true).open(&scratch_files(&desk, &server)[1]).unwrap();
-    let len = file.metadata().unwrap().len();
-    server.signal(Signal::SIGSTOP);
-    [0, len].into_iter().try_for_each(|len| file.set_len(len)).unwrap();
-    server.signal(Signal::SIGCONT);
+    wipe(&server, &scratch_files(&desk, &server)[1..]);
 
     // The client may ask the new engine by itself.
     if let Ok(answers) = client.query_all(&items(4990..5000)).await {
@@ -117,4 +126,33 @@ async fn a_wiped_file_gives_an_error_and_then_a_new_engine_answers() {
     assert!(failure.contains("a page from the scratch folder failed authentication"), "{failure}");
     eventually(async || connect().await.is_ok()).await;
     expect_answers(&connect().await.unwrap(), 4990..5010, 5000).await;
+}
+
+#[tokio::test]
+async fn a_damaged_copy_of_the_dictionary_is_named_and_then_made_anew() {
+    for has_new_version in [false, true] {
+        let desk = desk(5000);
+        let (mut server, address) = Process::start(&mut desk.command(&format!("{SERVE} horam")));
+        let connect = async || Client::connect(format!("ws://{address}"), policy()).await;
+        let client = connect().await.unwrap();
+        if has_new_version {
+            fs::remove_file(desk.path("apps.cgd")).unwrap();
+        }
+        wipe(&server, &scratch_files(&desk, &server));
+        timeout(Duration::from_millis(500), client.query_all(&items(0..10))).await.ok();
+        let cause = "scratch folder disk: the copy of the dictionary there is damaged";
+        assert!(
+            (0..3).any(|_| server
+                .logs("the trusted application is down")
+                .to_string()
+                .contains(cause))
+        );
+        if has_new_version {
+            publish(&desk, 2, 5000);
+            server.signal(Signal::SIGHUP);
+        }
+        eventually(async || connect().await.is_ok()).await;
+        expect_answers(&connect().await.unwrap(), 4990..5010, 5000).await;
+        assert_eq!(metric(&address, "dictionary_version").await, 1 + u64::from(has_new_version));
+    }
 }

@@ -47,6 +47,9 @@ pub enum ReloadError {
     /// The trusted application cannot serve it.
     #[error("the trusted application refused it")]
     Refused(#[source] Fault),
+    /// The engine's file in the scratch folder cannot be made, read or written.
+    #[error("{0}")]
+    Scratch(String),
     /// No instance of the trusted application lived to serve it.
     #[error("no trusted application was running to load it")]
     NoWorker,
@@ -91,15 +94,16 @@ impl ReloadError {
         "expired",
         "future_dated",
         "refused",
+        "scratch",
         "no_worker",
         "no_key",
     ];
 
-    /// Whether it was not the file's fault, so that another try may succeed.
+    /// Whether it was not the file's fault, so that another try may succeed. A failure of the engine's
+    /// file comes after the dictionary has been copied, so regular tries would wear the disk out.
     pub(super) fn is_transient(&self) -> bool {
         match self {
             Self::Open(OpenError::Patch(_, error)) => error.kind() != ErrorKind::InvalidData,
-            Self::Refused(fault) => matches!(fault, Fault::NoDisk(_)),
             other => matches!(other, Self::Open(OpenError::Io(_)) | Self::NoWorker),
         }
     }
@@ -117,6 +121,7 @@ impl ReloadError {
             Self::Expired(_) => "expired",
             Self::FutureDated(_) => "future_dated",
             Self::Refused(_) => "refused",
+            Self::Scratch(_) => "scratch",
             Self::NoWorker => "no_worker",
             Self::NoKey => "no_key",
         }

@@ -63,10 +63,11 @@ impl Reloader {
     ) -> Result<Reloaded, ReloadError> {
         let (offered, old) = (OfferedFile::read(path)?, self.pool.dictionary());
         self.rules.check(offered.info(), old.info())?;
+        let has_base = is_same_build(&offered.base, old.base()) && !old.is_damaged();
         match offered.patch.filter(|patch| !is_same_build(patch.info(), old.info())) {
-            Some(patch) if is_same_build(&offered.base, old.base()) => {
-                self.move_to(old.with_patch(patch), is_withdrawn)
-            }
+            Some(patch) if has_base => self.move_to(old.with_patch(patch), is_withdrawn),
+            // To read it again would write a whole copy to the disk.
+            None if has_base && old.scratch().is_some() => Ok(Reloaded::Unchanged),
             _ => self.load(Dictionary::open_into(path, old.scratch())?, is_withdrawn),
         }
     }
@@ -79,6 +80,9 @@ impl Reloader {
         // Held to the end, so that this thread frees it and no worker stalls over that.
         let old = self.pool.dictionary();
         self.rules.check(new.info(), old.info())?;
+        if old.is_damaged() && is_same_build(new.base(), old.base()) {
+            old.replace_copy(new.clone());
+        }
         if is_same_build(new.info(), old.info()) {
             return Ok(Reloaded::Unchanged);
         }
@@ -86,7 +90,14 @@ impl Reloader {
             Some(patch) => old.with_patch(patch),
             None => RetainedDictionary::new(new),
         };
-        self.move_to(new, is_withdrawn)
+        match self.move_to(new.clone(), is_withdrawn) {
+            // No worker can start on the old version, so the next ones start on this.
+            Err(ReloadError::NoWorker) if old.is_damaged() => {
+                self.in_service.send_replace(new);
+                Ok(Reloaded::Switched)
+            }
+            outcome => outcome,
+        }
     }
 
     fn move_to(
@@ -113,7 +124,7 @@ impl Reloader {
         let mut loaded = Err(ReloadError::NoWorker);
         loop {
             match pending.recv_timeout(POLL) {
-                Ok(outcome) => loaded = Ok(outcome.map_err(ReloadError::Refused)?),
+                Ok(outcome) => loaded = Ok(outcome?),
                 Err(RecvTimeoutError::Disconnected) => return loaded,
                 Err(RecvTimeoutError::Timeout) => {
                     if new.info().is_secret() && self.pool.awaiting_key() > 0 && is_withdrawn() {
@@ -133,7 +144,7 @@ impl Reloader {
                     self.in_service.send_replace(new.clone());
                     switched = Ok(());
                 }
-                Err(fault) => switched = switched.or(Err(ReloadError::Refused(fault))),
+                Err(refusal) => switched = switched.or(Err(refusal)),
             }
         }
         switched
@@ -183,6 +194,11 @@ impl Reloader {
             }
         }
         self.metrics.is_stale.set(outcome.is_err().into());
+    }
+
+    /// Whether the server's own copy of the version in service is unfit to start a worker from.
+    pub(super) fn is_copy_damaged(&self) -> bool {
+        self.pool.dictionary().is_damaged()
     }
 
     pub(super) fn has_workers(&self) -> bool {

@@ -99,6 +99,8 @@ struct WatchedFile {
     /// The keys at the last reload. A new one may let in a file that was refused.
     keys: Option<Vec<SigningKey>>,
     retry_at: Option<Instant>,
+    /// When it may next be read to replace the server's damaged copy.
+    repair_at: Instant,
     /// Its build time, if it was refused for that. This machine's clock may be the wrong one.
     future_date: Option<UnixTime>,
 }
@@ -108,7 +110,16 @@ impl WatchedFile {
     /// replaced while the server started.
     fn new(path: PathBuf) -> Self {
         let stamp = Stamps::of(&path);
-        Self { path, seen: stamp, tried: stamp, keys: None, retry_at: None, future_date: None }
+        let (keys, retry_at, future_date) = Default::default();
+        Self {
+            path,
+            seen: stamp,
+            tried: stamp,
+            keys,
+            retry_at,
+            repair_at: Instant::now(),
+            future_date,
+        }
     }
 
     fn poll(&mut self, reloader: &Reloader, requests: &mut ReloadRequests) {
@@ -118,6 +129,11 @@ impl WatchedFile {
         let is_whole = || OfferedFile::read(&self.path).is_ok_and(|offered| offered.has_patch());
         let is_being_written =
             seen.base != stamp.base || (seen.patch != stamp.patch && !is_whole());
+        if !is_being_written && reloader.is_copy_damaged() && self.repair_at <= Instant::now() {
+            self.reload(reloader, requests);
+            self.repair_at = Instant::now() + RETRY;
+            return;
+        }
         if is_being_written || !reloader.has_workers() {
             return;
         }

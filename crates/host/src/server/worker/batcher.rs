@@ -20,6 +20,7 @@ use super::command::{
 };
 use super::queue::{ConnectionId, FairQueue, QueuedFrame};
 use super::update::Updater;
+use super::watchdog::Watchdog;
 use crate::server::retained::RetainedDictionary;
 use crate::{Attester, Backend, HostError, Pump};
 
@@ -85,8 +86,8 @@ impl Batcher {
     }
 
     /// Serves until the inbox closes, or the instance dies.
-    pub(super) fn run(&mut self) -> Result<(), HostError> {
-        while self.receive()? {
+    pub(super) fn run(&mut self, watchdog: &Watchdog) -> Result<(), HostError> {
+        while self.receive(watchdog)? {
             if self.is_engine_idle() {
                 self.updater.switch_if_due(&mut self.pump)?;
             }
@@ -102,11 +103,11 @@ impl Batcher {
     }
 
     /// Takes the waiting commands. If there is no work, it waits for one. False if none can come.
-    fn receive(&mut self) -> Result<bool, HostError> {
+    fn receive(&mut self, watchdog: &Watchdog) -> Result<bool, HostError> {
         let has_work =
             self.has_queries() || self.has_background_work() || self.pump.status().upkeep.is_some();
         if !(has_work || self.updater.is_switch_due()) {
-            let Ok(command) = self.inbox.recv() else { return Ok(false) };
+            let Ok(command) = watchdog.rest(|| self.inbox.recv()) else { return Ok(false) };
             self.accept(command)?;
         }
         loop {

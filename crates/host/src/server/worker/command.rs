@@ -4,14 +4,13 @@ use std::sync::mpsc;
 
 use circlegame_protocol::frame::RequestId;
 use circlegame_protocol::message::Reason;
-use circlegame_ta::Fault;
 use circlegame_ta::boundary::{Attestation, Placement, SessionId};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::queue::{ConnectionId, QueuedFrame};
-use crate::HostError;
 use crate::server::retained::RetainedDictionary;
+use crate::{HostError, ReloadError};
 
 pub(super) enum InstanceCommand {
     Open(OpenRequest),
@@ -70,7 +69,7 @@ pub(crate) enum UpdateGoal {
     Serving,
 }
 
-pub(super) type UpdateOutcome = Result<(), Fault>;
+pub(super) type UpdateOutcome = Result<(), ReloadError>;
 
 /// Asks for fresh evidence.
 pub(super) struct AttestRequest {

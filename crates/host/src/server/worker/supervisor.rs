@@ -150,7 +150,7 @@ impl Supervisor {
                 Batcher::start(&backend, dictionary, config.engine, inbox, readiness)?;
             loaded.send(batcher.first_evidence()).ok();
             // The instance is dropped after a panic and not during it, where a second would abort.
-            let outcome = catch_unwind(AssertUnwindSafe(|| batcher.run()));
+            let outcome = catch_unwind(AssertUnwindSafe(|| batcher.run(&backend.watchdog)));
             drop(batcher);
             outcome.unwrap_or_else(|panic| resume_unwind(panic))
         });

@@ -8,7 +8,7 @@ use circlegame_ta::boundary::Placement;
 
 use super::command::{Readiness, UpdateGoal, UpdateOutcome, UpdateRequest};
 use crate::server::retained::RetainedDictionary;
-use crate::{HostError, Pump};
+use crate::{HostError, Pump, ReloadError};
 
 pub(super) struct Updater {
     engine: Engine,
@@ -132,9 +132,13 @@ impl Updater {
     /// A refusal harms nothing while the workers only load. But an instance that cannot follow the
     /// others into service must not go on with the old version.
     fn fail(&mut self, error: HostError) -> Result<(), HostError> {
-        let HostError::Refused(fault) = error else { return Err(error) };
+        let refusal = match &error {
+            HostError::Refused(fault) => ReloadError::Refused(*fault),
+            HostError::Scratch(error) => ReloadError::Scratch(error.to_string()),
+            _ => return Err(error),
+        };
         let is_harmless = self.goal() == Some(UpdateGoal::Loaded);
-        self.finish(Err(fault));
+        self.finish(Err(refusal));
         if is_harmless { Ok(()) } else { Err(error) }
     }
 

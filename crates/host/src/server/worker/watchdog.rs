@@ -1,4 +1,4 @@
-//! Notices a call into a back end that does not return.
+//! Notices an instance's thread that is stuck, in a call into a back end or in a wait for the disk.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,24 +10,24 @@ use tokio::time::sleep;
 
 use crate::{Attester, Backend, BackendError, HostError, Instance};
 
-/// A call hangs if this many checks in a row find it running. Counting checks, and not reading the
+/// The thread hangs if this many checks in a row find it at one place. Counting checks, and not reading the
 /// clock, means that a pause of the whole process counts as one check however long it lasts.
 const CHECKS: u32 = 20;
 
-/// Watches the calls of one thread.
+/// Watches one thread.
 pub(super) struct Watchdog {
     limit: Duration,
-    /// It grows at the start and the end of each call, and is odd during one.
+    /// It grows at the start and the end of each call and each rest, and is even only during a rest.
     progress: AtomicU64,
     has_expired: AtomicBool,
 }
 
 impl Watchdog {
     pub(super) fn new(limit: Duration) -> Self {
-        Self { limit, progress: 0.into(), has_expired: false.into() }
+        Self { limit, progress: 1.into(), has_expired: false.into() }
     }
 
-    /// Returns once a call has lasted for the limit.
+    /// Returns once a call, or the work between two, has lasted for the limit.
     pub(super) async fn expired(&self) -> HostError {
         let mut last_seen = 0;
         let mut checks = 0;
@@ -44,12 +44,20 @@ impl Watchdog {
 
     /// A call that returns after the watchdog has expired fails, so its result is never used.
     fn watch<T>(&self, call: impl FnOnce() -> Result<T, BackendError>) -> Result<T, BackendError> {
-        // It is odd already if the last call panicked.
-        let started = (self.progress.load(Relaxed) + 1) | 1;
-        self.progress.store(started, Relaxed);
-        let outcome = call();
-        self.progress.store(started + 1, Relaxed);
+        let outcome = self.mark(2, call);
         if self.has_expired.load(Relaxed) { Err("it returned too late".into()) } else { outcome }
+    }
+
+    /// For a wait that may last for ever.
+    pub(super) fn rest<T>(&self, wait: impl FnOnce() -> T) -> T {
+        self.mark(1, wait)
+    }
+
+    fn mark<T>(&self, step: u64, work: impl FnOnce() -> T) -> T {
+        self.progress.fetch_add(step, Relaxed);
+        let outcome = work();
+        self.progress.fetch_add(step, Relaxed);
+        outcome
     }
 }
 
@@ -129,6 +137,14 @@ mod tests {
             sleep(Duration::from_millis(2)).await;
             assert!(expired.as_mut().now_or_never().is_none());
         }
+    }
+
+    #[tokio::test]
+    async fn a_wait_between_two_calls_is_a_hang() {
+        let watchdog = Watchdog::new(Duration::from_millis(20));
+        watchdog.rest(|| assert_eq!(watchdog.progress.load(Relaxed) % 2, 0));
+        watchdog.watch(|| Ok(())).unwrap();
+        assert!(tokio::time::timeout(Duration::from_secs(60), watchdog.expired()).await.is_ok());
     }
 
     #[tokio::test]

@@ -35,17 +35,19 @@ pub(super) fn start(setup: &EngineSetup, tee: &mut dyn Tee) -> Result<Box<dyn Lo
     let share = (setup.memory / 16) >> regions.ilog2();
     let index = config(plan.cells(), CELL_LEN, kernel, share);
     let cache = config(plan.epoch, packing.block_len, kernel, share);
+    // This holds a few full frames. More would only wait, and a reload needs the room.
+    let ring_budget = setup.memory.min(4 << 20);
     let memory = regions * (index.memory()? + cache.memory()?) as usize
         + Shuffle::memory(&plan, layout, &packing)
         + Group::memory(&plan)
-        + QueryRing::memory(&table, setup.memory);
+        + QueryRing::memory(&table, ring_budget);
     setup.check_room(memory)?;
 
     let index = RegionOrams::new(&index, regions, 0, tee)?;
     let cache = RegionOrams::new(&cache, regions, index.end(), tee)?;
     let reserves =
         [(Medium::Disk, plan.disk_pages() * PAGE_LEN as u64), (Medium::Memory, cache.end())];
-    let ring = QueryRing::new(BlockTable { table, packing, kernel }, setup.memory)?;
+    let ring = QueryRing::new(BlockTable { table, packing, kernel }, ring_budget)?;
     let (shuffle, copies) = Shuffle::new(plan, layout, packing, kernel, tee)?;
     let group = Group::new(plan, kernel, copies)?;
     let lookup = Box::new(HoramLookup::new([index, cache], ring, shuffle, group, memory));
