@@ -52,6 +52,11 @@ const ALLOWED: &[(&str, Hazard, &str)] = &[
         "it divides the table's size",
     ),
     ("horam::plan::Plan::new", Hazard::Division, "it divides the table's size"),
+    (
+        "core::num::int_sqrt",
+        Hazard::Division,
+        "only the plan of a shuffle takes roots, of its sizes",
+    ),
     ("auto::trial::Trial::finish_round", Hazard::Division, "it divides the host's timings"),
     ("routed::batch::Batch::on", Hazard::Division, "it divides the memory budget"),
     ("bget", Hazard::Division, "OP-TEE's allocator divides sizes, which are public"),
