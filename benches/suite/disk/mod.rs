@@ -41,7 +41,7 @@ pub(crate) fn run(harness: &mut Harness, workload: &OnDemand) -> Result<()> {
     let folder = env::var_os("CIRCLEGAME_SCRATCH").map_or_else(Results::folder, Into::into);
     fs::create_dir_all(&folder)?;
     let blocks = (workload.dictionary.body_bytes().len() / REGIONS / BLOCK_LEN) as u32;
-    let setting = Setting { folder, blocks, epoch: 1 << (blocks / 64).max(32).ilog2() };
+    let setting = Setting { folder, blocks, epoch: 1 << (blocks / 56).max(32).ilog2() };
     let io = match DiskStore::new(&setting.folder, 1)?.is_direct() {
         true => "direct I/O",
         false => "**the system's cache, since it has no direct I/O**",

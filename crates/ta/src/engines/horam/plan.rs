@@ -12,9 +12,9 @@ pub(super) const PAGE_WORDS: usize = (PAGE_LEN - 16) / size_of::<u32>();
 /// The records whose labels come from one run of key stream.
 pub(super) const LABEL_RUN: u32 = 64;
 
-/// An epoch has a query for at least this many blocks. The host's memory for the ORAMs is then up to a
-/// quarter of the dictionary.
-const BLOCKS_PER_QUERY: u32 = 64;
+/// An epoch has a query for at least this many blocks. The host's memory for the ORAMs is then up to
+/// about a quarter of the dictionary. With 64, a table of just under 8 GiB would shuffle twice as often.
+const BLOCKS_PER_QUERY: u32 = 56;
 
 /// The queries of an epoch for each cell of the index.
 const QUERIES_PER_CELL: u32 = 32;
