@@ -116,6 +116,8 @@ def test_a_waiting_call_lets_threads_and_signals_run(options, silent):
         held.append(listener.accept())
         os.kill(os.getpid(), signal.SIGINT)
 
+    # A shell starts a background job with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):
         circlegame.Client(**{**options, "server": url}).query(HIT)

@@ -49,13 +49,15 @@ impl Store {
                 (Medium::Memory, request, _) => self.memory.execute(request, read)?,
                 (Medium::Disk, StorageRequest::Reserve(len), disk) => {
                     let store = DiskStore::new(&self.folder, len).map_err(HostError::Scratch)?;
-                    if !disk.insert(store).is_direct() {
+                    #[cfg(feature = "server")]
+                    if !store.is_direct() {
                         let folder = tracing::field::display(self.folder.display());
                         tracing::warn!(
                             folder,
                             "the scratch folder's files take memory: put it on a disk with direct I/O"
                         );
                     }
+                    *disk = Some(store);
                 }
                 (Medium::Disk, StorageRequest::Write(offset, bytes), Some(disk)) => {
                     let pages = disk.pages(offset, bytes.len()).ok_or(HostError::BadReply)?;
