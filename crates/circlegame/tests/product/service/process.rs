@@ -154,16 +154,16 @@ async fn a_stalled_log_holds_up_no_reload_no_query_and_no_exit() {
 }
 
 #[cfg(target_os = "linux")]
-#[test]
-fn reloads_give_their_memory_back() {
-    assert!(growth_over_reloads("--ta-memory 4MiB") < 2.0);
-    // The allocator keeps a few freed tables of this size, and uses them again.
-    assert!(growth_over_reloads("") < 9.0);
+#[tokio::test]
+async fn reloads_give_their_memory_back() {
+    expect_no_growth("--ta-memory 4MiB", None).await;
+    // glibc keeps some freed tables as small as these. With this, it returns them as it does large ones.
+    expect_no_growth("", Some(("MALLOC_MMAP_THRESHOLD_", "131072"))).await;
 }
 
-/// How much a server grows in eighteen reloads, in dictionaries.
+/// A server grows by less than two dictionaries in eighteen reloads.
 #[cfg(target_os = "linux")]
-fn growth_over_reloads(options: &str) -> f64 {
+async fn expect_no_growth(options: &str, variable: Option<(&str, &str)>) {
     use circlegame::Dictionary;
 
     use crate::support::resigned;
@@ -171,7 +171,8 @@ fn growth_over_reloads(options: &str) -> f64 {
     let desk = Desk::new();
     builder(500_000).version(1).write(desk.path("apps.cgd"), &key()).unwrap();
     let first = Dictionary::open(desk.path("apps.cgd")).unwrap();
-    let (mut server, _) = Process::start(&mut desk.command(&format!("serve apps.cgd {options}")));
+    let (mut server, _) =
+        Process::start(desk.command(&format!("serve apps.cgd {options}")).envs(variable));
     let status = format!("/proc/{}/status", server.child.id());
     let resident = || {
         let status = std::fs::read_to_string(&status).unwrap();
@@ -188,7 +189,8 @@ fn growth_over_reloads(options: &str) -> f64 {
     // It is logged once the last reload has let go of everything.
     server.signal(Signal::SIGHUP);
     server.logs("the dictionary is unchanged");
-    resident().saturating_sub(before) as f64 / first.info().file_len() as f64
+    // A copy may still be on its way to the disk.
+    eventually(async || resident() < before + 2 * first.info().file_len()).await;
 }
 
 #[test]
