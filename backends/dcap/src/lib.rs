@@ -66,10 +66,16 @@ impl Collateral {
         }
         let now = UnixTime::now();
         let (json, verified) = self.verified(quote, now)?;
-        if let Some(warning) = verified.age_warning(now).filter(|_| !self.is_standard_stream()) {
+        if let Some(warning) = self.age_warning(&verified, now) {
             tracing::warn!("{warning}");
         }
         Ok(join(quote, &json))
+    }
+
+    /// For an operator whose evaluation is growing old, unless an old one was asked for.
+    #[doc(hidden)]
+    pub fn age_warning(&self, quote: &VerifiedQuote, now: UnixTime) -> Option<String> {
+        quote.age_warning(now).filter(|_| !self.is_standard_stream())
     }
 
     /// Whether an old evaluation was asked for.

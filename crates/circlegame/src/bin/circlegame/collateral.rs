@@ -61,7 +61,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let quote = fs::read(quote).with_context(|| format!("cannot read {}", quote.display()))?;
     let (source, now) = (service.collateral(), UnixTime::now());
     let (json, verified) = source.verified(&quote, now)?;
-    if let Some(warning) = verified.age_warning(now).filter(|_| !source.is_standard_stream()) {
+    if let Some(warning) = source.age_warning(&verified, now) {
         terminal::note(format_args!("warning: {warning}"));
     }
     circlegame_provider::replace_file(output, &json)
