@@ -48,7 +48,9 @@ fn run(harness: &mut Harness) -> Result<()> {
         if representation == Representation::Cuckoo {
             floor::run(harness, &workload)?;
         }
-        let is_in_memory = |engine: &&Engine| engine.info().is_some_and(|info| !info.uses_disk);
+        let is_in_memory = |engine: &&Engine| {
+            engine.info().is_some_and(|info| !info.uses_disk && !info.uses_device)
+        };
         for &engine in representation.engines().iter().filter(is_in_memory) {
             ours(harness, &workload, engine)?;
         }

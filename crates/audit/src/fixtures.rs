@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{LazyLock, OnceLock};
 
-use circlegame_client::Policy;
+use circlegame_client::{Policy, TrustOrePin};
 use circlegame_core::encoding::{Encoding, Grid};
 use circlegame_core::header::{Header, sha256};
 use circlegame_core::secret::ChunkKey;
@@ -36,7 +36,7 @@ pub fn key() -> SecretKey {
 
 /// Accepts that provider, and simulated evidence.
 pub fn policy() -> Policy {
-    Policy::new(key().public_key()).allow_simulated()
+    Policy::new(key().public_key()).allow_simulated().device(TrustOrePin::SIMULATED)
 }
 
 /// The file of a dictionary of the items with these numbers.

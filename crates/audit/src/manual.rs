@@ -1,5 +1,6 @@
 //! A host that makes any call it likes, and honest clients that check whatever they receive.
 
+mod device;
 mod patch;
 mod release;
 mod store;
@@ -10,7 +11,9 @@ use circlegame_client::session::{Connecting, RequestId, Session};
 use circlegame_client::{Answer, Error, Policy};
 use circlegame_core::{Engine, Identifier, UnixTime};
 use circlegame_host::{Backend, Dictionary, HostError, Link, Pump};
-use circlegame_protocol::message::VERSIONS;
+use circlegame_protocol::channel::Channel;
+use circlegame_protocol::handshake::Initiator;
+use circlegame_protocol::message::{Description, Hello, Message, VERSIONS, Welcome};
 use circlegame_ta::Fault;
 use circlegame_ta::boundary::{
     Attestation, Call, LoadNext, Need, Next, Placement, Residence, SessionId, Status, decode_head,
@@ -18,6 +21,7 @@ use circlegame_ta::boundary::{
 };
 
 use crate::reference::look_up;
+pub use device::RecordingDevice;
 pub use release::SealedKey;
 pub use store::{Bucket, Chunk, RecordingStore};
 
@@ -67,6 +71,8 @@ pub struct ManualHost {
     pub store: RecordingStore,
     /// That of the engine that is being loaded.
     pub staged_store: RecordingStore,
+    /// For the engine that uses one.
+    pub device: RecordingDevice,
     /// Whether a dictionary is being loaded, and not only a patch.
     has_new_base: bool,
     /// What that load last said it needs.
@@ -92,6 +98,7 @@ impl ManualHost {
             placement: Placement::default(),
             store: RecordingStore::default(),
             staged_store: RecordingStore::default(),
+            device: RecordingDevice::default(),
             has_new_base: false,
             load_next: None,
             log: Vec::new(),
@@ -129,7 +136,7 @@ impl ManualHost {
             Call::Load(..) => {
                 (self.staged_store, self.has_new_base) = (RecordingStore::default(), true)
             }
-            Call::Fill(count) => return self.staged_store.execute(count, reply),
+            Call::Fill(count) => return self.staged_store.execute(count, reply, &mut self.device),
             Call::Switch => {
                 if std::mem::take(&mut self.has_new_base) {
                     self.store = std::mem::take(&mut self.staged_store);
@@ -139,8 +146,8 @@ impl ManualHost {
                 return &[];
             }
             Call::Abandon => self.has_new_base = false,
-            Call::Turn(count) => return self.store.execute(count, reply),
-            Call::Walk => return self.store.execute(0, reply),
+            Call::Turn(count) => return self.store.execute(count, reply, &mut self.device),
+            Call::Walk => return self.store.execute(0, reply, &mut self.device),
             _ => {}
         }
         reply
@@ -156,6 +163,10 @@ impl ManualHost {
     /// with no tags yet.
     pub fn begin(&mut self, dictionary: &Dictionary) -> Result<Vec<Chunk>, Fault> {
         let header = dictionary.base().header();
+        if self.engine.uses_device() {
+            let key = self.device.key();
+            self.call(Call::Attach, [&key, &[]])?;
+        }
         self.call(Call::Load(self.engine, self.residence), [header.bytes(), &[]])?;
         self.know(dictionary);
         dictionary.patch().map(|patch| self.begin_patch(patch)).transpose()?;
@@ -262,6 +273,17 @@ impl ManualHost {
         let [(id, welcome)] = deliveries.try_into().unwrap();
         let session = attested.finish(&relay(3, welcome), NOW)?;
         Ok(HonestClient { id, session, asked: HashMap::new() })
+    }
+
+    /// Opens a session without a client's own checks.
+    pub fn connect_bare(&mut self) -> (SessionId, Channel, Description) {
+        let hello = Hello { versions: VERSIONS.to_vec(), dictionary: "audit".into() }.encode();
+        let (initiator, greeting) =
+            Initiator::greet(&hello, VERSIONS[0], &self.channel_key(), &[9; _]).unwrap();
+        let deliveries = self.send(Call::Open(hello.len() as u16), [&hello, &greeting.encode()]);
+        let [(id, welcome)] = deliveries.unwrap().try_into().unwrap();
+        let (channel, description) = initiator.finish(&Welcome::decode(&welcome).unwrap()).unwrap();
+        (id, channel, description)
     }
 
     /// Hands the application a frame.

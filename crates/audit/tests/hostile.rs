@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use circlegame_audit::fixtures::{item, policy, signed, versions};
-use circlegame_audit::hostile::{ATTACKS, ON_LITTLE_MEMORY, run};
+use circlegame_audit::hostile::{ATTACKS, ON_LITTLE_MEMORY, ON_TRUSTORE, run};
 use circlegame_audit::manual::{ManualHost, NOW};
 use circlegame_core::UnixTime;
 use circlegame_sim::Sim;
@@ -11,6 +11,11 @@ use circlegame_sim::Sim;
 #[test]
 fn a_hostile_host_gains_nothing() {
     ATTACKS.iter().for_each(|attack| run(attack, &Sim::new(), &policy()));
+}
+
+#[test]
+fn a_hostile_host_gains_nothing_from_the_way_to_a_device() {
+    ON_TRUSTORE.iter().for_each(|attack| run(attack, &Sim::new(), &policy()));
 }
 
 #[test]

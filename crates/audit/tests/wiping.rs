@@ -152,6 +152,7 @@ fn queries_are_wiped_without_it(engine: Engine, residence: Residence) {
         assert!(on_heap(needle));
         chunks[1].tag[0] ^= u8::from(is_broken_off);
         host.store.bytes.iter_mut().for_each(|byte| *byte ^= u8::from(is_broken_off));
+        host.device.model.take_if(|_| is_broken_off);
         assert_eq!(host.cycle(&chunks).is_err(), is_broken_off && !host.placement.is_resident);
         assert!(!on_heap(needle) && !on_heap(&pattern));
     }

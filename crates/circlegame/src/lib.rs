@@ -39,24 +39,27 @@
 //! | `sgx-emulated` | the `SgxEmulator` back end |
 //! | `tdx` | the `Tdx` back end |
 //! | `teaclave` | the `Teaclave` back end, which links Intel's `libsgx_urts` |
+//! | `trustore` | the engine of that name, and `TrustOre`, which attaches its device to a back end |
 //! | `trustzone` | the `TrustZone` back end, which links OP-TEE's client library |
 
 #[cfg(feature = "server")]
 mod local;
+#[cfg(feature = "trustore")]
+mod with_device;
 
 #[cfg(feature = "sgx-verifier")]
 pub use circlegame_client::QuoteError;
 pub use circlegame_client::{
-    Answer, Assurance, Attestation, ChannelKey, DictionaryInfo, DictionaryKeys,
+    Answer, Assurance, Attestation, Board, ChannelKey, DictionaryInfo, DictionaryKeys,
     DictionaryKeysError, Engine, Error, Evidence, EvidenceType, FileHasher, Identifier,
     IdentifierError, Item, KeyError, Kind, PatchInfo, Policy, ProtocolError, ProviderKey, Reason,
-    Region, Rejection, ShardError, Term, Unavailable, UnixTime, Untrusted, Value, ValueType,
-    Values, Verifier, session,
+    Region, Rejection, ShardError, Term, TrustOrePin, Unavailable, UnixTime, Untrusted, Value,
+    ValueType, Values, Verifier, session,
 };
-#[cfg(feature = "identities")]
-pub use circlegame_client::{Board, Identities, IdentitiesError, PinError, TrustZonePin};
 #[cfg(feature = "client")]
 pub use circlegame_client::{Client, ClientBuilder, Connected, Lazy, blocking};
+#[cfg(feature = "identities")]
+pub use circlegame_client::{Identities, IdentitiesError, PinError, TrustZonePin};
 pub use circlegame_core::header::DictionaryError;
 pub use circlegame_core::{Patch, Purpose, Representation, Shard};
 #[cfg(feature = "dcap")]
@@ -84,6 +87,8 @@ pub use {
     circlegame_sim::Sim,
     local::{Local, LocalError},
 };
+#[cfg(feature = "trustore")]
+pub use {circlegame_trustore as trustore, with_device::TrustOre};
 
 /// For running the trusted application in an enclave of your own: [`Backend`](backend::Backend)
 /// outside it, and the `circlegame-ta` crate inside.

@@ -190,6 +190,9 @@ pub enum Untrusted {
     /// The engine would let the host learn about queries.
     #[error("the server runs {0}, which does not hide queries from the host")]
     LeakyEngine(Engine),
+    /// The dictionary is on a TrustOre device that could be the host's own.
+    #[error("the server keeps its dictionary on a TrustOre device that the policy does not list")]
+    UnlistedDevice,
     /// The dictionary's header cannot be used.
     #[error(transparent)]
     Dictionary(#[from] DictionaryError),

@@ -5,6 +5,7 @@
 //! in [`session`], which does no I/O and needs no feature, for programs with their own transport.
 
 mod answer;
+mod device;
 mod error;
 mod floor;
 #[cfg(feature = "identities")]
@@ -24,9 +25,10 @@ pub use circlegame_core::{
 };
 pub use circlegame_protocol::message::Reason;
 pub use circlegame_protocol::{ChannelKey, Evidence, EvidenceType, ProtocolError};
+pub use device::{Board, TrustOrePin};
 pub use error::{Error, ShardError, Unavailable, Untrusted};
 #[cfg(feature = "identities")]
-pub use identities::{Board, Identities, IdentitiesError, PinError, TrustZonePin};
+pub use identities::{Identities, IdentitiesError, PinError, TrustZonePin};
 #[cfg(feature = "sgx")]
 pub use identities::{QuoteError, VerifiedQuote};
 pub use item::{FileHasher, Item};

@@ -4,10 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use circlegame_protocol::message::Description;
+
 use crate::floor::{Floor, is_from_future};
 use crate::{
-    Assurance, ChannelKey, DictionaryInfo, Evidence, EvidenceType, ProviderKey, UnixTime,
-    Untrusted, Verifier,
+    Assurance, Board, ChannelKey, DictionaryInfo, Engine, Evidence, EvidenceType, ProviderKey,
+    TrustOrePin, UnixTime, Untrusted, Verifier,
 };
 
 /// What a client requires of the trusted application, for privacy, and of the dictionary, for
@@ -23,6 +25,7 @@ pub struct Policy {
     pub(crate) floor: Floor,
     max_age: Option<Duration>,
     pub(crate) verifiers: Vec<Arc<dyn Verifier>>,
+    pub(crate) devices: Vec<TrustOrePin>,
     allow_simulated: bool,
     pub(crate) allow_paged: bool,
 }
@@ -37,6 +40,7 @@ impl Policy {
             floor: Floor::default(),
             max_age: None,
             verifiers: Vec::new(),
+            devices: Vec::new(),
             allow_simulated: false,
             allow_paged: false,
         }
@@ -73,7 +77,14 @@ impl Policy {
         self
     }
 
-    /// Accepts [`Engine::PAGED`](crate::Engine::PAGED), which is there for comparison with the
+    /// Accepts [`Engine::TRUSTORE`] on this device. A development board also needs
+    /// [`allow_simulated`](Self::allow_simulated).
+    pub fn device(mut self, device: TrustOrePin) -> Self {
+        self.devices.push(device);
+        self
+    }
+
+    /// Accepts [`Engine::PAGED`], which is there for comparison with the
     /// paper. **A host that can watch the cache or the branches can read every query.**
     pub fn allow_paged(mut self) -> Self {
         self.allow_paged = true;
@@ -134,6 +145,22 @@ impl Policy {
     fn judge_assurance(&self, assurance: Assurance) -> Result<Assurance, Untrusted> {
         let enough = assurance == Assurance::Hardware || self.allow_simulated;
         if enough { Ok(assurance) } else { Err(Untrusted::Simulated) }
+    }
+
+    /// Returns the most that a session on this engine can be worth.
+    pub(crate) fn judge_engine(&self, offered: &Description) -> Result<Assurance, Untrusted> {
+        match (offered.engine, offered.device) {
+            (Engine::TRUSTORE, Some(key)) => {
+                let listed =
+                    Board::judge(|board| self.devices.contains(&TrustOrePin { key, board }));
+                let assurance = listed.ok_or(Untrusted::UnlistedDevice)?;
+                self.judge_assurance(assurance)
+            }
+            (Engine::TRUSTORE, None) => Err(Untrusted::UnlistedDevice),
+            (Engine::PAGED, _) if self.allow_paged => Ok(Assurance::Hardware),
+            _ if offered.oblivious => Ok(Assurance::Hardware),
+            (engine, _) => Err(Untrusted::LeakyEngine(engine)),
+        }
     }
 
     pub(crate) fn judge_dictionary(

@@ -30,6 +30,9 @@ pub struct EngineInfo {
     pub uses_storage: bool,
     /// Whether that storage is on disk, for a dictionary that is larger than memory.
     pub uses_disk: bool,
+    /// Whether that storage is a TrustOre device. The engine then hides nothing unless the device does,
+    /// so clients must judge that too.
+    pub uses_device: bool,
     /// Its own limit on the queries in one frame, if it needs one.
     pub max_frame_queries: Option<u16>,
     /// With this many queries in flight, more would make it little faster and a newcomer wait
@@ -61,6 +64,7 @@ engines! {
         gives_values: true,
         uses_storage: false,
         uses_disk: false,
+        uses_device: false,
         max_frame_queries: None,
         enough_in_flight: None,
     }
@@ -76,6 +80,7 @@ engines! {
         gives_values: false,
         uses_storage: false,
         uses_disk: false,
+        uses_device: false,
         max_frame_queries: None,
         // Its cycle grows in step with the batch.
         enough_in_flight: Some(4000),
@@ -91,6 +96,7 @@ engines! {
         gives_values: true,
         uses_storage: true,
         uses_disk: false,
+        uses_device: false,
         max_frame_queries: None,
         // It looks queries up one after another.
         enough_in_flight: Some(64),
@@ -105,6 +111,7 @@ engines! {
         gives_values: true,
         uses_storage: true,
         uses_disk: false,
+        uses_device: false,
         // Other clients wait for a whole frame, and a full one would take seconds.
         max_frame_queries: Some(256),
         enough_in_flight: Some(64),
@@ -120,6 +127,7 @@ engines! {
         gives_values: true,
         uses_storage: false,
         uses_disk: false,
+        uses_device: false,
         max_frame_queries: None,
         enough_in_flight: None,
     }
@@ -134,8 +142,25 @@ engines! {
         gives_values: true,
         uses_storage: true,
         uses_disk: true,
+        uses_device: false,
         // Other clients wait for a whole frame. The costliest item must still fit in one.
         max_frame_queries: Some(1024),
+        enough_in_flight: Some(64),
+    }
+
+    /// Reads one row for each region from a TrustOre device, whose addresses the host cannot see.
+    /// Clients refuse it unless their policy lists that device.
+    TRUSTORE = 7 {
+        name: "trustore",
+        summary: "On an FPGA, which clients must list. Leaks nothing if the device does not",
+        representations: &[Paired, Cuckoo],
+        is_oblivious: true,
+        gives_values: true,
+        uses_storage: true,
+        uses_disk: false,
+        uses_device: true,
+        max_frame_queries: None,
+        // One packet holds fewer.
         enough_in_flight: Some(64),
     }
 }
@@ -155,6 +180,12 @@ impl Engine {
     #[doc(hidden)]
     pub fn info(self) -> Option<&'static EngineInfo> {
         Self::TABLE.iter().find(|info| info.engine == self)
+    }
+
+    /// Whether its row says that it needs a TrustOre device.
+    #[doc(hidden)]
+    pub fn uses_device(self) -> bool {
+        self.info().is_some_and(|info| info.uses_device)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use circlegame_protocol::Evidence;
+use circlegame_protocol::{ChannelKey, Evidence};
 
 /// The longest call that the host makes, for sizing a shared buffer.
 pub const MAX_CALL_LEN: usize = 1 << 20;
@@ -19,6 +19,12 @@ pub trait Backend: Send + Sync {
 
     /// A server calls this before it starts, with the number of instances that it will run at once.
     fn expect_instances(&mut self, _instances: NonZeroUsize) {}
+
+    /// The TrustOre device that its instances can use.
+    #[doc(hidden)]
+    fn storage_device(&self) -> Option<Arc<dyn StorageDevice>> {
+        None
+    }
 }
 
 impl<B: Backend + ?Sized> Backend for Box<B> {
@@ -29,6 +35,25 @@ impl<B: Backend + ?Sized> Backend for Box<B> {
     fn expect_instances(&mut self, instances: NonZeroUsize) {
         (**self).expect_instances(instances);
     }
+
+    fn storage_device(&self) -> Option<Arc<dyn StorageDevice>> {
+        (**self).storage_device()
+    }
+}
+
+/// A TrustOre device, which many engines share.
+pub trait StorageDevice: Send + Sync {
+    /// Its public key.
+    fn key(&self) -> ChannelKey;
+
+    /// The way to it for one engine.
+    fn port(&self) -> Box<dyn DevicePort>;
+}
+
+/// Dropping it frees what its engine has put on the device.
+pub trait DevicePort: Send {
+    /// Sends a packet, and puts the reply in its place.
+    fn exchange(&mut self, packet: &mut [u8]) -> Result<(), BackendError>;
 }
 
 /// A running trusted application. Dropping it stops it.

@@ -66,6 +66,9 @@ pub enum HostError {
     /// A file in the scratch folder cannot be made, read or written. The text names the folder.
     #[error(transparent)]
     Scratch(io::Error),
+    /// A packet cannot be carried to the TrustOre device, or its reply back.
+    #[error("cannot use the TrustOre device")]
+    Device(#[source] BackendError),
     /// The quota would limit nobody.
     #[error("a quota limits each bearer token, and the server has no tokens")]
     QuotaWithoutTokens,

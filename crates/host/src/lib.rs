@@ -19,4 +19,7 @@ pub use error::HostError;
 #[cfg(feature = "server")]
 pub use server::{ReloadError, Server, ServerBuilder};
 #[doc(hidden)]
-pub use {device::Device, link::Link, pump::DiskStore, pump::Pump, scratch::scratch_bytes_written};
+pub use {
+    backend::DevicePort, backend::StorageDevice, device::Device, link::Link, pump::DiskStore,
+    pump::Pump, scratch::scratch_bytes_written,
+};

@@ -19,7 +19,7 @@ use circlegame_ta::storage::StorageRequests;
 pub use disk::DiskStore;
 use supply::{Supply, patch_chunks};
 
-use crate::{Backend, Dictionary, HostError, Link};
+use crate::{Backend, Dictionary, HostError, Link, StorageDevice};
 
 /// One call of [`Pump::load_some`] starts no step of the engine after this long. It is about as long
 /// as a call that tags chunks.
@@ -29,6 +29,7 @@ const FILL_TIME: Duration = Duration::from_micros(500);
 pub struct Pump {
     link: Link,
     attestation: Attestation,
+    device: Option<Arc<dyn StorageDevice>>,
     /// `None` while the engine in service needs nothing from the host.
     serving: Option<Supply>,
     placement: Placement,
@@ -66,6 +67,7 @@ impl Pump {
         let mut pump = Self {
             link,
             attestation,
+            device: backend.storage_device(),
             serving: None,
             placement: Placement::default(),
             staged: None,
@@ -83,11 +85,15 @@ impl Pump {
     /// Starts to load a dictionary beside the one in service, in place of any other such load.
     pub fn stage(&mut self, dictionary: Dictionary, engine: Engine) -> Result<(), HostError> {
         self.staged = None;
+        let device = self.device.as_ref().filter(|_| engine.uses_device());
+        if let Some(device) = device {
+            self.link.call(Call::Attach, [&device.key(), &[]])?;
+        }
         let call = Call::Load(engine, Residence::IfItFits);
         let reply = self.link.call(call, [dictionary.base().header().bytes(), &[]])?;
         let (next, _) = split_load_reply(reply).ok_or(HostError::BadReply)?;
         let patch = dictionary.patch.clone();
-        let supply = Supply::new(dictionary);
+        let supply = Supply::new(dictionary, device.map(|device| device.port()));
         self.stage_with(StagedLoad { supply: Some(supply), patch, next })
     }
 

@@ -5,8 +5,9 @@
 
 use alloc::vec::Vec;
 
+pub use circlegame_noise::noise_nonce;
+use circlegame_noise::{Key, Primitives, Ring, TransportKeys};
 use circlegame_oblivious::declassify;
-use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use zeroize::Zeroizing;
 
 use crate::ProtocolError;
@@ -19,14 +20,14 @@ pub struct Channel {
 }
 
 struct Direction {
-    key: Zeroizing<[u8; 32]>,
+    key: Zeroizing<Key>,
     /// The least nonce that has not been used.
     next_nonce: u64,
 }
 
 impl Channel {
-    pub(crate) fn new(sending: [u8; 32], receiving: [u8; 32]) -> Self {
-        let direction = |key| Direction { key: Zeroizing::new(key), next_nonce: 0 };
+    pub(crate) fn new(TransportKeys { sending, receiving }: TransportKeys) -> Self {
+        let direction = |key| Direction { key, next_nonce: 0 };
         Self { sending: direction(sending), receiving: direction(receiving) }
     }
 
@@ -54,10 +55,8 @@ impl Channel {
         out.extend(envelope);
         let start = out.len();
         parts.for_each(|part| out.extend_from_slice(part));
-        let tag = aes_gcm(&self.sending.key)
-            .seal_in_place_separate_tag(noise_nonce(nonce), Aad::from(envelope), &mut out[start..])
-            .expect("a frame is far below AES-GCM's limit");
-        out.extend_from_slice(tag.as_ref());
+        let tag = Ring::seal(&self.sending.key, nonce, &envelope, &mut out[start..]);
+        out.extend(tag);
         declassify(&mut out[start..], "ciphertext and tag, under a key and a nonce used once");
     }
 
@@ -72,23 +71,12 @@ impl Channel {
         }
         let next_nonce = envelope.nonce.checked_add(1).ok_or(ProtocolError::Malformed)?;
         let (clear, sealed) = frame.split_at_mut(ENVELOPE_LEN);
-        let plaintext = aes_gcm(&self.receiving.key)
-            .open_in_place(noise_nonce(envelope.nonce), Aad::from(clear), sealed)
+        let (plaintext, tag) = sealed.split_last_chunk_mut().ok_or(ProtocolError::Malformed)?;
+        Ring::open(&self.receiving.key, envelope.nonce, clear, plaintext, tag)
             .map_err(|_| ProtocolError::Forged)?;
         self.receiving.next_nonce = next_nonce;
         Ok((envelope, plaintext))
     }
-}
-
-pub(crate) fn aes_gcm(key: &[u8; 32]) -> LessSafeKey {
-    LessSafeKey::new(UnboundKey::new(&AES_256_GCM, key).expect("the key has the right length"))
-}
-
-/// Four zeros and a big-endian count, as Noise defines it for AES-GCM.
-pub fn noise_nonce(count: u64) -> Nonce {
-    let mut nonce = [0; 12];
-    nonce[4..].copy_from_slice(&count.to_be_bytes());
-    Nonce::assume_unique_for_key(nonce)
 }
 
 #[cfg(test)]
@@ -96,7 +84,13 @@ mod tests {
     use super::*;
 
     fn ends() -> (Channel, Channel) {
-        (Channel::new([1; 32], [2; 32]), Channel::new([2; 32], [1; 32]))
+        let end = |sending, receiving| {
+            Channel::new(TransportKeys {
+                sending: [sending; 32].into(),
+                receiving: [receiving; 32].into(),
+            })
+        };
+        (end(1, 2), end(2, 1))
     }
 
     fn seal(channel: &mut Channel) -> Vec<u8> {

@@ -1,28 +1,17 @@
-//! The Noise NK handshake, with ML-KEM beside X25519 so that a recording stays secret from a
-//! quantum computer.
+//! A session's handshake: what its prologue binds, and what its welcome carries.
 
-use alloc::boxed::Box;
-use alloc::vec;
 use alloc::vec::Vec;
 
-use snow::params::NoiseParams;
-use snow::{Builder, HandshakeState};
-use x25519_dalek::{PublicKey, StaticSecret};
+pub use circlegame_noise::Entropy;
+use circlegame_noise::{Forged, KeyPair, Ring};
 use zeroize::Zeroizing;
 
 use crate::channel::Channel;
 use crate::message::{Description, Greeting, Hello, Message, Version, Welcome};
-use crate::resolver::Resolver;
 use crate::{ChannelKey, ProtocolError};
 
-/// Fresh secret randomness for one side of one handshake: an X25519 key and an ML-KEM seed.
-pub type Entropy = [u8; 96];
-
-/// More than a Noise message adds to its payload: a key, an ML-KEM key or ciphertext, and tags.
-const OVERHEAD: usize = 1280;
-
 /// The client's side, between its greeting and the welcome.
-pub struct Initiator(Box<HandshakeState>);
+pub struct Initiator(circlegame_noise::Initiator);
 
 impl Initiator {
     /// Greets the holder of `key`. `hello` is the message that the client sent, byte for byte.
@@ -32,36 +21,31 @@ impl Initiator {
         key: &ChannelKey,
         entropy: &Entropy,
     ) -> Result<(Self, Greeting), ProtocolError> {
-        let prologue = prologue(version, hello);
-        let builder = builder(&prologue, entropy)?.remote_public_key(key)?;
-        let mut state = Box::new(builder.build_initiator()?);
-        let greeting = Greeting(write(&mut state, &[])?);
-        Ok((Self(state), greeting))
+        let greeted =
+            circlegame_noise::Initiator::greet::<Ring>(&prologue(version, hello), key, entropy);
+        let (initiator, greeting) = greeted.map_err(failed)?;
+        Ok((Self(initiator), Greeting(greeting)))
     }
 
     /// Ends the handshake.
-    pub fn finish(mut self, welcome: &Welcome) -> Result<(Channel, Description), ProtocolError> {
-        let description = Description::decode(&read(&mut self.0, &welcome.0)?)?;
-        let (sending, receiving) = self.0.dangerously_get_raw_split();
-        Ok((Channel::new(sending, receiving), description))
+    pub fn finish(self, welcome: &Welcome) -> Result<(Channel, Description), ProtocolError> {
+        let (keys, payload) = self.0.finish(&welcome.0).map_err(failed)?;
+        Ok((Channel::new(keys), Description::decode(&payload)?))
     }
 }
 
 /// The trusted application's side: its static key.
-pub struct Responder {
-    secret: Zeroizing<[u8; 32]>,
-    public: ChannelKey,
-}
+pub struct Responder(KeyPair);
 
 impl Responder {
     /// A responder with a fresh random key.
     pub fn new(secret: Zeroizing<[u8; 32]>) -> Self {
-        Self { public: PublicKey::from(&StaticSecret::from(*secret)).to_bytes(), secret }
+        Self(KeyPair::new(secret))
     }
 
     /// The key that evidence must bind.
     pub fn key(&self) -> &ChannelKey {
-        &self.public
+        &self.0.public
     }
 
     /// Answers a client's first two messages.
@@ -73,12 +57,10 @@ impl Responder {
         entropy: &Entropy,
     ) -> Result<(Channel, Welcome), ProtocolError> {
         let prologue = prologue(Hello::decode_either(hello)?.negotiate()?, hello);
-        let builder = builder(&prologue, entropy)?.local_private_key(&*self.secret)?;
-        let mut state = Box::new(builder.build_responder()?);
-        read(&mut state, &greeting.0)?;
-        let welcome = Welcome(write(&mut state, &description.encode())?);
-        let (receiving, sending) = state.dangerously_get_raw_split();
-        Ok((Channel::new(sending, receiving), welcome))
+        let welcomed =
+            self.0.welcome::<Ring>(&prologue, &greeting.0, &description.encode(), entropy);
+        let (keys, welcome) = welcomed.map_err(failed)?;
+        Ok((Channel::new(keys), Welcome(welcome)))
     }
 }
 
@@ -86,36 +68,14 @@ fn prologue(version: Version, hello: &[u8]) -> Vec<u8> {
     [b"circlegame", &version.0.to_le_bytes()[..], hello].concat()
 }
 
-fn builder<'a>(prologue: &'a [u8], entropy: &Entropy) -> Result<Builder<'a>, snow::Error> {
-    // `snow` can parse only one KEM's name. Our resolver supplies ML-KEM whatever is asked for,
-    // and the name that is hashed says so.
-    let mut params: NoiseParams = "Noise_NKhfs_25519+Kyber1024_AESGCM_SHA256".parse()?;
-    params.name = "Noise_NKhfs_25519+MLKEM768_AESGCM_SHA256".into();
-    Builder::with_resolver(params, Box::new(Resolver::new(entropy))).prologue(prologue)
-}
-
-fn write(state: &mut HandshakeState, payload: &[u8]) -> Result<Vec<u8>, snow::Error> {
-    let mut message = vec![0; payload.len() + OVERHEAD];
-    let len = state.write_message(payload, &mut message)?;
-    message.truncate(len);
-    Ok(message)
-}
-
-fn read(state: &mut HandshakeState, message: &[u8]) -> Result<Vec<u8>, snow::Error> {
-    let mut payload = vec![0; message.len()];
-    let len = state.read_message(message, &mut payload)?;
-    payload.truncate(len);
-    Ok(payload)
-}
-
-impl From<snow::Error> for ProtocolError {
-    fn from(_: snow::Error) -> Self {
-        Self::Handshake
-    }
+fn failed(_: Forged) -> ProtocolError {
+    ProtocolError::Handshake
 }
 
 #[cfg(test)]
 mod tests {
+    use alloc::vec;
+
     use circlegame_core::Engine;
 
     use super::*;
@@ -137,6 +97,7 @@ mod tests {
             engine: Engine::ROUTED,
             oblivious: true,
             max_queries: 5,
+            device: None,
         };
         let key = key.unwrap_or(*responder.key());
         let (initiator, greeting) = Initiator::greet(sent, Version(1), &key, &[1; 96])?;

@@ -14,7 +14,6 @@ pub mod frame;
 pub mod handshake;
 pub mod message;
 pub mod quote;
-mod resolver;
 pub mod token;
 
 pub use evidence::{ChannelKey, Evidence, EvidenceType};

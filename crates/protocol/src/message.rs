@@ -9,7 +9,7 @@ use core::fmt;
 
 use circlegame_core::Engine;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::frame::RequestId;
 use crate::{ChannelKey, Evidence, ProtocolError};
@@ -117,10 +117,17 @@ pub struct Description {
     /// The engine that the host chose.
     pub engine: Engine,
     /// Whether that engine hides queries from a host that sees every address. With this, a client
-    /// can accept an engine that is newer than itself.
+    /// can accept an engine that is newer than itself. It is false if that rests on a device.
     pub oblivious: bool,
     /// The most queries in one frame.
     pub max_queries: u16,
+    /// The key of that device. Only then are there bytes for it.
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "if_present")]
+    pub device: Option<ChannelKey>,
+}
+
+fn if_present<'de, D: Deserializer<'de>>(fields: D) -> Result<Option<ChannelKey>, D::Error> {
+    Ok(Option::deserialize(fields).unwrap_or_default())
 }
 
 /// The host will not pass a frame on, or ends the session. Nothing authenticates this, so it can
@@ -214,6 +221,18 @@ mod tests {
         assert_eq!(Hello::decode(&bytes), Ok(hello(&[1])));
         bytes.push(9);
         assert_eq!(Hello::decode(&bytes), Err(ProtocolError::Malformed));
+    }
+
+    #[test]
+    fn a_device_key_follows_the_fields_of_any_other_description() {
+        let (header, engine) = (vec![9], Engine::TRUSTORE);
+        let plain = Description { header, engine, oblivious: false, max_queries: 5, device: None };
+        let with_device = Description { device: Some([3; 32]), ..plain.clone() };
+        assert_eq!(plain.encode(), [6, 1, 9, 7, 0, 5]);
+        assert_eq!(with_device.encode(), [&plain.encode()[..], &[1], &[3; 32]].concat());
+        for description in [plain, with_device] {
+            assert_eq!(Description::decode(&description.encode()), Ok(description));
+        }
     }
 
     #[test]

@@ -23,7 +23,7 @@ use crate::patch::PatchLoader;
 use crate::pending::PendingFrame;
 use crate::service::Service;
 use crate::sessions::Sessions;
-use crate::{Fault, Input, Kernel, Tee};
+use crate::{ChannelKey, Fault, Input, Kernel, Tee};
 
 /// Room for a frame, which is a little longer than a chunk.
 const SCRATCH_LINES: usize = MAX_FRAME_LEN.div_ceil(size_of::<Line>());
@@ -57,6 +57,8 @@ struct TaState {
     budget: MemoryBudget,
     responder: Responder,
     sessions: Sessions,
+    /// It never changes, so a query that names the engine names the device too.
+    device: Option<ChannelKey>,
     load: Option<PendingLoad>,
     /// For that load, if there is one, and otherwise for the dictionary in service.
     patch: Option<Box<PatchLoader>>,
@@ -81,6 +83,7 @@ impl TaState {
             budget,
             responder: Responder::new(secret),
             sessions: Sessions::new(budget.sessions)?,
+            device: None,
             load: None,
             patch: None,
             service: None,
@@ -130,7 +133,18 @@ impl TaState {
                 self.abandon();
                 Ok(())
             }
+            Call::Attach => self.attach(input),
         }
+    }
+
+    #[inline(always)]
+    fn attach(&mut self, input: &mut dyn Input) -> Result<(), Fault> {
+        if !cfg!(feature = "trustore") {
+            return Err(Fault::UnknownEngine(Engine::TRUSTORE));
+        }
+        let key = ChannelKey::try_from(copy_payload(input, &mut self.scratch)?);
+        let key = key.map_err(|_| Fault::Malformed)?;
+        if *self.device.get_or_insert(key) == key { Ok(()) } else { Err(Fault::OtherDevice) }
     }
 
     #[inline(always)]
@@ -230,7 +244,8 @@ impl TaState {
     ) -> Result<(), Fault> {
         self.abandon();
         let header = copy_payload(input, &mut self.scratch)?;
-        self.load = Some(PendingLoad::Tagging(Tagging::start(header, engine, residence, tee)?));
+        let load = Tagging::start(header, engine, residence, self.device, tee)?;
+        self.load = Some(PendingLoad::Tagging(load));
         Ok(())
     }
 

@@ -24,7 +24,7 @@ use crate::TeeError;
 
 /// A host and an enclave can come from different releases, so raise it with any change to a call or
 /// a reply.
-const VERSION: u8 = 5;
+const VERSION: u8 = 6;
 
 /// The length of a head.
 pub const HEAD_LEN: usize = 24;
@@ -90,6 +90,9 @@ pub enum Call {
     Switch,
     /// Ends the load, if there is one, and frees its memory and keys.
     Abandon,
+    /// Payload: the key of the TrustOre device, which the application keeps for life. It comes before a
+    /// [`Self::Load`] for that engine.
+    Attach,
 }
 
 /// Whether an engine may keep a table in private memory.
@@ -311,6 +314,22 @@ pub enum Fault {
         /// The KiB that it can have.
         free: u32,
     },
+    /// The engine keeps the dictionary on a TrustOre device, and none is attached.
+    #[error("the {0} engine needs a device")]
+    NoDevice(Engine),
+    /// Clients have judged the application by another device.
+    #[error("the trusted application is bound to another device")]
+    OtherDevice,
+    /// The device has too little memory beside what it holds, or too many channels.
+    #[error("the device has no room for this dictionary, which needs {0} KiB and a channel there")]
+    DeviceFull(u32),
+    /// What came from the device is not its reply to the last packet, or it has lost the dictionary. The
+    /// engine, its keys and every query in flight were dropped.
+    #[error(
+        "the device has another key or has restarted, or a packet was altered, so the engine was \
+         discarded"
+    )]
+    BadDevice,
 }
 
 impl From<TeeError> for Fault {

@@ -2,7 +2,7 @@
 //!
 //! To run it in an enclave of your own, implement [`Tee`], make a [`Ta`], and pass each of the
 //! host's calls to [`Ta::call`]. It needs a heap, but no clock, thread, socket or storage. Wrap
-//! the allocator in [`WipeOnFree`].
+//! the allocator in [`WipeOnFree`]. The feature `trustore` adds that engine.
 
 #![no_std]
 

@@ -4,17 +4,17 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
+use circlegame_core::Engine;
 use circlegame_core::encoding::Encoding;
 use circlegame_core::header::{DictionaryError, SignedHeader};
-use circlegame_core::{Engine, EngineInfo};
 use circlegame_protocol::message::Description;
 
 use crate::boundary::{LoadNext, Residence, SessionId};
-use crate::engines::{self, EngineSetup, Loader};
+use crate::engines::{self, EngineChoice, EngineSetup, Loader};
 use crate::exchange::{CallBuffers, Exchange, Tagger, VerifiedDictionary};
 use crate::release::KeyChannels;
 use crate::service::describe;
-use crate::{Fault, Kernel, Tee};
+use crate::{ChannelKey, Fault, Kernel, Tee};
 
 pub(crate) enum PendingLoad {
     Tagging(Box<Tagging>),
@@ -50,7 +50,7 @@ impl PendingLoad {
 /// A load whose chunks have not all been tagged.
 pub(crate) struct Tagging {
     pub(crate) tagger: Tagger,
-    engine: &'static EngineInfo,
+    engine: EngineChoice,
     encoding: Encoding,
     residence: Residence,
     /// While a secret dictionary waits for its key.
@@ -66,6 +66,7 @@ impl Tagging {
         header: &[u8],
         engine: Engine,
         residence: Residence,
+        attached: Option<ChannelKey>,
         tee: &mut dyn Tee,
     ) -> Result<Box<Self>, Fault> {
         let info = engine.info().ok_or(Fault::UnknownEngine(engine))?;
@@ -81,9 +82,11 @@ impl Tagging {
         if !info.representations.contains(&encoding.representation()) {
             return Err(Fault::Mismatch(engine, encoding.representation()));
         }
+        let device = info.uses_device.then(|| attached.ok_or(Fault::NoDevice(engine)));
+        let engine = EngineChoice { info, device: device.transpose()? };
         let tagger = Tagger::new(header, tee)?;
         let channels = is_secret.then(KeyChannels::default);
-        Ok(Box::new(Self { tagger, engine: info, encoding, residence, channels }))
+        Ok(Box::new(Self { tagger, engine, encoding, residence, channels }))
     }
 
     /// What the provider is told, and where its channel goes, if the key is still to come. It is
@@ -93,7 +96,7 @@ impl Tagging {
         patch: Option<&SignedHeader>,
     ) -> Result<(Description, &mut KeyChannels), Fault> {
         let channels = self.channels.as_mut().ok_or(Fault::OutOfOrder)?;
-        Ok((describe(patch.unwrap_or(self.tagger.header()), self.engine, 0), channels))
+        Ok((describe(patch.unwrap_or(self.tagger.header()), &self.engine, 0), channels))
     }
 
     /// Takes the private copy of the frame that has the key. After an error it goes on waiting.
@@ -126,7 +129,8 @@ impl Tagging {
         let layout = dictionary.header().fields().layout;
         let (free, may_reside) = (memory - taken, residence == Residence::IfItFits);
         let setup = EngineSetup {
-            engine: engine.engine,
+            engine: engine.info.engine,
+            device: engine.device,
             encoding,
             layout,
             kernel,
@@ -141,7 +145,7 @@ impl Tagging {
 /// A load whose dictionary is verified, and whose engine is getting ready.
 pub(crate) struct Filling {
     pub(crate) dictionary: VerifiedDictionary,
-    pub(crate) engine: &'static EngineInfo,
+    pub(crate) engine: EngineChoice,
     pub(crate) loader: Box<dyn Loader>,
 }
 

@@ -6,14 +6,13 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
-use circlegame_core::EngineInfo;
 use circlegame_core::header::SignedHeader;
 use circlegame_oblivious::{Line, Secret, classify};
 use circlegame_protocol::frame::{FrameType, QueryTarget};
 use circlegame_protocol::message::{Description, Message};
 
 use crate::boundary::{Fault, MAX_REPLY_LEN, Next, Placement, Status};
-use crate::engines::{Loader, Lookup};
+use crate::engines::{EngineChoice, Loader, Lookup};
 use crate::exchange::{CallBuffers, Exchange, VerifiedDictionary};
 use crate::patch::PatchLookup;
 use crate::pending::{PendingFrame, PendingFrames};
@@ -22,7 +21,7 @@ use crate::sessions::Sessions;
 
 pub(crate) struct Service {
     dictionary: VerifiedDictionary,
-    engine: &'static EngineInfo,
+    engine: EngineChoice,
     lookup: Box<dyn Lookup>,
     patch: Option<Box<PatchLookup>>,
     frames: PendingFrames,
@@ -34,7 +33,7 @@ impl Service {
     /// `loader` is ready, and no other service holds any memory.
     pub(crate) fn new(
         dictionary: VerifiedDictionary,
-        engine: &'static EngineInfo,
+        engine: EngineChoice,
         loader: Box<dyn Loader>,
         max_frames: usize,
     ) -> Result<Box<Self>, Fault> {
@@ -65,14 +64,14 @@ impl Service {
     }
 
     pub(crate) fn description(&self) -> Description {
-        describe(self.header(), self.engine, self.max_queries())
+        describe(self.header(), &self.engine, self.max_queries())
     }
 
     /// The most queries in one frame.
     pub(crate) fn max_queries(&self) -> usize {
         let most = self.lookup.capacity().min(Records::max_count(self.value_len()));
         let most = self.patch.as_ref().map_or(most, |patch| most.min(patch.capacity()));
-        self.engine.max_frame_queries.map_or(most, |limit| most.min(limit.into()))
+        self.engine.info.max_frame_queries.map_or(most, |limit| most.min(limit.into()))
     }
 
     pub(crate) fn placement(&self) -> Placement {
@@ -107,7 +106,8 @@ impl Service {
         reply: &mut Vec<u8>,
     ) -> Result<(), Fault> {
         classify(&mut plaintext[QueryTarget::LEN..]);
-        let target = QueryTarget { header: *self.header().digest(), engine: self.engine.engine };
+        let target =
+            QueryTarget { header: *self.header().digest(), engine: self.engine.info.engine };
         let Some(digests) = target.strip(plaintext) else {
             sessions.deliver(frame, FrameType::Changed, &[&self.description().encode()], reply);
             return Ok(());
@@ -168,13 +168,15 @@ impl Service {
 /// What a client or a provider is told about a dictionary and its engine.
 pub(crate) fn describe(
     header: &SignedHeader,
-    engine: &EngineInfo,
+    &EngineChoice { info, device }: &EngineChoice,
     max_queries: usize,
 ) -> Description {
     Description {
         header: header.bytes().to_vec(),
-        engine: engine.engine,
-        oblivious: engine.is_oblivious,
+        engine: info.engine,
+        // A client of 0.1.0 would take any engine that says so, and judge no device.
+        oblivious: info.is_oblivious && !info.uses_device,
         max_queries: max_queries as u16,
+        device,
     }
 }

@@ -25,8 +25,8 @@ const READ: u32 = 3;
 /// A disk is read and written in whole pages of this length.
 pub const PAGE_LEN: usize = 4096;
 
-/// The bit of a request's kind that names the disk.
-const ON_DISK: u32 = 1 << 8;
+/// Above these bits of a request's kind is its medium.
+const MEDIUM_SHIFT: u32 = 8;
 
 /// A part of the host's storage. Each has offsets of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,6 +35,8 @@ pub enum Medium {
     Memory,
     /// A file.
     Disk,
+    /// A TrustOre device. It takes only writes, each of which is a packet, and its reply counts as read.
+    Device,
 }
 
 /// One thing for the host's storage to do.
@@ -70,13 +72,14 @@ impl<'a> Iterator for StorageRequests<'a> {
         (head, self.0) = self.0.split_first_chunk::<REQUEST_LEN>()?;
         let [kind, len, low, high]: [u32; 4] = bytemuck::cast(*head);
         let number = u64::from(high) << 32 | u64::from(low);
-        let request = match kind & !ON_DISK {
+        let request = match kind % (1 << MEDIUM_SHIFT) {
             RESERVE => StorageRequest::Reserve(number),
             WRITE => StorageRequest::Write(number, self.0.split_off(..len as usize)?),
             READ => StorageRequest::Read(number, len as usize),
             _ => return None,
         };
-        Some((if kind & ON_DISK == 0 { Medium::Memory } else { Medium::Disk }, request))
+        let media = [Medium::Memory, Medium::Disk, Medium::Device];
+        Some((*media.get((kind >> MEDIUM_SHIFT) as usize)?, request))
     }
 }
 
@@ -139,7 +142,7 @@ impl<'a> HostStorage<'a> {
     }
 
     fn push(&mut self, medium: Medium, kind: u32, len: usize, number: u64, bytes: &[u8]) {
-        let kind = if medium == Medium::Disk { kind | ON_DISK } else { kind };
+        let kind = kind | (medium as u32) << MEDIUM_SHIFT;
         let head = [kind, len as u32, number as u32, (number >> 32) as u32];
         self.reply.extend_from_slice(bytemuck::bytes_of(&head));
         self.reply.extend_from_slice(bytes);

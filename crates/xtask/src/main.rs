@@ -18,6 +18,8 @@ mod shell;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod signing;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod trustore;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod trustzone;
 mod user;
 
@@ -51,6 +53,10 @@ enum Task {
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     #[command(subcommand)]
     Teaclave(sgx::teaclave::Task),
+    /// Build, test or time the TrustOre device
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[command(subcommand)]
+    Trustore(trustore::Task),
     /// Build or test the TrustZone back end
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     #[command(subcommand)]
@@ -81,6 +87,8 @@ fn main() -> anyhow::Result<()> {
         Task::Sgx(task) => sgx::run(task),
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
         Task::Teaclave(task) => sgx::teaclave::run(task),
+        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+        Task::Trustore(task) => trustore::run(task),
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
         Task::Trustzone(task) => trustzone::run(task),
     }

@@ -13,7 +13,13 @@ use crate::shell::{has, root, shell};
 const CARGO_DENY: &str = "0.19.0";
 
 /// The workspaces whose dependencies reach users.
-const SHIPPED: [&str; 4] = [".", "bindings", "backends/sgx/enclave", "backends/trustzone/ta"];
+const SHIPPED: [&str; 5] = [
+    ".",
+    "bindings",
+    "backends/sgx/enclave",
+    "backends/trustore/firmware",
+    "backends/trustzone/ta",
+];
 
 const BUILD_FOLDER: &str = "target/packaged";
 

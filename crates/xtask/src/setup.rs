@@ -84,6 +84,16 @@ pub(crate) fn conda_rust(name: &str, target: &str, packages: &str) -> Result<Pat
     Ok(folder.join("env"))
 }
 
+/// The compiler's version, and the source from which its standard library can be built for a target.
+pub(crate) fn rust_source(target: &str) -> Result<(String, PathBuf)> {
+    let sh = shell()?;
+    let version = cmd!(sh, "rustc --version").read()?;
+    let version = version.split(' ').nth(1).context("rustc has no version")?;
+    let packages = format!("--no-deps rust-src={version}");
+    let source = conda_rust(&format!("rust-{version}-source"), target, &packages)?;
+    Ok((version.into(), source.join("lib/rustlib/src/rust")))
+}
+
 /// Installs packages from conda-forge into `env` in a folder.
 pub(crate) fn conda_install(folder: &Path, packages: &str) -> Result<()> {
     let sh = shell()?;

@@ -37,6 +37,21 @@ fn a_hostile_host_gains_nothing() {
 
 #[test]
 #[ignore = "needs CIRCLEGAME_ENCLAVE"]
+fn with_trustore_it_gains_nothing_from_the_way_to_a_device() {
+    let backend = SgxEmulator::new(image());
+    hostile::ON_TRUSTORE.iter().for_each(|attack| hostile::run(attack, &backend, &policy()));
+}
+
+#[test]
+#[ignore = "needs CIRCLEGAME_ENCLAVE"]
+fn without_trustore_it_takes_no_device() {
+    let mut link = Link::start(&SgxEmulator::new(image())).unwrap();
+    let error = link.call(Call::Attach, [&[1; 32], &[]]).unwrap_err();
+    assert_eq!(error.to_string(), "the trusted application does not have trustore");
+}
+
+#[test]
+#[ignore = "needs CIRCLEGAME_ENCLAVE"]
 fn the_report_binds_the_channel_key_and_the_signature_forbids_debugging() {
     let call = [&encode_head(&Call::Attest)[..], &[0; 512]].concat();
     let mut enclave = enclave();

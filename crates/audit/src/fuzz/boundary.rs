@@ -150,8 +150,8 @@ impl FuzzedHost {
 
 pub(super) fn seeds() -> Vec<Vec<u8>> {
     let place = |engine| Engine::TABLE.iter().position(|info| info.engine == engine).unwrap() as u8;
-    let [routed, oram, auto, horam] =
-        [Engine::ROUTED, Engine::ORAM, Engine::AUTO, Engine::HORAM].map(place);
+    let [routed, oram, auto, horam, trustore] =
+        [Engine::ROUTED, Engine::ORAM, Engine::AUTO, Engine::HORAM, Engine::TRUSTORE].map(place);
     let serve = |which| [0, which, 0, 0, 1, 0, 1, 0, 2, 0, 0, 0];
     let (connect, ask, cycle) = ([3, 0, 0, 0], [4, 0, 40, 3], [5, 0, 1, 0]);
     let serve_on_oram =
@@ -171,6 +171,18 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
             &[15, 2, 20, 0],
             &ask,
             &step,
+            &walk,
+        ]
+        .concat(),
+        [
+            &inside(trustore, 2)[..],
+            &switch,
+            &connect,
+            &ask,
+            &walk,
+            &ask,
+            &step,
+            &[17, 0, 0, 0],
             &walk,
         ]
         .concat(),

@@ -1,6 +1,7 @@
 //! The fuzz targets' bodies, and their seeds. `fuzz/` only hands them to libFuzzer.
 
 mod boundary;
+mod device;
 mod dictionary;
 mod evidence;
 mod items;
@@ -29,7 +30,7 @@ macro_rules! targets {
     };
 }
 
-targets!(boundary dictionary evidence items kernels lists patch tables text wire);
+targets!(boundary device dictionary evidence items kernels lists patch tables text wire);
 
 /// Runs one input through the target of that name.
 pub fn run(name: &str, input: &[u8]) {

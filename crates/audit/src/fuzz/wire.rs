@@ -37,7 +37,13 @@ fn converse(mut relay: impl FnMut(u8, Vec<u8>) -> Vec<u8>) -> Option<()> {
     let evidence = Evidence { kind: EvidenceType::SIMULATED, data: Vec::new() };
     let offer = Offer { version: VERSIONS[0], channel_key: *responder.key(), evidence };
     let header = versions()[1].info().header().bytes().to_vec();
-    let described = Description { header, engine: Engine::ROUTED, oblivious: true, max_queries: 9 };
+    let described = Description {
+        header,
+        engine: Engine::ROUTED,
+        oblivious: true,
+        max_queries: 9,
+        device: None,
+    };
 
     let (connecting, hello) = Connecting::new(policy());
     let hello = relay(0, hello);

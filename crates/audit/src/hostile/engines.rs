@@ -1,10 +1,10 @@
-//! Attacks that work on any engine. They run on each one in the table.
+//! Attacks that work on any engine. They run on each one.
 
 use circlegame_ta::Fault;
 use circlegame_ta::boundary::{Call, Next};
 
 use super::Scenario;
-use super::swaps::{open_bare, seal};
+use super::swaps::seal;
 use crate::fixtures::versions_for;
 
 /// One wrong bit in what an engine is brought drops every query in flight.
@@ -18,7 +18,10 @@ pub(super) fn alter_a_step(scenario: &mut Scenario) {
         }
         assert_eq!(scenario.host.send(call, [&[], &[]]), Ok(Vec::new()));
     };
-    assert!(matches!(outcome, Err(Fault::BadChunk | Fault::BadPath)), "{outcome:?}");
+    assert!(
+        matches!(outcome, Err(Fault::BadChunk | Fault::BadPath | Fault::BadDevice)),
+        "{outcome:?}"
+    );
     assert_eq!(scenario.host.send(Call::Collect, [&[], &[]]).unwrap_or_default(), []);
 
     scenario.chunks = scenario.host.serve(&versions_for(scenario.host.engine)[1]).unwrap();
@@ -41,7 +44,7 @@ pub(super) fn abandon_a_load(scenario: &mut Scenario) {
 /// batch has room for them.
 pub(super) fn exceed_the_frame_limit(scenario: &mut Scenario) {
     let count = scenario.client.session.max_queries() as u16 + 1;
-    let (id, mut channel) = open_bare(scenario);
+    let (id, mut channel, _) = scenario.host.connect_bare();
     let frame = seal(scenario, &mut channel, scenario.host.engine, count);
     let refusal = scenario.host.admit(id, &frame);
     assert!(matches!(refusal, Err(Fault::Full | Fault::Protocol(_))), "{refusal:?}");

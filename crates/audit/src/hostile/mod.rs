@@ -6,6 +6,7 @@
 
 mod calls;
 mod chunks;
+mod device;
 mod engines;
 mod messages;
 mod pages;
@@ -50,19 +51,22 @@ macro_rules! attacks {
     };
 }
 
-/// The whole suite.
+fn on_any_engine(engine: Engine) -> [Attack; 4] {
+    attacks!(
+        engine,
+        [
+            engines::alter_a_step,
+            engines::abandon_a_load,
+            engines::exceed_the_frame_limit,
+            calls::take_over_a_closed_session,
+        ]
+    )
+}
+
+/// The suite for any application.
 pub static ATTACKS: LazyLock<Vec<Attack>> = LazyLock::new(|| {
-    let on_every_engine = Engine::TABLE.iter().flat_map(|info| {
-        attacks!(
-            info.engine,
-            [
-                engines::alter_a_step,
-                engines::abandon_a_load,
-                engines::exceed_the_frame_limit,
-                calls::take_over_a_closed_session,
-            ]
-        )
-    });
+    let built_in = Engine::TABLE.iter().filter(|info| !info.uses_device);
+    let on_every_engine = built_in.flat_map(|info| on_any_engine(info.engine));
     let on_routed = attacks!(
         Engine::ROUTED,
         [
@@ -154,6 +158,25 @@ pub static ATTACKS: LazyLock<Vec<Attack>> = LazyLock::new(|| {
 /// More, for an application whose batch is smaller than the largest frame.
 pub static ON_LITTLE_MEMORY: LazyLock<Vec<Attack>> = LazyLock::new(|| {
     attacks!(Engine::ROUTED, [swaps::to_a_smaller_batch, paths::load_beside_a_carousel]).into()
+});
+
+/// More, for an application that was built with the `trustore` engine.
+pub static ON_TRUSTORE: LazyLock<Vec<Attack>> = LazyLock::new(|| {
+    let own = attacks!(
+        Engine::TRUSTORE,
+        [
+            device::alter_and_replay_replies,
+            device::replay_a_packet,
+            device::meddle_with_a_load,
+            device::swap_it,
+            paths::load_under_queries,
+            swaps::to_a_leaky_engine,
+            swaps::to_a_safe_engine,
+            patches::switch_mid_cycle,
+        ]
+    );
+    let before_any_device = attacks!(Engine::ORAM, [device::bring_its_own]);
+    on_any_engine(Engine::TRUSTORE).into_iter().chain(own).chain(before_any_device).collect()
 });
 
 /// An application that serves version 1, and a client that has attested it.

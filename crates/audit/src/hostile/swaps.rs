@@ -4,10 +4,8 @@ use circlegame_client::{Error, Unavailable, Untrusted};
 use circlegame_core::Engine;
 use circlegame_protocol::channel::Channel;
 use circlegame_protocol::frame::{FrameType, QueryTarget, RequestId};
-use circlegame_protocol::handshake::Initiator;
-use circlegame_protocol::message::{Hello, Message, VERSIONS, Welcome};
 use circlegame_ta::Fault;
-use circlegame_ta::boundary::{Call, Residence, SessionId};
+use circlegame_ta::boundary::{Call, Residence};
 
 use super::Scenario;
 use crate::fixtures::{versions, versions_for};
@@ -27,17 +25,6 @@ pub(super) fn bounce(scenario: &mut Scenario, frame: &[u8]) -> Error {
 
 fn serve(scenario: &mut Scenario, version: usize) {
     scenario.chunks = scenario.host.serve(&versions()[version]).unwrap();
-}
-
-/// A session without a client's own checks.
-pub(super) fn open_bare(scenario: &mut Scenario) -> (SessionId, Channel) {
-    let hello = Hello { versions: VERSIONS.to_vec(), dictionary: "audit".into() }.encode();
-    let key = scenario.host.channel_key();
-    let (initiator, greeting) = Initiator::greet(&hello, VERSIONS[0], &key, &[9; 96]).unwrap();
-    let deliveries =
-        scenario.host.send(Call::Open(hello.len() as u16), [&hello, &greeting.encode()]);
-    let [(id, welcome)] = deliveries.unwrap().try_into().unwrap();
-    (id, initiator.finish(&Welcome::decode(&welcome).unwrap()).unwrap().0)
 }
 
 /// The first question `count` times, for version 1 on that engine.
@@ -95,7 +82,7 @@ pub(super) fn engine(scenario: &mut Scenario) {
     scenario.expect_answers(deliveries, 1);
 
     // A client that accepted the other engine, as if the host had swapped it since.
-    let (id, mut channel) = open_bare(scenario);
+    let (id, mut channel, _) = scenario.host.connect_bare();
     let frame = seal(scenario, &mut channel, other, 1);
     let [(_, mut reply)] = scenario.host.admit(id, &frame).unwrap().try_into().unwrap();
     assert_eq!(channel.open(&mut reply).unwrap().0.kind, FrameType::Changed);
@@ -107,7 +94,7 @@ pub(super) fn to_a_smaller_batch(scenario: &mut Scenario) {
     scenario.host.engine = Engine::PAGED;
     serve(scenario, 1);
     let count = u16::try_from(scenario.host.status().room + 1).unwrap();
-    let (id, mut channel) = open_bare(scenario);
+    let (id, mut channel, _) = scenario.host.connect_bare();
     let frame = seal(scenario, &mut channel, Engine::ROUTED, count);
     let [(_, mut reply)] = scenario.host.admit(id, &frame).unwrap().try_into().unwrap();
     assert_eq!(channel.open(&mut reply).unwrap().0.kind, FrameType::Changed);

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use circlegame_ta::boundary::Need;
 use circlegame_ta::storage::{Medium, StorageRequest, StorageRequests};
 
+use super::RecordingDevice;
+
 /// One chunk, as an honest host would send it.
 #[derive(Clone)]
 pub struct Chunk {
@@ -23,7 +25,7 @@ pub struct Bucket {
     pub offset: u64,
     /// What the host will bring.
     pub bytes: Vec<u8>,
-    /// What their place held before it was last written.
+    /// What their place held before it was last written, or the device's last reply.
     pub older: Option<Vec<u8>>,
 }
 
@@ -54,7 +56,12 @@ impl RecordingStore {
     }
 
     /// Carries out the requests in the reply to a step with `count` chunks, and returns the rest.
-    pub(super) fn execute<'a>(&mut self, count: u8, reply: &'a [u8]) -> &'a [u8] {
+    pub(super) fn execute<'a>(
+        &mut self,
+        count: u8,
+        reply: &'a [u8],
+        device: &mut RecordingDevice,
+    ) -> &'a [u8] {
         if count == 0 {
             self.asked.clear();
         }
@@ -62,6 +69,12 @@ impl RecordingStore {
         for (medium, request) in requests {
             let all = if medium == Medium::Disk { &mut self.disk } else { &mut self.bytes };
             match request {
+                StorageRequest::Write(offset, packet) if medium == Medium::Device => {
+                    let bytes = device.exchange(packet);
+                    device.packets.push(packet.to_vec());
+                    let older = self.older.insert((medium, offset), bytes.clone());
+                    self.asked.push(Bucket { medium, offset, bytes, older });
+                }
                 StorageRequest::Reserve(len) => *all = vec![0; len as usize],
                 StorageRequest::Write(offset, bucket) => {
                     let stored = &mut all[offset as usize..][..bucket.len()];

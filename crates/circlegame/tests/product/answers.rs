@@ -3,22 +3,18 @@
 
 use circlegame::Representation;
 use circlegame::backend::{Fault, Kernel};
-use circlegame::{Builder, Dictionary, Engine, HostError, Identifier, Local, LocalError, Sim};
+use circlegame::{Builder, Dictionary, Engine, HostError, Identifier, LocalError, Sim};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use crate::sizes::{encoding, reference};
-use crate::support::{builder, dictionary, item, items, listed, policy};
+use crate::support::{builder, dictionary, item, items, listed, start};
 
 fn pairs() -> Vec<(Representation, Engine)> {
     let with_engines = |&representation: &Representation| {
         representation.engines().iter().map(move |&engine| (representation, engine))
     };
     Representation::ALL.iter().flat_map(with_engines).collect()
-}
-
-fn start(dictionary: &Dictionary, engine: Engine, sim: Sim) -> Result<Local, LocalError> {
-    Local::start(dictionary.clone(), &sim, engine, policy().allow_paged())
 }
 
 #[track_caller]

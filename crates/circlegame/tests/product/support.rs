@@ -8,7 +8,10 @@ use std::process::{Child, ChildStderr, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use circlegame::{Answer, Builder, Dictionary, Identifier, Policy, SecretKey};
+use circlegame::{
+    Answer, Builder, Dictionary, Engine, Identifier, Local, LocalError, Policy, SecretKey, Sim,
+    TrustOre, TrustOrePin,
+};
 use circlegame_core::header::Header;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -37,6 +40,16 @@ pub(crate) fn key() -> SecretKey {
 
 pub(crate) fn policy() -> Policy {
     Policy::new(key().public_key()).allow_simulated()
+}
+
+/// On any engine, with a device for the one that needs it.
+pub(crate) fn start(
+    dictionary: &Dictionary,
+    engine: Engine,
+    sim: Sim,
+) -> Result<Local, LocalError> {
+    let policy = policy().allow_paged().device(TrustOrePin::SIMULATED);
+    Local::start(dictionary.clone(), &TrustOre::model(sim), engine, policy)
 }
 
 /// Holds the first `entries` items.

@@ -72,7 +72,7 @@ proptest! {
             let builder = Builder::with_seed(seed).fpr_bits(bits).representation(table);
             let dictionary = dictionary(valued(builder, entries, width));
             for (engine, sim) in engines() {
-                let mut local = Local::start(dictionary.clone(), &sim, engine, policy()).unwrap();
+                let mut local = crate::support::start(&dictionary, engine, sim).unwrap();
                 // All the members fill at least one frame. An ORAM takes one query at a time.
                 let step = if engine.info().unwrap().uses_storage { 97 } else { 1 };
                 let numbers: Vec<_> = (0..entries + 300).step_by(step).collect();

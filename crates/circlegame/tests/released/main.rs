@@ -1,6 +1,6 @@
 //! What users stored with a release, and what its programs send, must work in every later one.
 //! `record.sh` made the files in `v1`, and `Builder::add_for` the one in `purposes`. The
-//! folders `rules` and `patches` have their own scripts, and `platforms` was typed. They never change.
+//! folders `rules` and `patches` have their own scripts, and `platforms` and `devices` were typed. They never change.
 
 mod patches;
 mod wire;
@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use circlegame::{
     Dictionary, DictionaryKeys, Identifier, Identities, Kind, Local, Policy, ProviderKey, Purpose,
-    Representation, SecretKey, Sim,
+    Representation, SecretKey, Sim, TrustOre, TrustOrePin,
 };
 
 fn path(name: &str) -> PathBuf {
@@ -46,7 +46,7 @@ fn keys_and_policies_open() {
     let secret: SecretKey = text("provider.key").parse().unwrap();
     assert_eq!((secret.public_key().ed25519(), public.name()), (public.ed25519(), "provider"));
     assert_eq!(open("paired").info().signing_key(), public.ed25519());
-    for policy in ["policy.toml", "../platforms/policy.toml"] {
+    for policy in ["policy.toml", "../platforms/policy.toml", "../devices/policy.toml"] {
         text(policy).parse::<Identities>().unwrap();
     }
 }
@@ -60,9 +60,9 @@ fn each_representation_answers_on_each_of_its_engines() {
         assert_eq!((info.representation(), info.entries()), (Some(representation), 61));
         assert_eq!(info.expires_at().unwrap().to_string(), "9000-01-01T00:00:00Z");
         for &engine in representation.engines() {
-            lists_the_numbered(
-                Local::start(dictionary.clone(), &Sim::new(), engine, policy()).unwrap(),
-            );
+            let (backend, policy) =
+                (TrustOre::model(Sim::new()), policy().device(TrustOrePin::SIMULATED));
+            lists_the_numbered(Local::start(dictionary.clone(), &backend, engine, policy).unwrap());
         }
     }
 }

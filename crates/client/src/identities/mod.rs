@@ -2,6 +2,7 @@
 
 #[cfg(feature = "sgx")]
 mod dcap;
+mod trustore;
 mod trustzone;
 
 use std::str::FromStr;
@@ -9,10 +10,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, de};
 
-use crate::{Policy, Verifier};
+use crate::{Policy, TrustOrePin, Verifier};
 #[cfg(feature = "sgx")]
 pub use dcap::{QuoteError, VerifiedQuote};
-pub use trustzone::{Board, PinError, TrustZonePin};
+pub use trustzone::{PinError, TrustZonePin};
 
 /// The version of the file that this release reads and writes.
 const FORMAT: u32 = 1;
@@ -29,6 +30,11 @@ const FORMAT: u32 = 1;
 /// uuid = "908fd841-99f2-4be6-a49d-cbb92acbaad6"
 /// device-key = "…64 hex digits…"
 /// board = "real"
+///
+/// # Only for a server that keeps its dictionary on such a device.
+/// [[trustore]]
+/// device-key = "…64 hex digits…"
+/// board = "real"
 /// ```
 ///
 /// A file can list several, so that old and new ones can serve side by side. An `sgx` or `tdx` entry
@@ -37,6 +43,7 @@ const FORMAT: u32 = 1;
 pub struct Identities {
     #[cfg(feature = "sgx")]
     dcap: Vec<dcap::Identity>,
+    trustore: Vec<TrustOrePin>,
     trustzone: Vec<TrustZonePin>,
 }
 
@@ -52,6 +59,8 @@ struct PolicyFile {
     #[cfg(feature = "sgx")]
     #[serde(default)]
     tdx: Vec<dcap::TdxEntry>,
+    #[serde(default)]
+    trustore: Vec<TrustOrePin>,
     #[serde(default)]
     trustzone: Vec<TrustZonePin>,
 }
@@ -91,9 +100,10 @@ impl FromStr for Identities {
             dcap: (file.sgx.into_iter().map(|entry| entry.0))
                 .chain(file.tdx.into_iter().map(|entry| entry.0))
                 .collect(),
+            trustore: file.trustore,
             trustzone: file.trustzone,
         };
-        if identities.clone().verifiers().is_empty() {
+        if identities.trustore.is_empty() && identities.clone().verifiers().is_empty() {
             Err(IdentitiesError::Empty)
         } else {
             Ok(identities)
@@ -106,6 +116,7 @@ impl From<TrustZonePin> for Identities {
         Self {
             #[cfg(feature = "sgx")]
             dcap: Vec::new(),
+            trustore: Vec::new(),
             trustzone: vec![pin],
         }
     }
@@ -143,8 +154,9 @@ impl Identities {
 }
 
 impl Policy {
-    /// Accepts the evidence of these trusted applications.
+    /// Accepts the evidence of these trusted applications, and these devices.
     pub fn identities(mut self, identities: Identities) -> Self {
+        self.devices.extend(&identities.trustore);
         self.verifiers.extend(identities.verifiers());
         self
     }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use uuid::Uuid;
 
 use super::{FORMAT, hex};
-use crate::{Assurance, ChannelKey, EvidenceType, Rejection, UnixTime, Verifier};
+use crate::{Assurance, Board, ChannelKey, EvidenceType, Rejection, UnixTime, Verifier};
 
 /// One trusted application on one TrustZone device. It names no version of the application:
 /// whoever can sign one with this UUID for this device is trusted.
@@ -21,18 +21,6 @@ pub struct TrustZonePin {
     device_key: [u8; 32],
     #[serde(default)]
     board: Board,
-}
-
-/// What whoever enrolled a device found it to be. The application cannot know this itself.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Board {
-    /// It may run applications that anyone can sign, so it counts as simulated.
-    #[default]
-    Development,
-    /// It has secure boot, a secret hardware key, and a private key for signing applications.
-    Real,
 }
 
 /// Why TrustZone evidence was rejected.
@@ -58,10 +46,9 @@ impl TrustZonePin {
 
 impl fmt::Display for TrustZonePin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let board = if self.board == Board::Real { "real" } else { "development" };
         writeln!(f, "format = {FORMAT}\n\n[[trustzone]]\nuuid = \"{}\"", self.uuid)?;
         writeln!(f, "device-key = \"{:x}\"", base16ct::HexDisplay(&self.device_key))?;
-        write!(f, "board = \"{board}\"")
+        write!(f, "board = \"{}\"", self.board)
     }
 }
 
@@ -78,16 +65,9 @@ impl Verifier for TrustZoneVerifier {
         key: &ChannelKey,
         _: UnixTime,
     ) -> Result<Assurance, Rejection> {
-        let is_pinned =
-            |board| TrustZonePin::enrol(evidence, key, board).map(|seen| self.0.contains(&seen));
-        // A device that is listed both ways gets the lesser trust.
-        if is_pinned(Board::Development)? {
-            Ok(Assurance::Simulated)
-        } else if is_pinned(Board::Real)? {
-            Ok(Assurance::Hardware)
-        } else {
-            Err(PinError::NotPinned.into())
-        }
+        let seen = TrustZonePin::enrol(evidence, key, Board::default())?;
+        let is_pinned = |board: Board| self.0.contains(&TrustZonePin { board, ..seen });
+        Ok(Board::judge(is_pinned).ok_or(PinError::NotPinned)?)
     }
 }
 

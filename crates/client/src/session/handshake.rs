@@ -14,8 +14,8 @@ use super::Session;
 use super::batch::Capacity;
 use crate::floor::SharedFloor;
 use crate::{
-    Attestation, DictionaryInfo, Engine, Error, Policy, ProtocolError, Unavailable, UnixTime,
-    Untrusted,
+    Assurance, Attestation, DictionaryInfo, Engine, Error, Policy, ProtocolError, Unavailable,
+    UnixTime, Untrusted,
 };
 
 /// A session that waits for the server's evidence.
@@ -83,6 +83,8 @@ impl Attested {
 pub(super) struct Served {
     pub(super) dictionary: Arc<DictionaryInfo>,
     pub(super) engine: Engine,
+    /// It is simulated if the engine's device is.
+    pub(super) assurance: Assurance,
     pub(super) plan: Arc<Plan>,
     max_queries: usize,
 }
@@ -98,14 +100,12 @@ impl Served {
         let dictionary = DictionaryInfo::new(SignedHeader::parse(&offered.header)?);
         floor.level_with(&mut policy.floor);
         policy.judge_dictionary(&dictionary, now)?;
-        if !(offered.oblivious || policy.allow_paged && offered.engine == Engine::PAGED) {
-            return Err(Untrusted::LeakyEngine(offered.engine));
-        }
+        let (engine, assurance) = (offered.engine, policy.judge_engine(offered)?);
         let plan = Plan::new(&dictionary)?.into();
         policy.floor.accept(&dictionary, now);
         floor.level_with(&mut policy.floor);
         let max_queries = usize::from(offered.max_queries).clamp(1, MAX_QUERIES);
-        Ok(Self { dictionary: dictionary.into(), engine: offered.engine, plan, max_queries })
+        Ok(Self { dictionary: dictionary.into(), engine, assurance, plan, max_queries })
     }
 
     pub(super) fn capacity(&self) -> Capacity {

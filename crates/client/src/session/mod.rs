@@ -32,8 +32,9 @@
 //!     fn send(&mut self, message: &[u8]) -> Result<(), Error>;
 //!     fn receive(&mut self) -> Result<Vec<u8>, Error>;
 //! }
-//! # fn secure_random() -> Entropy { unimplemented!() }
-//! # fn random_seed() -> u64 { unimplemented!() }
+//! # use ring::rand::{SystemRandom, generate};
+//! # fn secure_random() -> Entropy { generate(&SystemRandom::new()).unwrap().expose() }
+//! # fn random_seed() -> u64 { u64::from_le_bytes(generate(&SystemRandom::new()).unwrap().expose()) }
 //!
 //! /// `start` comes from `Connecting::new(policy)` at first.
 //! fn open(socket: &mut impl Socket, start: (Connecting, Vec<u8>)) -> Result<Session, Error> {

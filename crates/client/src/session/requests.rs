@@ -15,8 +15,8 @@ use super::merge::{HomeMask, home_hits, home_mask};
 use super::shards::{ShardAnswers, join};
 use crate::floor::SharedFloor;
 use crate::{
-    Answer, Attestation, DictionaryInfo, Engine, Error, Identifier, Policy, ProtocolError, Reason,
-    Unavailable, UnixTime,
+    Answer, Assurance, Attestation, DictionaryInfo, Engine, Error, Identifier, Policy,
+    ProtocolError, Reason, Unavailable, UnixTime,
 };
 
 /// An attested channel to a trusted application. Many requests can be in flight at once.
@@ -93,9 +93,12 @@ impl Session {
         self.served.engine
     }
 
-    /// What the handshake verified.
+    /// What the handshake verified. It counts as simulated while the engine's device does.
     pub fn attestation(&self) -> Attestation {
-        self.attestation
+        match self.served.assurance {
+            Assurance::Hardware => self.attestation,
+            assurance => Attestation { assurance, ..self.attestation },
+        }
     }
 
     /// The most identifiers in one request. It is lower where each

@@ -67,7 +67,7 @@ pub(crate) fn signed(key: &SecretKey, change: impl FnOnce(&mut Header)) -> Descr
     change(&mut fields);
     let mut header = fields.to_unsigned(key.public_key().ed25519()).unwrap();
     header.extend(key.sign(&header).unwrap());
-    Description { header, engine: Engine::ROUTED, oblivious: true, max_queries: 50 }
+    Description { header, engine: Engine::ROUTED, oblivious: true, max_queries: 50, device: None }
 }
 
 /// Replies to a frame, and adds its queries to `asked` if it answers them. A shard gives the wrong

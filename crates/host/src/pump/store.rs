@@ -8,7 +8,7 @@ use circlegame_ta::storage::{MAX_READ_LEN, Medium, StorageRequest, StorageReques
 use memmap2::MmapMut;
 
 use super::disk::DiskStore;
-use crate::HostError;
+use crate::{DevicePort, HostError};
 
 /// The zeros that are written at a time, so that a load does not hold queries up for long.
 const CLEARING_LEN: usize = 4 << 20;
@@ -19,11 +19,12 @@ pub(super) struct Store {
     /// Where the file goes, once the engine asks for one.
     folder: PathBuf,
     disk: Option<DiskStore>,
+    device: Option<Box<dyn DevicePort>>,
 }
 
 impl Store {
-    pub(super) fn new(folder: PathBuf) -> Self {
-        Self { memory: MemoryStore::default(), folder, disk: None }
+    pub(super) fn new(folder: PathBuf, device: Option<Box<dyn DevicePort>>) -> Self {
+        Self { memory: MemoryStore::default(), folder, disk: None, device }
     }
 
     /// Carries out one reply's requests, and appends what they read to `read`: first from memory, and
@@ -66,7 +67,13 @@ impl Store {
                 (Medium::Disk, StorageRequest::Read(offset, len), Some(disk)) => {
                     runs.push(disk.pages(offset, len).ok_or(HostError::BadReply)?);
                 }
-                (Medium::Disk, _, None) => return Err(HostError::BadReply),
+                (Medium::Device, StorageRequest::Write(_, packet), _) => {
+                    let (device, start) =
+                        (self.device.as_mut().ok_or(HostError::BadReply)?, read.len());
+                    read.extend_from_slice(packet);
+                    device.exchange(&mut read[start..]).map_err(HostError::Device)?;
+                }
+                (Medium::Disk, _, None) | (Medium::Device, ..) => return Err(HostError::BadReply),
             }
         }
         if let Some(disk) = self.disk.as_mut().filter(|_| !runs.is_empty()) {

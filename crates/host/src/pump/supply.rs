@@ -10,7 +10,7 @@ use circlegame_ta::storage::{MAX_READ_LEN, StorageRequests};
 
 use super::store::Store;
 use crate::body::ReadAhead;
-use crate::{Dictionary, HostError, MAX_CALL_LEN};
+use crate::{DevicePort, Dictionary, HostError, MAX_CALL_LEN};
 
 const _: () = assert!(HEAD_LEN + MAX_READ_LEN <= MAX_CALL_LEN);
 
@@ -27,9 +27,9 @@ pub(super) struct Supply {
 }
 
 impl Supply {
-    pub(super) fn new(dictionary: Dictionary) -> Self {
-        let store =
-            Store::new(dictionary.file().map_or_else(env::temp_dir, |it| it.folder.clone()));
+    pub(super) fn new(dictionary: Dictionary, device: Option<Box<dyn DevicePort>>) -> Self {
+        let folder = dictionary.file().map_or_else(env::temp_dir, |it| it.folder.clone());
+        let store = Store::new(folder, device);
         let (ahead, tags, read) = Default::default();
         Self { dictionary, ahead, tags, store, read, timing: [0; _] }
     }

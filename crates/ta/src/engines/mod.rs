@@ -10,19 +10,21 @@ mod oram;
 mod paged;
 mod routed;
 mod tally;
+#[cfg(feature = "trustore")]
+mod trustore;
 
 use alloc::boxed::Box;
 
 use circlegame_core::encoding::{Encoding, Probed};
 use circlegame_core::layout::Layout;
-use circlegame_core::{Digest, Engine};
+use circlegame_core::{Digest, Engine, EngineInfo};
 use circlegame_oblivious::blocks::Mask;
 use circlegame_oblivious::{Kernel, Secret};
 
 use crate::boundary::{Need, Placement};
 use crate::exchange::Exchange;
 use crate::records::Records;
-use crate::{Fault, Tee};
+use crate::{ChannelKey, Fault, Tee};
 
 /// Starts an engine on a dictionary that has been verified, and that its row in the table allows.
 pub(crate) fn start(setup: &EngineSetup, tee: &mut dyn Tee) -> Result<Box<dyn Loader>, Fault> {
@@ -33,8 +35,18 @@ pub(crate) fn start(setup: &EngineSetup, tee: &mut dyn Tee) -> Result<Box<dyn Lo
         Engine::ORAM => oram::start(setup, oram::Preset::Tuned, tee),
         Engine::ORAM_PAPER => oram::start(setup, oram::Preset::Paper, tee),
         Engine::HORAM => horam::start(setup, tee),
+        #[cfg(feature = "trustore")]
+        Engine::TRUSTORE => trustore::start(setup, tee),
         unknown => Err(Fault::UnknownEngine(unknown)),
     }
+}
+
+/// An engine, as clients are told of it.
+#[derive(Clone, Copy)]
+pub(crate) struct EngineChoice {
+    pub(crate) info: &'static EngineInfo,
+    /// The key of its device, if it uses one.
+    pub(crate) device: Option<ChannelKey>,
 }
 
 /// What an engine starts from. All of it is public.
@@ -50,6 +62,9 @@ pub(crate) struct EngineSetup {
     pub(crate) free: usize,
     /// Whether the host lets it keep the table in private memory.
     pub(crate) may_reside: bool,
+    /// The key of its device, if it uses one.
+    #[cfg_attr(not(feature = "trustore"), expect(dead_code))]
+    pub(crate) device: Option<ChannelKey>,
 }
 
 impl EngineSetup {

@@ -24,8 +24,10 @@ const SECRET_CODE: &[&str] = &[
     "circlegame_oblivious::",
     "circlegame_client::session::merge::",
     "circlegame_core::matching::plan::Plan::fold",
+    "circlegame_noise::",
     "circlegame_oram::",
     "circlegame_ta::",
+    "circlegame_trustore::",
     "circlegame_protocol::",
     "snow::",
 ];
@@ -59,6 +61,7 @@ const ALLOWED: &[(&str, Hazard, &str)] = &[
     ),
     ("auto::trial::Trial::finish_round", Hazard::Division, "it divides the host's timings"),
     ("routed::batch::Batch::on", Hazard::Division, "it divides the memory budget"),
+    ("packet::Span::per_packet", Hazard::Division, "it divides a packet's length by a row's"),
     ("bget", Hazard::Division, "OP-TEE's allocator divides sizes, which are public"),
     ("kprintf", Hazard::Division, "OP-TEE formats its own messages, which get no secret"),
 ];

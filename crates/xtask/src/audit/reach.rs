@@ -33,6 +33,7 @@ const ENGINES: &[&str] = &[
     "circlegame_oblivious::",
     "circlegame_oram::",
     "circlegame_ta::",
+    "circlegame_trustore::",
 ];
 
 /// No secret type can be printed, so the code that prints and chains errors gets none.

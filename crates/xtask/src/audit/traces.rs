@@ -68,6 +68,9 @@ pub(super) fn check(tracer: &dyn Tracer, kernels: &[&str]) -> Result<()> {
             let setting = Setting { warm_up: WARM_UP, ..Engine::ORAM.into() };
             let steps = compare(tracer, kernel, setting, ENTRIES, &batches(ENTRIES, 2)[..2])?;
             println!("traces: {kernel}: the ORAM engine is equal over {steps} instructions");
+            let cases = batches(ENTRIES, 6);
+            let steps = compare(tracer, kernel, Engine::TRUSTORE.into(), ENTRIES, &cases)?;
+            println!("traces: {kernel}: trustore is equal over {steps} instructions");
             // The labels that it shows steer its addresses.
             let (horam, cases) =
                 (Setting { warm_up: WARM_UP, ..Engine::HORAM.into() }, batches(FEW_ENTRIES, 2));

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use xshell::cmd;
 
 use crate::shell::shell;
-use crate::{bindings, cargo, deploy, fuzz, package, sgx, trustzone};
+use crate::{bindings, cargo, deploy, fuzz, package, sgx, trustore, trustzone};
 
 pub(super) struct SlowCheck {
     pub(super) name: &'static str,
@@ -33,7 +33,12 @@ pub(super) const CHECKS: &[SlowCheck] = &[
         ..SlowCheck::new("deploy", deploy::check, 60)
     },
     SlowCheck {
-        other_workspaces: &["bindings", "backends/sgx/enclave", "backends/trustzone/ta"],
+        other_workspaces: &[
+            "bindings",
+            "backends/sgx/enclave",
+            "backends/trustore/firmware",
+            "backends/trustzone/ta",
+        ],
         files: &["README.md", "deny.toml"],
         reads_last_commit: true,
         ..SlowCheck::new("package", package::run, 180)
@@ -64,6 +69,12 @@ pub(super) const CHECKS: &[SlowCheck] = &[
         packages: &["crates/circlegame", "crates/xtask", "backends/sgx/host"],
         other_workspaces: &["backends/sgx/enclave"],
         ..SlowCheck::new("teaclave", || sgx::teaclave::run(sgx::teaclave::Task::Test), 300)
+    },
+    SlowCheck {
+        packages: &["backends/trustore/simulator"],
+        other_workspaces: &["backends/trustore/firmware"],
+        files: &["backends/trustore/rtl"],
+        ..SlowCheck::new("trustore", || trustore::run(trustore::Task::Test), 480)
     },
     SlowCheck {
         packages: &[
@@ -100,7 +111,8 @@ fn docs() -> Result<()> {
 fn features() -> Result<()> {
     let sh = shell()?;
     // `client` and `sgx-verifier` each include `identities`, and share nothing else.
-    for feature in ["", "client", "phone", "provider", "server", "sgx-verifier", "tdx"] {
+    for feature in ["", "client", "phone", "provider", "server", "sgx-verifier", "tdx", "trustore"]
+    {
         cmd!(sh, "cargo clippy -p circlegame --no-default-features --features={feature}")
             .args(["--", "-D", "warnings"])
             .run()?;

@@ -45,6 +45,9 @@ pub(crate) struct Enclave {
     /// Fence loads, for processors under INTEL-SA-00334. The product id becomes 2
     #[arg(long)]
     pub(super) lvi_hardening: bool,
+    /// Add the trustore engine
+    #[arg(long)]
+    pub(super) trustore: bool,
 }
 
 pub(crate) struct SignedEnclave {
@@ -143,7 +146,8 @@ impl Enclave {
             flags.push("-Ctarget-feature=-lvi-load-hardening".into());
         }
         sh.change_dir(source);
-        let cargo = cmd!(sh, "cargo {subcommand}");
+        let cargo =
+            cmd!(sh, "cargo {subcommand}").args(self.trustore.then_some("--features=trustore"));
         for_enclave(cargo, source, TARGET, flags, if self.lvi_hardening { FENCES } else { "" })
     }
 }

@@ -30,7 +30,7 @@ pub(super) fn run() -> Result<()> {
     let [server, sign] = built(cargo, ["circlegame", "sgx-sign"])?;
     let server = Server::new(&server, &folder, None)?;
     let plain = Enclave::default().build_with(&sign, root(), &folder.join("plain"))?;
-    let hardened = Enclave { lvi_hardening: true, ..Enclave::default() };
+    let hardened = Enclave { lvi_hardening: true, trustore: true, ..Enclave::default() };
     let hardened = hardened.build_with(&sign, root(), &folder.join("hardened"))?;
     Enclave::default()
         .cargo(&sh, root(), "clippy")?
@@ -40,8 +40,10 @@ pub(super) fn run() -> Result<()> {
     let quoting = host(&sh, "test --lib").args(["--", "hardware::quoting"]).read()?;
     ensure!(quoting.contains("ok. 2 passed"), "the tests of quoting did not run:\n{quoting}");
 
-    for enclave in [&plain, &hardened] {
-        let tests = host(&sh, "test --test enclave").args(["--", "--ignored"]);
+    for (enclave, not_for_it) in
+        [(&plain, "--skip=with_trustore"), (&hardened, "--skip=without_trustore")]
+    {
+        let tests = host(&sh, "test --test enclave").args(["--", "--ignored", not_for_it]);
         tests.env("CIRCLEGAME_ENCLAVE", &enclave.image).run()?;
         server.serve_and_query("sgx-emulated", enclave, Engine::ROUTED)?;
     }

@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use xshell::cmd;
 
-use crate::setup::{cached, conda_rust, debian_packages, has_rust_target};
+use crate::setup::{cached, debian_packages, has_rust_target, rust_source};
 use crate::shell::{has, root, shell};
 
 pub(super) const TARGET: &str = "x86_64-fortanix-unknown-sgx";
@@ -35,14 +35,7 @@ pub(super) fn sysroot() -> Result<Option<PathBuf>> {
         return Ok(None);
     }
     let sh = shell()?;
-    let version = cmd!(sh, "rustc --version").read()?;
-    let version = version.split(' ').nth(1).context("rustc has no version")?;
-    let source = conda_rust(
-        &format!("rust-{version}-source"),
-        TARGET,
-        &format!("--no-deps rust-src={version}"),
-    )?;
-    let source = source.join("lib/rustlib/src/rust");
+    let (version, source) = rust_source(TARGET)?;
     let build = |folder: &Path| {
         let scratch = sh.create_dir(folder.join("scratch"))?;
         let libraries = sh.create_dir(folder.join(format!("lib/rustlib/{TARGET}/lib")))?;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use bytemuck::Zeroable;
 use circlegame::backend::{Backend, Fault, Kernel};
 use circlegame::{
-    Assurance, Builder, ChannelKey, Dictionary, Engine, EvidenceType, Identifier, Local,
+    Assurance, Board, Builder, ChannelKey, Dictionary, Engine, EvidenceType, Identifier, Local,
     PatchBuilder, Policy, Rejection, Representation, SecretKey, Sim, UnixTime, Value, Values,
     Verifier,
 };
@@ -24,7 +24,7 @@ use ring::aead::{AES_128_GCM, Aad, LessSafeKey, UnboundKey};
 use serde_json::json;
 
 use crate::options::{self, EngineName};
-use crate::{backend, made_up};
+use crate::{backend, device, made_up};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -43,6 +43,8 @@ pub(crate) struct Args {
     /// How queries are looked up
     #[arg(long, value_enum, default_value_t)]
     engine: EngineName,
+    #[command(flatten)]
+    device: device::Args,
     /// How the entries are encoded [default: paired, or cuckoo for the paged engine]
     #[arg(long, value_enum)]
     representation: Option<options::Representation>,
@@ -71,8 +73,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         .with_context(|| format!("this processor cannot run the {name} kernel"))?;
     let is_sim = args.backend.backend == backend::Name::Sim;
     ensure!(is_sim || args.kernel.is_none(), "--kernel needs --backend sim; a TEE picks its own");
-    let backend = args.backend.open(Sim::new().kernel(kernel))?;
     let engine = Engine::from(args.engine);
+    let backend = args.device.attach(args.backend.open(Sim::new().kernel(kernel))?, engine)?;
     let served = engine.info().ok_or(Fault::UnknownEngine(engine))?.representations;
     let representation: Representation = args.representation.map_or(served[0], Into::into);
     // Before the long build.
@@ -182,6 +184,8 @@ impl Timed {
         ];
         let verifiers = evidence.map(Anything).into_iter();
         let policy = verifiers.fold(Local::trusting(&dictionary), Policy::verifier).allow_paged();
+        let policy =
+            device::pin(backend, Board::default()).into_iter().fold(policy, Policy::device);
         let local = Local::start(dictionary.clone(), backend, args.engine.into(), policy)?;
         ensure!(
             args.batch <= local.max_batch() as u64,

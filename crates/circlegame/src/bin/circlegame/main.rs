@@ -6,6 +6,7 @@ mod bench;
 mod build;
 mod collateral;
 mod demo;
+mod device;
 mod doctor;
 mod enrol;
 mod environment;
@@ -67,7 +68,7 @@ enum Command {
     Collateral(collateral::Args),
     /// Attest a server, and give it the key of a secret dictionary
     ReleaseKey(release_key::Args),
-    /// On a TrustZone board that is in your own hands, print the policy file that pins it
+    /// Print the policy file that pins a TrustZone board or a TrustOre device in your own hands
     #[command(alias = "enroll")]
     Enrol(enrol::Args),
     /// Ask whether items are listed. Exits 0 if all are clear, 1 if any is listed, 2 on any error

@@ -12,7 +12,7 @@ use circlegame::{HostError, Server, ServerBuilder, Sim};
 use crate::options::EngineName;
 use crate::signals::{Signal, Signals};
 use crate::trust::TOKEN_VARIABLE;
-use crate::{backend, log, terminal};
+use crate::{backend, device, log, terminal};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -34,6 +34,8 @@ pub(crate) struct Args {
     /// horam, TMPDIR or else /var/tmp]
     #[arg(long, env = "CIRCLEGAME_SCRATCH", value_name = "FOLDER")]
     scratch: Option<PathBuf>,
+    #[command(flatten)]
+    device: device::Args,
     /// A key that may sign the dictionaries, or a folder of them. It can be repeated, and is read
     /// again for each reload [default: the key that signed each FILE at the start]
     #[arg(long, env = "CIRCLEGAME_PROVIDER", value_name = "NAME.pub", value_delimiter = ',')]
@@ -91,7 +93,7 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
 }
 
 async fn start(args: &Args) -> Result<Server> {
-    let backend = args.backend.open(Sim::new())?;
+    let backend = args.device.attach(args.backend.open(Sim::new())?, args.engine.into())?;
     let tokens = tokens_from_environment()?;
     let opener = |path: PathBuf| {
         let (engine, scratch) = (args.engine, args.scratch.clone());

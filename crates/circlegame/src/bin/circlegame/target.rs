@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use circlegame::{
-    Answer, ClientBuilder, DictionaryInfo, Engine, Error, Identifier, Item, Local, Sim, Untrusted,
-    blocking,
+    Answer, ClientBuilder, DictionaryInfo, Engine, Error, Identifier, Item, Local, Sim,
+    TrustOrePin, Untrusted, blocking,
 };
 
 use crate::options::{EngineName, open_dictionary};
-use crate::trust;
+use crate::{device, trust};
 
 /// A command runs too few cycles to gain from a copy of a large table, so it leaves no room for one.
 const LOCAL_MEMORY: usize = 128 << 20;
@@ -125,13 +125,19 @@ impl Args {
             self.dictionary[0].display()
         );
         let policy = pinned.unwrap_or_else(|| Local::trusting(first));
-        let policy = self.trust.refine(policy).allow_simulated().allow_paged();
+        let policy = self
+            .trust
+            .refine(policy)
+            .allow_simulated()
+            .allow_paged()
+            .device(TrustOrePin::SIMULATED);
         let policy = policy.min_version(floor.max(self.trust.min_version.unwrap_or(0)));
         let engine = self.engine.unwrap_or_default().into();
         let patches = shards.iter().filter_map(|shard| shard.patch());
         let needs = patches.map(|patch| patch.info().file_len() as usize * MEMORY_PER_PATCH_BYTE);
         let sim = Sim::new().memory_budget(needs.fold(LOCAL_MEMORY, usize::max));
-        Local::start_secret(shards, &keys, &sim, engine, policy).with_context(|| {
+        let backend = device::Args::model_for(engine).attach(Box::new(sim), engine)?;
+        Local::start_secret(shards, &keys, &backend, engine, policy).with_context(|| {
             let paths: Vec<_> = self.dictionary.iter().map(|path| path.to_string_lossy()).collect();
             format!("cannot query {}", paths.join(", "))
         })

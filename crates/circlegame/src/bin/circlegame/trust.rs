@@ -114,7 +114,9 @@ pub(crate) fn explain(error: Error) -> anyhow::Error {
         Error::Untrusted(Untrusted::Simulated) => {
             anyhow!("{error} (--allow-simulated accepts that)")
         }
-        Error::Untrusted(Untrusted::NoVerifier(_)) => anyhow!("{error} (see --policy)"),
+        Error::Untrusted(Untrusted::NoVerifier(_) | Untrusted::UnlistedDevice) => {
+            anyhow!("{error} (see --policy)")
+        }
         Error::Untrusted(Untrusted::Certificate(_)) => {
             anyhow!("{:#} (see --ca-file)", anyhow!(error))
         }

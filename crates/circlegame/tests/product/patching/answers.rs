@@ -35,7 +35,7 @@ fn every_oblivious_engine_gives_the_last_change_or_else_the_bases_answer() {
             _ => (false, vec![0; width.into()]),
         };
         for (engine, sim) in engines() {
-            let mut local = Local::start(second[0].clone(), &sim, engine, policy()).unwrap();
+            let mut local = crate::support::start(&second[0], engine, sim).unwrap();
             // More than a frame, and more than the patch looks up at once.
             let most = if engine.info().unwrap().uses_storage { 70 } else { 9000 };
             for count in [most, 1] {

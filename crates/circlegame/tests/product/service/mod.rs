@@ -2,6 +2,7 @@
 
 mod access;
 mod dates;
+mod device;
 mod drain;
 mod fairness;
 mod gate;

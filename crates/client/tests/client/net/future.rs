@@ -1,6 +1,8 @@
 //! Servers from a later release, and engines that leak.
 
-use circlegame_client::{Client, Engine, Error, Policy, Reason, Unavailable, Untrusted};
+use circlegame_client::{
+    Board, Client, Engine, Error, Policy, Reason, TrustOrePin, Unavailable, Untrusted,
+};
 use circlegame_core::header::{DictionaryError, Extension};
 use circlegame_protocol::message::Description;
 
@@ -48,6 +50,17 @@ async fn the_paged_engine_needs_consent() {
     let refusal = judge(engine(Engine::PAGED, false), policy()).await;
     assert!(matches!(refusal, Some(Untrusted::LeakyEngine(Engine::PAGED))));
     assert!(judge(engine(Engine::PAGED, false), policy().allow_paged()).await.is_none());
+}
+
+#[tokio::test]
+async fn a_device_must_be_listed_whatever_the_description_says() {
+    let listing = policy().device(TrustOrePin::new([1; 32], Board::Real));
+    let on = |device, oblivious| Description { device, ..engine(Engine::TRUSTORE, oblivious) };
+    assert!(judge(on(Some([1; 32]), false), listing.clone()).await.is_none());
+    for served in [on(Some([2; 32]), false), on(Some([2; 32]), true), on(None, true)] {
+        let refusal = judge(served, listing.clone().allow_paged()).await;
+        assert!(matches!(refusal, Some(Untrusted::UnlistedDevice)));
+    }
 }
 
 #[tokio::test]

@@ -8,7 +8,7 @@ use std::time::Duration;
 use circlegame_protocol::Evidence;
 use tokio::time::sleep;
 
-use crate::{Attester, Backend, BackendError, HostError, Instance};
+use crate::{Attester, Backend, BackendError, HostError, Instance, StorageDevice};
 
 /// The thread hangs if this many checks in a row find it at one place. Counting checks, and not reading the
 /// clock, means that a pause of the whole process counts as one check however long it lasts.
@@ -71,6 +71,10 @@ impl Backend for WatchedBackend<'_> {
     fn start(&self) -> Result<Box<dyn Instance>, BackendError> {
         let instance = self.watchdog.watch(|| self.backend.start())?;
         Ok(Box::new(WatchedInstance { instance: Some(instance), watchdog: self.watchdog.clone() }))
+    }
+
+    fn storage_device(&self) -> Option<Arc<dyn StorageDevice>> {
+        self.backend.storage_device()
     }
 }
 

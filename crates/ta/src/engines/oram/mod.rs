@@ -1,5 +1,5 @@
 //! The `oram` and `oram-paper` engines, which are the paper's Cuckoo-on-ORAM. A query reads its
-//! slots in each region from trees that the host holds encrypted. `horam` is made of their parts too.
+//! slots in each region from trees that the host holds encrypted. `horam` and `trustore` use their parts too.
 
 mod cursor;
 mod loader;

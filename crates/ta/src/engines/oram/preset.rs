@@ -34,6 +34,9 @@ pub(in crate::engines) enum Preset {
     Paper,
     /// As short as can be, for a table that is not in a tree.
     Shortest,
+    /// One row, for a device that reads any of them.
+    #[cfg(feature = "trustore")]
+    Row,
 }
 
 /// A block is a run of rows, so no slot lies in two blocks.
@@ -65,6 +68,8 @@ impl Packing {
                 let block_rows = SHORTEST_BLOCK.div_ceil(row_len);
                 (block_rows, block_rows * row_len)
             }
+            #[cfg(feature = "trustore")]
+            Preset::Row => (1, row_len),
             Preset::Tuned => {
                 // Just under a power of two of blocks wastes no level of the tree.
                 let blocks = (rows / SHORTEST_BLOCK.div_ceil(row_len)).max(1);

@@ -1,12 +1,11 @@
-//! Gives `snow` its primitives: AES-GCM and SHA-256 from `ring`, X25519 and ML-KEM-768.
+//! Gives `snow` its primitives: a platform's AES-GCM and SHA-256, X25519 and ML-KEM-768.
 //!
 //! `snow`'s own `ring` resolver needs the operating system's randomness, which an enclave lacks.
 
 use alloc::boxed::Box;
+use core::marker::PhantomData;
 
 use ml_kem::{Decapsulate, DecapsulationKey768, EncapsulationKey768, KeyExport, TryKeyInit};
-use ring::aead::{Aad, Tag};
-use ring::digest::{Context, SHA256};
 use snow::Error;
 use snow::params::{CipherChoice, DHChoice, HashChoice, KemChoice};
 use snow::resolvers::CryptoResolver;
@@ -14,40 +13,43 @@ use snow::types::{Cipher, Dh, Hash, Kem, Random};
 use x25519_dalek::{PublicKey, StaticSecret};
 use zeroize::Zeroizing;
 
-use crate::channel::{aes_gcm, noise_nonce};
-use crate::frame::TAG_LEN;
-use crate::handshake::Entropy;
+use crate::{Entropy, Key, Primitives, Sha256, Tag};
 
 /// Serves one handshake.
-pub(crate) struct Resolver {
+pub(crate) struct Resolver<P> {
     ephemeral: Zeroizing<[u8; 32]>,
     kem_seed: Zeroizing<[u8; 64]>,
+    /// The public half of a responder's static key. To compute it again would cost a device a
+    /// quarter of its handshake.
+    own_key: [u8; 32],
+    primitives: PhantomData<fn() -> P>,
 }
 
-impl Resolver {
-    pub(crate) fn new(entropy: &Entropy) -> Self {
-        let mut resolver = Self { ephemeral: [0; 32].into(), kem_seed: [0; 64].into() };
+impl<P> Resolver<P> {
+    pub(crate) fn new(entropy: &Entropy, own_key: [u8; 32]) -> Self {
+        let (ephemeral, kem_seed) = ([0; 32].into(), [0; 64].into());
+        let mut resolver = Self { ephemeral, kem_seed, own_key, primitives: PhantomData };
         resolver.ephemeral.copy_from_slice(&entropy[..32]);
         resolver.kem_seed.copy_from_slice(&entropy[32..]);
         resolver
     }
 }
 
-impl CryptoResolver for Resolver {
+impl<P: Primitives> CryptoResolver for Resolver<P> {
     fn resolve_rng(&self) -> Option<Box<dyn Random>> {
         Some(Box::new(OneKey(Some(self.ephemeral.clone()))))
     }
 
     fn resolve_dh(&self, _: &DHChoice) -> Option<Box<dyn Dh>> {
-        Some(Box::new(X25519 { secret: [0; 32].into(), public: [0; 32] }))
+        Some(Box::new(X25519 { secret: [0; 32].into(), public: self.own_key }))
     }
 
     fn resolve_hash(&self, _: &HashChoice) -> Option<Box<dyn Hash>> {
-        Some(Box::new(Sha256(Context::new(&SHA256))))
+        Some(Box::new(Hasher(P::Sha256::default())))
     }
 
     fn resolve_cipher(&self, _: &CipherChoice) -> Option<Box<dyn Cipher>> {
-        Some(Box::new(AesGcm([0; 32].into())))
+        Some(Box::new(AesGcm::<P>([0; 32].into(), PhantomData)))
     }
 
     fn resolve_kem(&self, _: &KemChoice) -> Option<Box<dyn Kem>> {
@@ -85,15 +87,16 @@ impl Dh for X25519 {
         32
     }
 
+    /// `snow` calls it only for the static key, whose public half is there already.
     fn set(&mut self, secret: &[u8]) {
         self.secret = <[u8; 32]>::try_from(secret).expect("our own keys have 32 bytes").into();
-        self.public = PublicKey::from(&self.secret).to_bytes();
     }
 
     fn generate(&mut self, random: &mut dyn Random) -> Result<(), Error> {
         let mut secret = Zeroizing::new([0; 32]);
         random.try_fill_bytes(&mut *secret)?;
         self.set(&*secret);
+        self.public = PublicKey::from(&self.secret).to_bytes();
         Ok(())
     }
 
@@ -113,23 +116,23 @@ impl Dh for X25519 {
     }
 }
 
-struct Sha256(Context);
+struct Hasher<H>(H);
 
-impl Hash for Sha256 {
+impl<H: Sha256> Hash for Hasher<H> {
     fn name(&self) -> &'static str {
         "SHA256"
     }
 
     fn block_len(&self) -> usize {
-        SHA256.block_len()
+        64
     }
 
     fn hash_len(&self) -> usize {
-        SHA256.output_len()
+        32
     }
 
     fn reset(&mut self) {
-        self.0 = Context::new(&SHA256);
+        self.0 = H::default();
     }
 
     fn input(&mut self, data: &[u8]) {
@@ -137,29 +140,26 @@ impl Hash for Sha256 {
     }
 
     fn result(&mut self, out: &mut [u8]) {
-        out[..self.hash_len()].copy_from_slice(self.0.clone().finish().as_ref());
+        out[..self.hash_len()].copy_from_slice(&self.0.clone().finish());
     }
 }
 
-struct AesGcm(Zeroizing<[u8; 32]>);
+struct AesGcm<P>(Zeroizing<Key>, PhantomData<fn() -> P>);
 
-impl Cipher for AesGcm {
+impl<P: Primitives> Cipher for AesGcm<P> {
     fn name(&self) -> &'static str {
         "AESGCM"
     }
 
-    fn set(&mut self, key: &[u8; 32]) {
+    fn set(&mut self, key: &Key) {
         *self.0 = *key;
     }
 
     fn encrypt(&self, nonce: u64, associated: &[u8], plaintext: &[u8], out: &mut [u8]) -> usize {
         let (text, rest) = out.split_at_mut(plaintext.len());
         text.copy_from_slice(plaintext);
-        let tag = aes_gcm(&self.0)
-            .seal_in_place_separate_tag(noise_nonce(nonce), Aad::from(associated), text)
-            .expect("a Noise message is far below AES-GCM's limit");
-        rest[..TAG_LEN].copy_from_slice(tag.as_ref());
-        plaintext.len() + TAG_LEN
+        rest[..size_of::<Tag>()].copy_from_slice(&P::seal(&self.0, nonce, associated, text));
+        plaintext.len() + size_of::<Tag>()
     }
 
     fn decrypt(
@@ -169,13 +169,10 @@ impl Cipher for AesGcm {
         sealed: &[u8],
         out: &mut [u8],
     ) -> Result<usize, Error> {
-        let (ciphertext, tag) = sealed.split_last_chunk::<TAG_LEN>().ok_or(Error::Decrypt)?;
+        let (ciphertext, tag) = sealed.split_last_chunk().ok_or(Error::Decrypt)?;
         let text = out.get_mut(..ciphertext.len()).ok_or(Error::Decrypt)?;
         text.copy_from_slice(ciphertext);
-        let (nonce, associated) = (noise_nonce(nonce), Aad::from(associated));
-        aes_gcm(&self.0)
-            .open_in_place_separate_tag(nonce, associated, Tag::from(*tag), text, 0..)
-            .map_err(|_| Error::Decrypt)?;
+        P::open(&self.0, nonce, associated, text, tag).map_err(|_| Error::Decrypt)?;
         Ok(ciphertext.len())
     }
 }
