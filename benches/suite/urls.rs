@@ -8,6 +8,7 @@ use circlegame_benches::{count, whole};
 use cpu_time::ThreadTime;
 
 use crate::harness::{Harness, prepare};
+use crate::workload::item;
 
 const ENTRIES: u64 = 5_000_000;
 
@@ -18,7 +19,7 @@ pub(crate) fn run(harness: &mut Harness) -> Result<()> {
     let entries = if harness.settings.scale == "smoke" { 1 << 12 } else { ENTRIES };
     let mut baseline = None;
     for (name, fpr_bits, item) in
-        [("hashes", 30, hash as fn(u64) -> Identifier), ("urls", 30, url), ("urls", 20, url)]
+        [("hashes", 30, item as fn(u64) -> Identifier), ("urls", 30, url), ("urls", 20, url)]
     {
         let id = format!("matching/{name}/{fpr_bits}");
         if !harness.wants(&id) {
@@ -67,10 +68,6 @@ fn ask(local: &mut Local, items: &[Identifier]) -> Result<(Duration, Duration)> 
         |first| answers.iter().skip(first).step_by(2).filter(|answer| answer.is_listed()).count();
     ensure!(listed(0) == items.len().div_ceil(2) && listed(1) < 3, "an answer is wrong");
     Ok((marks.chunks(2).map(|pair| pair[1] - pair[0]).sum(), all))
-}
-
-fn hash(number: u64) -> Identifier {
-    Identifier::sha256(&bytemuck::cast([number, 0, 0, 0]))
 }
 
 /// A fifth have an address as their host, and the others a name of two to eight labels. A fifth end

@@ -58,9 +58,8 @@ impl Answer {
         }
         let bytes = value.as_bytes();
         self.value[..bytes.len()].copy_from_slice(bytes);
-        let text_length = bytes.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1);
         (self.value_type, self.value_length) = match value.text() {
-            Some(_) => (ValueType::CIRCLEGAME_VALUE_TEXT, text_length),
+            Some(_) => (ValueType::CIRCLEGAME_VALUE_TEXT, Value::unpadded(bytes).len()),
             None => (ValueType::CIRCLEGAME_VALUE_BYTES, bytes.len()),
         };
         self

@@ -58,8 +58,7 @@ impl DictionaryInfo {
     /// The built-in kinds that it can answer for, and networks if it has any.
     #[cfg(feature = "std")]
     pub fn askable_kinds(&self) -> alloc::vec::Vec<Kind> {
-        let kinds = Kind::BUILT_IN.iter().copied().chain([Kind::NETWORK]);
-        kinds.filter(|kind| self.holds(*kind)).collect()
+        Kind::askable().filter(|kind| self.holds(*kind)).collect()
     }
 
     /// The queries that a client sends for each identifier, whatever its kind. It is one, unless

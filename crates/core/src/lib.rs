@@ -27,6 +27,8 @@ mod representation;
 pub mod secret;
 mod shard;
 #[cfg(feature = "std")]
+mod stamps;
+#[cfg(feature = "std")]
 pub mod text_file;
 mod time;
 mod value;
@@ -43,5 +45,7 @@ pub use regular_file::open_regular;
 pub use representation::Representation;
 pub use secret::{DictionaryKeys, DictionaryKeysError};
 pub use shard::Shard;
+#[cfg(feature = "std")]
+pub use stamps::{FileStamp, Stamps};
 pub use time::UnixTime;
 pub use value::{Value, ValueType, Values};

@@ -139,8 +139,14 @@ impl Value {
 
     /// The text, if the dictionary holds texts. It is a stranger's, so escape it before you show it.
     pub fn text(&self) -> Option<Cow<'_, str>> {
-        let len = self.bytes.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1);
-        (self.value_type == ValueType::Text).then(|| String::from_utf8_lossy(&self.bytes[..len]))
+        let is_text = self.value_type == ValueType::Text;
+        is_text.then(|| String::from_utf8_lossy(Self::unpadded(&self.bytes)))
+    }
+
+    /// A text's bytes, without the zeros that fill its value.
+    #[doc(hidden)]
+    pub fn unpadded(bytes: &[u8]) -> &[u8] {
+        &bytes[..bytes.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1)]
     }
 
     /// Takes the other's bytes where `mask` has ones, in constant time.

@@ -51,6 +51,12 @@ impl Kind {
         Self::EMAIL,
     ];
 
+    /// Those and networks, which are all that an item's text can be read as.
+    #[doc(hidden)]
+    pub fn askable() -> impl Iterator<Item = Self> {
+        Self::BUILT_IN.iter().copied().chain([Self::NETWORK])
+    }
+
     /// The kinds by which a list may name a file.
     pub const OF_FILES: [Self; 3] = [Self::MD5, Self::SHA1, Self::SHA256];
     /// The kinds by which a list may name a password.

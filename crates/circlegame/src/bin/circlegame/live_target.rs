@@ -1,13 +1,10 @@
 //! The target of a command that keeps running. It outlasts a server's absence and follows updates.
 
-use std::path::Path;
-use std::time::SystemTime;
-
 use anyhow::Result;
 use circlegame::{
     Answer, Client, DictionaryInfo, Error, Item, Lazy, Local, LocalError, Term, UnixTime,
 };
-use circlegame_core::patch;
+use circlegame_core::Stamps;
 use tokio::sync::Mutex;
 use tokio::task::block_in_place;
 
@@ -21,11 +18,8 @@ pub(crate) struct LiveTarget {
 enum Source {
     Server(Client<Lazy>),
     /// With the stamps of the files that it was started on.
-    Local(Box<Mutex<(Local, Stamps)>>),
+    Local(Box<Mutex<(Local, Vec<Stamps>)>>),
 }
-
-/// The time and the length of each file that exists.
-type Stamps = Vec<Option<(SystemTime, u64)>>;
 
 impl LiveTarget {
     /// Checks the settings, and opens a dictionary in this process. It connects to no server.
@@ -74,7 +68,7 @@ impl LiveTarget {
     /// Opens the files again if they have changed. While they are damaged or older, every call fails.
     async fn ask_local<T>(
         &self,
-        local: &Mutex<(Local, Stamps)>,
+        local: &Mutex<(Local, Vec<Stamps>)>,
         call: impl FnOnce(&mut Local) -> Result<T, LocalError>,
     ) -> Result<T> {
         let mut local = local.lock().await;
@@ -91,13 +85,11 @@ impl LiveTarget {
 }
 
 /// The stamps come first, so that a change during the start is seen at the next call.
-fn start(args: &Args, floor: u64) -> Result<(Local, Stamps)> {
+fn start(args: &Args, floor: u64) -> Result<(Local, Vec<Stamps>)> {
     let stamps = stamps(args);
     Ok((args.start_local(floor)?, stamps))
 }
 
-fn stamps(args: &Args) -> Stamps {
-    let stamp = |path: &Path| path.metadata().and_then(|it| Ok((it.modified()?, it.len()))).ok();
-    let patches = args.dictionary.iter().map(|path| stamp(&patch::file::find(path).ok()?));
-    args.dictionary.iter().map(|path| stamp(path)).chain(patches).collect()
+fn stamps(args: &Args) -> Vec<Stamps> {
+    args.dictionary.iter().map(|path| Stamps::of(path)).collect()
 }

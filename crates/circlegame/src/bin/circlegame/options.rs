@@ -103,11 +103,6 @@ pub(crate) fn kind_name(label: &str) -> &str {
     kinds.find(|kind| kind.label() == label).map_or(label, |kind| kind.name())
 }
 
-/// The kinds that the command can ask about.
-pub(crate) fn asked_kinds() -> impl Iterator<Item = Kind> {
-    Kind::BUILT_IN.iter().copied().chain([Kind::NETWORK])
-}
-
 impl EngineName {
     /// Opens a dictionary in `scratch`, or else where this engine keeps one.
     pub(crate) fn open(self, path: &Path, scratch: Option<&Path>) -> Result<Dictionary, OpenError> {

@@ -4,15 +4,13 @@
 use std::fs::File;
 use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
 
-use circlegame::Identifier;
+use circlegame::{Identifier, Kind};
 use circlegame_core::Digest;
 use circlegame_oblivious::wipe;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, MAX_TAG_LEN, NONCE_LEN, Nonce, UnboundKey};
 use ring::rand::{SystemRandom, generate};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-
-use crate::options::asked_kinds;
 
 const MEMORY_LEN: usize = 8 << 20;
 const BLOCK_LEN: usize = 1 << 16;
@@ -225,14 +223,14 @@ impl Drop for Buffer {
 
 impl From<&Identifier> for StoredIdentifier {
     fn from(identifier: &Identifier) -> Self {
-        let index = asked_kinds().position(|kind| kind == identifier.kind());
+        let index = Kind::askable().position(|kind| kind == identifier.kind());
         Self(index.expect("the command has only built-in kinds") as u8, *identifier.exact_digest())
     }
 }
 
 impl From<&StoredIdentifier> for Identifier {
     fn from(stored: &StoredIdentifier) -> Self {
-        let kind = asked_kinds().nth(stored.0.into());
+        let kind = Kind::askable().nth(stored.0.into());
         Self::from_digest(kind.expect("this process wrote the index"), stored.1)
     }
 }

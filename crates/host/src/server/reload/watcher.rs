@@ -2,13 +2,12 @@
 //!
 //! It polls, which also sees a swapped symbolic link and a change on a network file system.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TryRecvError};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-use circlegame_core::{UnixTime, patch};
+use circlegame_core::{Stamps, UnixTime};
 use tokio::sync::oneshot;
 
 use super::error::ReloadError;
@@ -166,42 +165,5 @@ impl WatchedFile {
             _ => None,
         };
         reloader.record(&outcome);
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Stamps {
-    base: Option<FileStamp>,
-    patch: Option<FileStamp>,
-}
-
-impl Stamps {
-    fn of(path: &Path) -> Self {
-        let patch = patch::file::find(path).ok().and_then(|path| FileStamp::of(&path));
-        Self { base: FileStamp::of(path), patch }
-    }
-}
-
-/// What changes when a file is replaced or written to.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct FileStamp {
-    len: u64,
-    modified: Option<SystemTime>,
-    /// The inode, and the time of its last change, which a copy cannot preserve.
-    #[cfg(unix)]
-    inode: (u64, i64, i64),
-}
-
-impl FileStamp {
-    fn of(path: &Path) -> Option<Self> {
-        #[cfg(unix)]
-        use std::os::unix::fs::MetadataExt;
-        let metadata = fs::metadata(path).ok()?;
-        Some(Self {
-            len: metadata.len(),
-            modified: metadata.modified().ok(),
-            #[cfg(unix)]
-            inode: (metadata.ino(), metadata.ctime(), metadata.ctime_nsec()),
-        })
     }
 }

@@ -112,7 +112,7 @@ impl StoredValue {
     }
 
     fn text(&self) -> &[u8] {
-        &self.bytes[..self.bytes.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1)]
+        circlegame::Value::unpadded(&self.bytes)
     }
 
     fn hex(&self) -> String {
