@@ -68,17 +68,12 @@ pub(super) fn replay_a_packet(scenario: &mut Scenario) {
 
 /// A table that the device has not confirmed whole would read as clear.
 pub(super) fn meddle_with_a_load(scenario: &mut Scenario) {
-    let tagged = |scenario: &mut Scenario| {
-        let mut chunks = scenario.host.begin(&versions()[2]).unwrap();
-        scenario.host.tag(&mut chunks).unwrap();
-        chunks
-    };
-    let mut chunks = tagged(scenario);
+    let mut chunks = scenario.tag_next_version();
     chunks[1].bytes[0] ^= 1;
     assert_eq!(scenario.host.fill(&chunks), Err(Fault::BadChunk));
     assert_eq!(scenario.host.switch(), Err(Fault::OutOfOrder));
 
-    let (chunks, mut all) = (tagged(scenario), 0);
+    let (chunks, mut all) = (scenario.tag_next_version(), 0);
     while scenario.host.fill_some(&chunks).unwrap() {
         all += 1;
     }
@@ -86,7 +81,7 @@ pub(super) fn meddle_with_a_load(scenario: &mut Scenario) {
     for (steps, is_altered) in
         [1, 2, 4, all - 1].into_iter().flat_map(|it| [(it, false), (it, true)])
     {
-        let chunks = tagged(scenario);
+        let chunks = scenario.tag_next_version();
         (0..steps).for_each(|_| assert_eq!(scenario.host.fill_some(&chunks), Ok(true)));
         if is_altered {
             scenario.host.staged_store.asked[0].bytes[20] ^= 1;
@@ -99,8 +94,7 @@ pub(super) fn meddle_with_a_load(scenario: &mut Scenario) {
 
 /// The client has judged the first device, and no row or query goes to another.
 pub(super) fn swap_it(scenario: &mut Scenario) {
-    let mut chunks = scenario.host.begin(&versions()[2]).unwrap();
-    scenario.host.tag(&mut chunks).unwrap();
+    let chunks = scenario.tag_next_version();
     scenario.host.device = RecordingDevice { model: Some(hosts_own()), packets: Vec::new() };
     assert_eq!(scenario.host.fill(&chunks), Err(Fault::BadDevice));
     assert_eq!(scenario.host.device.packets.len(), 1, "more than the greeting went out");

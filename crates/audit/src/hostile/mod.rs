@@ -249,6 +249,13 @@ impl Scenario {
         assert_eq!(self.host.admit(self.client.id, &frame), Ok(Vec::new()));
     }
 
+    /// Starts to load version 2, and returns its chunks with their tags.
+    fn tag_next_version(&mut self) -> Vec<Chunk> {
+        let mut chunks = self.host.begin(&versions()[2]).unwrap();
+        self.host.tag(&mut chunks).unwrap();
+        chunks
+    }
+
     /// An honest cycle.
     fn cycle(&mut self) -> Deliveries {
         self.host.cycle(&self.chunks).unwrap()

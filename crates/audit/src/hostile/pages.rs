@@ -7,7 +7,6 @@ use circlegame_ta::storage::{Medium, PAGE_LEN};
 
 use super::Scenario;
 use super::paths::{expect_discarded, reload};
-use crate::fixtures::versions;
 use crate::manual::{Bucket, RecordingStore};
 
 /// Changes what the host is about to bring, given the disk as it is, and as it was two epochs ago.
@@ -99,8 +98,7 @@ pub(super) fn interrupt_a_shuffle(scenario: &mut Scenario) {
 /// A copy that is half made would read as clear.
 pub(super) fn meddle_with_a_load(scenario: &mut Scenario) {
     for is_altered in [false, true] {
-        let mut chunks = scenario.host.begin(&versions()[2]).unwrap();
-        scenario.host.tag(&mut chunks).unwrap();
+        let chunks = scenario.tag_next_version();
         while !waits_for_disk(&scenario.host.staged_store) {
             assert_eq!(scenario.host.fill_some(&chunks), Ok(true));
         }

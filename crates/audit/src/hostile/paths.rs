@@ -96,26 +96,21 @@ pub(super) fn meddle_with_a_load(scenario: &mut Scenario) {
     assert_eq!(scenario.host.tag(&mut forged), Err(DictionaryError::Altered.into()));
     assert_eq!(scenario.host.call(Call::Fill(0), [&[], &[]]), Err(Fault::OutOfOrder));
 
-    let tagged = |scenario: &mut Scenario| {
-        let mut chunks = scenario.host.begin(&versions()[2]).unwrap();
-        scenario.host.tag(&mut chunks).unwrap();
-        chunks
-    };
     // A region's second chunk is altered only after the commitment was checked.
-    let mut chunks = tagged(scenario);
+    let mut chunks = scenario.tag_next_version();
     chunks[1].bytes[0] ^= 1;
     assert_eq!(scenario.host.fill(&chunks), Err(Fault::BadChunk));
     assert_eq!(scenario.host.switch(), Err(Fault::OutOfOrder));
 
     // The engine has room for one chunk at a time.
-    let chunks = tagged(scenario);
+    let chunks = scenario.tag_next_version();
     let tags = [&chunks[0].tag[..], &chunks[1].tag].concat();
     let bytes = [&chunks[0].bytes[..], &chunks[1].bytes].concat();
     assert_eq!(scenario.host.call(Call::Fill(2), [&tags, &bytes]), Err(Fault::Malformed));
 
     // Trees that are empty or half full would read as clear.
     for (steps, is_altered) in [(0, false), (9, false), (9, true)] {
-        let chunks = tagged(scenario);
+        let chunks = scenario.tag_next_version();
         (0..steps).for_each(|_| assert_eq!(scenario.host.fill_some(&chunks), Ok(true)));
         if is_altered {
             scenario.host.staged_store.asked[0].bytes[0] ^= 1;

@@ -7,13 +7,6 @@ use super::Scenario;
 use crate::fixtures::{secret, versions};
 use crate::manual::Chunk;
 
-/// Starts to load version 2, and has its chunks tagged honestly.
-fn tag_next(scenario: &mut Scenario) -> Vec<Chunk> {
-    let mut chunks = scenario.host.begin(&versions()[2]).unwrap();
-    scenario.host.tag(&mut chunks).unwrap();
-    chunks
-}
-
 /// Enough questions that the table is scanned part by part, and by no ORAM.
 fn ask_many(scenario: &mut Scenario) {
     scenario.questions = [&scenario.questions[..]; 10].concat();
@@ -29,7 +22,7 @@ pub(super) fn alter_the_copy(scenario: &mut Scenario) {
         |chunks, in_service| chunks[1] = in_service[1].clone(),
     ];
     for alter in alterations {
-        let mut chunks = tag_next(scenario);
+        let mut chunks = scenario.tag_next_version();
         alter(&mut chunks, &scenario.chunks);
         assert_eq!(scenario.host.fill(&chunks), Err(Fault::BadChunk));
         assert_eq!(scenario.host.switch(), Err(Fault::OutOfOrder));
@@ -49,7 +42,7 @@ pub(super) fn alter_the_copy(scenario: &mut Scenario) {
 pub(super) fn switch_early(scenario: &mut Scenario) {
     let is_last_chunk = |next, chunks: &[Chunk]| matches!(next, LoadNext::Fill(Need::Chunks(run)) if run.first as usize + 1 == chunks.len());
     for more_steps in [0, 1] {
-        let chunks = tag_next(scenario);
+        let chunks = scenario.tag_next_version();
         while !is_last_chunk(scenario.host.load_next().unwrap(), &chunks) {
             assert_eq!(scenario.host.fill_some(&chunks), Ok(true));
         }
@@ -87,7 +80,7 @@ pub(super) fn interrupt_a_batch(scenario: &mut Scenario) {
 pub(super) fn load_under_queries(scenario: &mut Scenario) {
     ask_many(scenario);
     scenario.admit();
-    let chunks = tag_next(scenario);
+    let chunks = scenario.tag_next_version();
     assert_eq!(scenario.host.walk(), Ok(Vec::new()));
     scenario.host.fill(&chunks).unwrap();
     assert_eq!(scenario.host.switch(), Err(Fault::OutOfOrder));
@@ -110,7 +103,7 @@ pub(super) fn lie_about_the_time(scenario: &mut Scenario) {
         scenario.expect_service(1);
     }
 
-    let chunks = tag_next(scenario);
+    let chunks = scenario.tag_next_version();
     while scenario.host.load_next() != Some(LoadNext::Fill(Need::Timing)) {
         assert_eq!(scenario.host.fill_some(&chunks), Ok(true));
     }

@@ -32,7 +32,7 @@ pub(super) fn write_image(secret: [u8; 32], folder: &Path) -> Result<PublicKey> 
     let program = ElfBytes::<LittleEndian>::minimal_parse(&program)?;
     let text = program.section_header_by_name(".text")?.context("the firmware has no code")?;
     let (code, key) = (program.section_data(&text)?.0, KeyPair::new(secret.into()));
-    eprintln!("trustore: the firmware has {} bytes", code.len());
+    println!("trustore: the firmware has {} bytes", code.len());
 
     let (mut rom, pair) = (code.to_vec(), [*key.secret, key.public]);
     rom.resize(ROM_LEN - size_of_val(&pair), 0);

@@ -16,7 +16,7 @@ use crate::signing;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Task {
-    /// Build the ROM's image, with the firmware and a key, and print the policy for it
+    /// Build the ROM's image, with the firmware and a key, and the policy file for it
     Build {
         /// The device's secret key, from `openssl rand -hex 32` [default: the published development key]
         #[arg(long)]
@@ -36,8 +36,8 @@ pub(crate) fn run(task: Task) -> Result<()> {
             let output = sh.create_dir("target/trustore")?;
             let pin = TrustOrePin::new(firmware::write_image(secret, &output)?, Board::Development);
             hardware::cores()?.iter().try_for_each(|core| sh.copy_file(core, &output))?;
-            eprintln!("built {}", output.join(firmware::IMAGE).display());
-            println!("{pin}");
+            sh.write_file(output.join("device.toml"), format!("{pin}\n"))?;
+            println!("built {} and device.toml in {}", firmware::IMAGE, output.display());
             Ok(())
         }
         Task::Test => test(&sh),

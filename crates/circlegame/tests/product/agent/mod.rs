@@ -40,6 +40,14 @@ fn a_dictionary_in_the_agent_is_followed() {
     desk.run("patch apps.cgd --add new.txt --key apps.key").exits(0);
     assert_eq!(ask().1["results"][0]["value"], "new");
     assert_eq!(agent.stream(BAD), "stream: Circlegame.files FOUND");
+
+    // As `cp -p` would replace it, with the same length and time.
+    let modified = desk.path("apps.cgd.patch").metadata().unwrap().modified().unwrap();
+    desk.write("copy", vec![0; desk.read("apps.cgd.patch").len()]);
+    std::fs::File::open(desk.path("copy")).unwrap().set_modified(modified).unwrap();
+    std::fs::rename(desk.path("copy"), desk.path("apps.cgd.patch")).unwrap();
+    assert_eq!(ask().0, 502);
+
     std::fs::remove_file(desk.path("apps.cgd.patch")).unwrap();
     assert!(ask().1["error"].as_str().unwrap().contains("too old"));
     desk.write("apps.cgd", "damaged");

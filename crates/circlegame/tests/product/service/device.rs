@@ -91,6 +91,7 @@ fn the_engine_and_the_device_come_together() {
 fn reloads_and_restarts_give_the_memory_back_and_a_failure_never_reads_as_clear() {
     let desk = Desk::new();
     let plugged = plug_in(&desk);
+    desk.write("apps.pub", key().public_key().to_string());
     publish(&desk, 1, 20_000);
     // The first is killed with its copy on the device.
     let start = || Process::start(&mut desk.command(&format!("{SERVE} board.sock")));
