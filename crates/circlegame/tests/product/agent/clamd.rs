@@ -1,11 +1,12 @@
 //! clamd's protocol.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::net::{Shutdown, TcpStream};
 
-use super::{BAD, start};
+use super::{BAD, alterations, desk, start};
 use crate::asking::archives::zip;
-use crate::support::{exchange, instream};
+use crate::support::{Agent, exchange, instream};
 
 const FOUND: &str = "stream: Circlegame.files FOUND";
 
@@ -18,6 +19,13 @@ fn mail(boundary: &str, attachment: &str) -> String {
         "Received: by a.example\r\nContent-Type: multipart/mixed;\r\n boundary={boundary}\r\n\r\n\
          --{boundary}\r\n\r\nHello\r\n--{boundary}\r\n{attachment}\r\n--{boundary}--\r\n"
     )
+}
+
+/// Sends these bytes and then the end of its input, and returns the reply.
+fn say_only(agent: &Agent, request: &[u8]) -> String {
+    let mut stream = TcpStream::connect(&agent.clamd).unwrap();
+    stream.write_all(request).and_then(|()| stream.shutdown(Shutdown::Write)).unwrap();
+    std::io::read_to_string(stream).unwrap()
 }
 
 #[test]
@@ -121,8 +129,22 @@ fn a_malformed_or_oversized_request_is_refused() {
     }
     let whole = instream(b"good");
     for len in 10..whole.len() {
-        let mut stream = TcpStream::connect(&agent.clamd).unwrap();
-        stream.write_all(&whole[..len]).and_then(|()| stream.shutdown(Shutdown::Write)).unwrap();
-        assert!(std::io::read_to_string(stream).unwrap().ends_with("cut short. ERROR\0"));
+        assert!(say_only(&agent, &whole[..len]).ends_with("cut short. ERROR\0"));
     }
+}
+
+#[test]
+fn an_altered_stream_of_mail_gets_one_verdict() {
+    let desk = desk();
+    let agent = desk.agent("--clamd 127.0.0.1:0 --dictionary apps.cgd");
+    let attached = mail("a", &format!("Content-Transfer-Encoding: {IN_BASE64}"));
+    let forwarded = mail("b", &format!("Content-Type: message/rfc822\r\n\r\n{attached}"));
+    let mut verdicts = BTreeSet::new();
+    for altered in alterations(&instream(forwarded.as_bytes()), b"zINSTREAM\0".len()) {
+        let reply = say_only(&agent, &altered);
+        assert_eq!(reply.matches('\0').count(), 1, "{reply}");
+        verdicts.insert(reply.rsplit(' ').next().unwrap().to_owned());
+    }
+    assert_eq!(Vec::from_iter(verdicts), ["ERROR\0", "FOUND\0", "OK\0"]);
+    assert!(!agent.log().contains("panic"));
 }

@@ -5,10 +5,8 @@ use std::time::Duration;
 
 use hickory_proto::op::{Message, Query, ResponseCode};
 use hickory_proto::rr::{Name, RecordType};
-use proptest::prelude::Rng;
-use proptest::test_runner::{RngAlgorithm, TestRng};
 
-use super::start;
+use super::{alterations, start};
 use crate::support::{Agent, exchange};
 
 fn question(name: &str, kind: RecordType) -> Vec<u8> {
@@ -84,13 +82,8 @@ fn a_malformed_question_is_refused_or_dropped() {
     }
     assert_eq!(exchange(&agent.dns, b"\xff\xff"), "");
 
-    let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
-    for _ in 0..500 {
-        let mut altered = good.clone();
-        for _ in 0..2 {
-            // The flags stay, since a response gets no reply.
-            altered[4 + random.next_u32() as usize % (good.len() - 4)] = random.next_u32() as u8;
-        }
+    // The flags stay, since a response gets no reply.
+    for altered in alterations(&good, 4) {
         assert_eq!(send(&agent, &altered).metadata.id.to_be_bytes(), good[..2]);
     }
     assert!(!agent.log().contains("panic"));

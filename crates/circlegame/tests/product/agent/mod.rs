@@ -4,6 +4,8 @@ mod clamd;
 mod dns;
 mod http;
 
+use proptest::prelude::Rng;
+use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::json;
 
 use crate::support::{Agent, Desk, Serving, free_address, sha256};
@@ -28,6 +30,19 @@ fn start() -> (Desk, Serving, Agent) {
     let server = desk.serve_at("apps.cgd", &free_address());
     let agent = desk.agent(&format!("{LISTENERS} --log-level debug {}", server.target));
     (desk, server, agent)
+}
+
+/// Copies of a request, each with two random bytes after the first `kept`.
+fn alterations(good: &[u8], kept: usize) -> impl Iterator<Item = Vec<u8>> {
+    let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+    (0..500).map(move |_| {
+        let mut altered = good.to_vec();
+        for _ in 0..2 {
+            let at = kept + random.next_u32() as usize % (good.len() - kept);
+            altered[at] = random.next_u32() as u8;
+        }
+        altered
+    })
 }
 
 #[test]
