@@ -44,21 +44,21 @@
 
 extern crate alloc;
 
+#[cfg(feature = "device")]
 #[doc(hidden)]
 pub mod device;
 #[cfg(feature = "library")]
 mod library;
-#[cfg(feature = "library")]
+#[cfg(all(feature = "device", feature = "library"))]
 mod model;
 #[doc(hidden)]
 pub mod wire;
 
 pub use circlegame_noise::{Entropy, PublicKey as DeviceKey};
 #[cfg(feature = "library")]
-pub use {
-    library::{
-        Access, Array, Channel, Client, ClientError, Error, File, Handshake, ObjectId, Operation,
-        Packet, Span, Transport, host,
-    },
-    model::{BadLength, Model},
+pub use library::{
+    Access, Array, Channel, Client, ClientError, Error, File, Handshake, ObjectId, Operation,
+    Packet, Span, Transport, host,
 };
+#[cfg(all(feature = "device", feature = "library"))]
+pub use model::{BadLength, Model};
