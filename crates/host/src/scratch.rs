@@ -62,6 +62,7 @@ impl ScratchFile {
         explain(error, "read from", &self.folder)
     }
 
+    #[cfg(feature = "server")]
     pub(crate) fn is_damaged(&self) -> bool {
         self.is_damaged.load(Ordering::Relaxed)
     }

@@ -118,6 +118,9 @@ fn features() -> Result<()> {
             .run()?;
     }
 
+    // The audit and the fuzzers use the host without its server.
+    cmd!(sh, "cargo clippy -p circlegame-host -- -D warnings").run()?;
+
     let artifacts = cargo::artifacts(cmd!(sh, "cargo check -p circlegame-ta"))?;
     let ta = artifacts.iter().find(|artifact| artifact.target.name == "circlegame_ta");
     let ta = ta.and_then(|ta| ta.filenames.first()).context("cargo did not check the TA")?;
