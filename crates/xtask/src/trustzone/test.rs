@@ -136,7 +136,7 @@ fn check_doctor(image: &Image, firmware: &Path, user: &User) -> Result<()> {
         touch /dev/sgx_enclave; mount -o remount,noexec /dev; doctor sgx
         start_tee
         mkdir /etc; echo guest:x:9:9::/:/bin/sh > /etc/passwd
-        su guest -c 'circlegame doctor --backend trustzone' || echo \"exit $?\"
+        su guest -c 'circlegame doctor' || echo \"exit $?\"
         doctor trustzone --uuid {ABSENT_TA}
         doctor trustzone --workers 4
         doctor trustzone --workers 2 > /policy; echo '<policy>'; cat /policy; echo '</policy>'

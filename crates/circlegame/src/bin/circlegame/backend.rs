@@ -15,9 +15,9 @@ use crate::collateral::ServiceArgs;
 #[group(id = "backend-options")]
 #[command(next_help_heading = "Back end")]
 pub(crate) struct Args {
-    /// Where the trusted application runs
-    #[arg(long, env = "CIRCLEGAME_BACKEND", value_enum, default_value_t)]
-    pub(crate) backend: Name,
+    /// Where the trusted application runs [default: sim, or for `doctor` what suits the processor]
+    #[arg(long, env = "CIRCLEGAME_BACKEND", value_enum)]
+    pub(crate) backend: Option<Name>,
     /// For sim and tdx: the memory of each instance, such as 512MiB. The dictionary stays inside if
     /// two fit beside a batch [default: its share of half of the free memory]
     #[arg(long, env = "CIRCLEGAME_TA_MEMORY", value_name = "SIZE")]
@@ -88,8 +88,12 @@ impl Name {
 impl Args {
     /// For the TrustZone application with this UUID, or the default one.
     pub(crate) fn trustzone(uuid: Option<String>) -> Self {
-        let (backend, service) = (Name::Trustzone, ServiceArgs::default());
+        let (backend, service) = (Some(Name::Trustzone), ServiceArgs::default());
         Self { backend, ta_memory: None, enclave: None, collateral: None, service, uuid }
+    }
+
+    pub(crate) fn name(&self) -> Name {
+        self.backend.unwrap_or_default()
     }
 
     /// `sim` is the back end to use for [`Name::Sim`].
@@ -107,13 +111,13 @@ impl Args {
         #[allow(unused_variables, reason = "some features use it")] collateral: Collateral,
     ) -> Result<Box<dyn Backend>> {
         self.check_flags()?;
-        let is_sgx = matches!(self.backend, Name::Sgx | Name::Teaclave);
-        match (self.backend.check_build(), is_sgx.then(|| Device::SGX.check())) {
+        let is_sgx = matches!(self.name(), Name::Sgx | Name::Teaclave);
+        match (self.name().check_build(), is_sgx.then(|| Device::SGX.check())) {
             (Err(build), Some(Err(device))) => bail!("{build}, and {device}"),
             (build, device) => build.and(device.unwrap_or(Ok(())).map_err(Into::into))?,
         }
         let bytes = self.ta_memory.map(|size| usize::try_from(size.0).unwrap_or(usize::MAX));
-        Ok(match self.backend {
+        Ok(match self.name() {
             Name::Sim => Box::new(bytes.into_iter().fold(sim, Sim::memory_budget)),
             #[cfg(feature = "sgx")]
             Name::Sgx => Box::new(circlegame::Sgx::new(self.image()?, collateral)),
@@ -148,7 +152,7 @@ impl Args {
     /// A forgotten --backend must not pass for the real thing.
     pub(crate) fn check_flags(&self) -> Result<()> {
         use Name::*;
-        let is = |names: &[Name]| names.contains(&self.backend);
+        let is = |names: &[Name]| names.contains(&self.name());
         ensure!(self.uuid.is_none() || is(&[Trustzone]), "--uuid needs --backend trustzone");
         ensure!(
             self.enclave.is_none() || is(&[Sgx, SgxEmulated, Teaclave, TeaclaveSimulated]),

@@ -71,7 +71,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let name = args.kernel.as_deref().unwrap_or(Kernel::best().name());
     let kernel = Kernel::named(name)
         .with_context(|| format!("this processor cannot run the {name} kernel"))?;
-    let is_sim = args.backend.backend == backend::Name::Sim;
+    let is_sim = args.backend.name() == backend::Name::Sim;
     ensure!(is_sim || args.kernel.is_none(), "--kernel needs --backend sim; a TEE picks its own");
     let engine = Engine::from(args.engine);
     let backend = args.device.attach(args.backend.open(Sim::new().kernel(kernel))?, engine)?;

@@ -59,16 +59,18 @@ impl Steps {
     }
 }
 
-pub(crate) fn run(args: &Args) -> Result<()> {
-    let name = args.backend.backend;
+pub(crate) fn run(mut args: Args) -> Result<()> {
+    let cpuinfo =
+        fs::read_to_string("/proc/cpuinfo").context("cannot read Linux's /proc/cpuinfo")?;
+    let name = *args.backend.backend.get_or_insert_with(|| machine::suggest(&cpuinfo));
     ensure!(!name.is_simulated(), "give --backend sgx, teaclave, tdx or trustzone");
     ensure!(args.save_quote.is_none() || name != Name::Trustzone, "TrustZone has no quote to save");
     args.backend.check_flags()?;
 
     let mut steps = Steps::default();
-    machine::check(name, &mut steps);
+    machine::check(name, &cpuinfo, &mut steps);
     steps.check("build", name.check_build().map(|()| "this program has the back end".into()));
-    let policy = steps.failed.is_empty().then(|| try_out(args, &mut steps)).flatten();
+    let policy = steps.failed.is_empty().then(|| try_out(&args, &mut steps)).flatten();
     let Some(policy) = policy else {
         bail!(
             "this machine is not ready: mend the {}, and run this again",
@@ -95,7 +97,7 @@ fn try_out(args: &Args, steps: &mut Steps) -> Option<String> {
         Ok(("the trusted application starts".into(), link))
     };
     let mut link = steps.run("application", start())?;
-    let policy = if args.backend.backend == Name::Trustzone {
+    let policy = if args.backend.name() == Name::Trustzone {
         let pin = enrol::pin(&mut link, Board::Development);
         steps.run("evidence", pin.map(|pin| ("the device key signs".into(), pin.to_string())))?
     } else {

@@ -112,7 +112,7 @@ fn main() -> ExitCode {
         Command::Patch(args) => patch::run(&args).map(done),
         Command::Inspect(args) => inspect::run(&args).map(done),
         Command::Serve(args) => serve::run(&args).map(done),
-        Command::Doctor(args) => doctor::run(&args).map(done),
+        Command::Doctor(args) => doctor::run(args).map(done),
         Command::Collateral(args) => collateral::run(&args).map(done),
         Command::ReleaseKey(args) => release_key::run(&args).map(done),
         Command::Enrol(args) => enrol::run(&args).map(done),

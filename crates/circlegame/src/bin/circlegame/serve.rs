@@ -73,7 +73,7 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
             server.url(),
         );
     }
-    if args.backend.backend.is_simulated() {
+    if args.backend.name().is_simulated() {
         tracing::warn!("this back end protects nothing; clients need --allow-simulated");
     }
     if let Err(error) = open_files {

@@ -17,7 +17,9 @@ fn the_doctor_names_each_thing_that_a_machine_lacks_and_prints_no_policy() {
             outcome.stderr.contains(&format!("device: this machine has no {device}: it needs"));
         assert_eq!(lacks, !Path::new(device).exists(), "{outcome:?}");
     }
-    desk.run("doctor").fails_with("give --backend sgx");
+    assert!(
+        desk.run("doctor").fails_with("is not ready").stderr.contains("Checking for --backend")
+    );
     desk.run("doctor --backend sgx-emulated").fails_with("give --backend sgx");
     desk.run("doctor --backend trustzone --tcb-stream early").fails_with("collateral needs");
 }

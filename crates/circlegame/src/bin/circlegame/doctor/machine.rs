@@ -1,18 +1,26 @@
 //! What a machine needs before a trusted application can start. Any build can check these.
 
-use std::fs;
-
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use circlegame_host::Device;
 
 use super::Steps;
 use crate::backend::Name;
+use crate::terminal::note;
 
 const AESM_SOCKET: &str = "/var/run/aesmd/aesm.socket";
 
-pub(super) fn check(backend: Name, steps: &mut Steps) {
-    let info = fs::read_to_string("/proc/cpuinfo").context("cannot read Linux's /proc/cpuinfo");
-    steps.check("processor", info.and_then(|info| processor(backend, &info)));
+/// Names the hardware back end that such a processor could have.
+pub(super) fn suggest(cpuinfo: &str) -> Name {
+    let (backend, word) = [(Name::Tdx, "tdx"), (Name::Trustzone, "trustzone")]
+        .into_iter()
+        .find(|(backend, _)| processor(*backend, cpuinfo).is_ok())
+        .unwrap_or((Name::Sgx, "sgx"));
+    note(format_args!("Checking for --backend {word}, which `serve` must be given too."));
+    backend
+}
+
+pub(super) fn check(backend: Name, cpuinfo: &str, steps: &mut Steps) {
+    steps.check("processor", processor(backend, cpuinfo));
     match backend {
         // Its back end checks the kernel's files as it starts.
         Name::Tdx => {}
@@ -73,7 +81,7 @@ fn aesm() -> Result<String> {
     #[cfg(unix)]
     let reached = std::os::unix::net::UnixStream::connect(AESM_SOCKET);
     #[cfg(not(unix))]
-    let reached = fs::metadata(AESM_SOCKET);
+    let reached = std::fs::metadata(AESM_SOCKET);
     if let Err(error) = reached {
         bail!(
             "cannot reach {AESM_SOCKET}: {error}. Install Intel's sgx-aesm-service, \
@@ -87,6 +95,12 @@ fn aesm() -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_back_end_suits_the_processor() {
+        let lines = ["flags\t: avx2", "flags\t: avx2 tdx_guest", "Features\t: asimd"];
+        assert!(lines.map(suggest) == [Name::Sgx, Name::Tdx, Name::Trustzone]);
+    }
 
     #[test]
     fn what_a_processor_lacks_or_offers_is_named() {
