@@ -13,6 +13,8 @@ use circlegame::{
     TrustOre, TrustOrePin,
 };
 use circlegame_core::header::Header;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -127,7 +129,7 @@ impl Desk {
         let line = lines.find(|line| line.contains("serving at")).unwrap();
         let url = line.split_whitespace().find(|word| word.starts_with("ws://")).expect(&line);
         let target = format!("--server {url} --provider apps.pub --allow-simulated");
-        Serving { url: url.into(), target, _process: Process(child) }
+        Serving { url: url.into(), target, process: Process(child) }
     }
 
     /// Starts an agent, with HTTP on a free port.
@@ -186,7 +188,7 @@ pub(crate) struct Serving {
     /// The flags that reach it.
     pub(crate) target: String,
     pub(crate) url: String,
-    _process: Process,
+    pub(crate) process: Process,
 }
 
 /// An agent in another process, with its addresses.
@@ -254,6 +256,10 @@ pub(crate) fn free_address() -> String {
 
 pub(crate) fn sha256(contents: impl AsRef<[u8]>) -> String {
     base16ct::lower::encode_string(&circlegame_core::header::sha256(contents.as_ref()))
+}
+
+pub(crate) fn signal(child: &Child, signal: Signal) {
+    kill(Pid::from_raw(child.id() as i32), signal).unwrap();
 }
 
 /// A child that ends when this is dropped.

@@ -1,5 +1,7 @@
 //! The target of a command that keeps running. It outlasts a server's absence and follows updates.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use circlegame::{
     Answer, Client, DictionaryInfo, Error, Item, Lazy, Local, LocalError, Term, UnixTime,
@@ -7,8 +9,12 @@ use circlegame::{
 use circlegame_core::Stamps;
 use tokio::sync::Mutex;
 use tokio::task::block_in_place;
+use tokio::time::sleep;
 
 use crate::target::Args;
+
+/// How often a waiting call checks its servers. That sends nothing while their connections last.
+const CHECK_EVERY: Duration = Duration::from_millis(100);
 
 pub(crate) struct LiveTarget {
     args: Args,
@@ -61,7 +67,17 @@ impl LiveTarget {
         tokio::select! {
             biased;
             outcome = call => outcome.map_err(|error| self.args.explain(error)),
-            Err(error) = self.ready() => Err(error),
+            error = self.outage() => Err(error),
+        }
+    }
+
+    /// Returns once a server cannot be reached, as when it dies in the middle of a call.
+    async fn outage(&self) -> anyhow::Error {
+        loop {
+            match self.ready().await {
+                Ok(_) => sleep(CHECK_EVERY).await,
+                Err(error) => return error,
+            }
         }
     }
 

@@ -3,11 +3,13 @@
 use std::io::Write;
 use std::net::TcpStream;
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
+use nix::sys::signal::Signal;
 use serde_json::json;
 
 use super::start;
-use crate::support::{Process, exchange};
+use crate::support::{Process, exchange, signal};
 
 #[test]
 fn each_item_gets_its_result_in_order_and_none_is_logged() {
@@ -32,6 +34,21 @@ fn each_item_gets_its_result_in_order_and_none_is_logged() {
     assert_eq!(ready(), 503);
     let log = agent.log();
     assert!(!log.contains("secret") && !log.contains("example") && !log.contains("192.0"), "{log}");
+}
+
+#[test]
+fn a_request_fails_when_its_server_dies_and_not_at_the_deadline() {
+    let (desk, server, _) = start();
+    let agent = desk.agent(&format!("--timeout 1h {}", server.target));
+    let ask = || agent.post("/v1/query", json!({ "items": ["good.example"] })).0;
+    assert_eq!(ask(), 200);
+    signal(&server.process.0, Signal::SIGSTOP);
+    std::thread::scope(|scope| {
+        let waiting = scope.spawn(ask);
+        std::thread::sleep(Duration::from_millis(300));
+        drop(server);
+        assert_eq!(waiting.join().unwrap(), 503);
+    });
 }
 
 #[test]

@@ -50,7 +50,7 @@ impl Process {
     }
 
     pub(super) fn signal(&self, signal: Signal) {
-        kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
+        crate::support::signal(&self.child, signal);
     }
 }
 
