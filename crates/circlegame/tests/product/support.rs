@@ -14,6 +14,7 @@ use circlegame::{
 };
 use circlegame_core::header::Header;
 use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -259,7 +260,12 @@ pub(crate) fn sha256(contents: impl AsRef<[u8]>) -> String {
 }
 
 pub(crate) fn signal(child: &Child, signal: Signal) {
-    kill(Pid::from_raw(child.id() as i32), signal).unwrap();
+    let child = Pid::from_raw(child.id() as i32);
+    kill(child, signal).unwrap();
+    if signal == Signal::SIGSTOP {
+        // Its threads run on until one of them has taken the signal.
+        waitpid(child, Some(WaitPidFlag::WUNTRACED)).unwrap();
+    }
 }
 
 /// A child that ends when this is dropped.
